@@ -9,9 +9,11 @@ from fakesent_tf.settings import checked, setting
 FORMAT_VERSION = 1  # of run folders and .keras files
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 
-DETECTION_OBJECTIVES = ("drop", "shuffle")
+DETECTION_OBJECTIVES = ("drop", "shuffle", "mixed", "joint")
 DECODER_OBJECTIVES = ("skip_thought", "neighbor", "next")
-OBJECTIVES = DETECTION_OBJECTIVES + DECODER_OBJECTIVES
+CONTRASTIVE_OBJECTIVES = ("contrastive", "joint")
+NEIGHBOR_OBJECTIVES = DECODER_OBJECTIVES + CONTRASTIVE_OBJECTIVES
+OBJECTIVES = tuple(dict.fromkeys(DETECTION_OBJECTIVES + NEIGHBOR_OBJECTIVES))
 LIMITS = ("epochs", "max_steps", "max_minutes")
 
 
@@ -79,7 +81,12 @@ class Config(ReadOptions):
 
     fakes: int = setting(1, "Detection: fakes per real sentence.", minimum=1, maximum=100)
     head_size: int = setting(16, "Detection: first hidden layer; the second is half.", minimum=2)
-    window: int = setting(1, "neighbor: sentences to decode on each side.", minimum=1, maximum=5)
+    focus_words: str | None = setting(None, "Detection: a file of words to corrupt most.", str)
+    window: int = setting(
+        1, "neighbor, contrastive, joint: how far a neighbour may be.", minimum=1, maximum=5
+    )
+    temperature: float = setting(0.08, "contrastive, joint: divides the cosines.", minimum=1e-3)
+    detection_weight: float = setting(1.0, "joint: the weight of the detection loss.", minimum=1e-3)
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)
     softmax_samples: int = setting(512, "Decoders: sampled words a step; 0 for the full softmax.")
@@ -168,7 +175,10 @@ _PAPER_DECODER = {
 _ONLY_FOR = {
     "fakes": DETECTION_OBJECTIVES,
     "head_size": DETECTION_OBJECTIVES,
-    "window": ("neighbor",),
+    "focus_words": DETECTION_OBJECTIVES,
+    "window": ("neighbor", *CONTRASTIVE_OBJECTIVES),
+    "temperature": CONTRASTIVE_OBJECTIVES,
+    "detection_weight": ("joint",),
     "autoencoder": ("skip_thought", "neighbor"),
     "decoder_words": DECODER_OBJECTIVES,
     "softmax_samples": DECODER_OBJECTIVES,

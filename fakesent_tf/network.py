@@ -7,12 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf import files
-from fakesent_tf.config import DETECTION_OBJECTIVES, FORMAT_VERSION, Config
+from fakesent_tf.config import DECODER_OBJECTIVES, FORMAT_VERSION, Config
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.model_file import check_version, damaged, read_header
 from fakesent_tf.objectives.base import Objective
+from fakesent_tf.objectives.contrastive import Contrastive
 from fakesent_tf.objectives.detection import Detection
+from fakesent_tf.objectives.joint import Joint
 from fakesent_tf.objectives.skip_thought import SkipThought
 from fakesent_tf.text.vectors import WordVectors
 from fakesent_tf.text.vocabulary import Vocabulary
@@ -34,11 +36,7 @@ class Network(keras.Model):
         self.settings = Config.from_record(settings)
         self.decoder_classes = decoder_classes
         self.encoder = SentenceEncoder(**encoder)
-        self.objective: Objective
-        if self.settings.objective in DETECTION_OBJECTIVES:
-            self.objective = Detection(self.settings, self.encoder)
-        else:
-            self.objective = SkipThought(self.settings, self.encoder, decoder_classes)
+        self.objective = _objective(self.settings, self.encoder, decoder_classes)
         self._convert_input_args = False
         self._allow_non_tensor_positional_args = True
         self.built = True
@@ -94,6 +92,14 @@ class Network(keras.Model):
                 value = np.concatenate([value, words.table])
             new.assign(value)
         return larger
+
+
+def _objective(config: Config, encoder: SentenceEncoder, decoder_classes: int) -> Objective:
+    if config.objective in DECODER_OBJECTIVES:
+        return SkipThought(config, encoder, decoder_classes)
+    if config.objective == "contrastive":
+        return Contrastive(config)
+    return (Joint if config.objective == "joint" else Detection)(config, encoder)
 
 
 def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:

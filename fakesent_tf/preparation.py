@@ -1,6 +1,7 @@
 """From a corpus to shards, and to the network that training starts from. Internal."""
 
 import itertools
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,15 @@ from fakesent_tf.text.vectors import VectorSource, WordVectors, locate
 from fakesent_tf.transfer import transfer, vocabulary_of
 
 _POOR_COVERAGE = 80  # percent
+_FEW_NEIGHBORS = 0.8  # of the sentences
 
 
 def prepare(
-    config: Config, corpus: list[str], vectors: VectorSource | None, folder: Path
+    config: Config,
+    corpus: list[str],
+    vectors: VectorSource | None,
+    folder: Path,
+    focus: Set[str] = frozenset(),
 ) -> dict[str, Any]:
     """Fills the empty `folder`, and returns what it found."""
     trained = read_network(config.init_from) if config.init_from else None
@@ -39,11 +45,14 @@ def prepare(
         vocabulary.shared_words(words.tokens, outside_vectors(config))
 
     encoder = new_encoder(config, words)
-    lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]))
+    lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)
+    if config.focus_words:
+        _check_focus(config.focus_words, focus, lexicon)
     decodes = config.objective in DECODER_OBJECTIVES
-    report = prepared.write(folder, scan, lexicon, config.max_tokens, needs_neighbors=decodes)
+    report = prepared.write(folder, scan, lexicon, config)
     coverage = _coverage(lexicon.token_counts, words)
     _describe(config, report, coverage)
+    _describe_order(config, report)
 
     classes = choose_classes(lexicon.token_counts, config.decoder_words)
     network = Network(config.to_record(), encoder, len(classes) if decodes else 0)
@@ -78,6 +87,20 @@ def _scan(config: Config, corpus: list[str], folder: Path) -> Scan:
     return scan
 
 
+def _check_focus(path: str, words: Set[str], lexicon: prepared.Lexicon) -> None:
+    if not lexicon.focus:
+        raise InputError(
+            f"None of the {len(words):,} words of {path} is in both the corpus and the vocabulary. "
+            "Give --focus_words whole words as the corpus spells them, one a line."
+        )
+    uses = lexicon.word_counts[list(set(lexicon.focus.values()))].sum()
+    missing = sorted(words - lexicon.focus.keys())
+    say(
+        f"Focus words: {len(lexicon.focus):,} found, {uses / lexicon.word_counts.sum():.1%} of the "
+        f"text{f'; {len(missing):,} not found, such as {missing[:5]}' * bool(missing)}."
+    )
+
+
 def _coverage(counts: np.ndarray, words: vocabulary.Vocabulary) -> dict[str, Any]:
     learned, total = len(words.tokens) - len(words.table), max(counts.sum(), 1) / 100
     return {
@@ -108,3 +131,21 @@ def _describe(config: Config, report: dict[str, Any], coverage: dict[str, Any]) 
         )
     if not report["validation"]:
         say("No held-out sentence can be scored, so the last weights will be kept, unvalidated.")
+
+
+def _describe_order(config: Config, report: dict[str, Any]) -> None:
+    linked = report["with_neighbors"] / (report["training"] + report["validation"])
+    joint = config.objective == "joint"
+    if joint and not linked:
+        say(
+            "The corpus has no sentence order, so joint learns from fakes alone. Running text "
+            "would give better vectors."
+        )
+    elif joint and linked < _FEW_NEIGHBORS:
+        say(f"Only {linked:.0%} of the sentences have a neighbour. The rest train on fakes alone.")
+    elif report["looks_shuffled"]:
+        say(
+            "The corpus seems to have no sentence order: neighbours share no more words than "
+            f"distant sentences do, so {config.objective} will learn little. Use running text, or "
+            "--objective=mixed."
+        )

@@ -26,8 +26,8 @@ _WRITTEN = (
     "prepared/spellings.npz",
     "prepared/initial.keras",
 )
-# The corpus is compared by its content, so its files may move.
-_MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", "corpus")
+_TEXTS = "corpus", "focus_words"  # Compared by their content, so the files may move.
+_MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *_TEXTS)
 
 
 class RunFolder:
@@ -96,15 +96,20 @@ class RunFolder:
         except (OSError, ValueError):
             return None
 
-    def check_unchanged(self, record: dict[str, Any], config: Config, fingerprint: str) -> None:
+    def check_unchanged(
+        self, record: dict[str, Any], config: Config, facts: dict[str, Any]
+    ) -> None:
         old, new = Config.from_record(record["settings"]).to_record(), config.to_record()
         changes = [
             f"--{name} was {old[name]}, and is now {new[name]}"
             for name in new
             if name not in _MAY_CHANGE and old[name] != new[name]
         ]
-        if fingerprint != record["corpus_fingerprint"]:
-            changes.append("the text of --corpus is not the same")
+        changes += [
+            f"the text of --{name} is not the same"
+            for name in _TEXTS
+            if facts.get(f"{name}_fingerprint") != record.get(f"{name}_fingerprint")
+        ]
         if changes:
             raise SettingsError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. Repeat its "

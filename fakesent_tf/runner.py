@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import hashlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -21,6 +22,7 @@ from fakesent_tf.request import Request
 from fakesent_tf.run_folder import RunFolder
 from fakesent_tf.serving.export import publish_model
 from fakesent_tf.text import vocabulary
+from fakesent_tf.text.focus import read_focus_words
 from fakesent_tf.text.reading import corpus_files, fingerprint
 from fakesent_tf.text.vectors import FetchError, locate
 from fakesent_tf.training import devices
@@ -76,9 +78,12 @@ def _set_up(request: Request) -> None:
     folder, config = request.folder, request.config
     corpus = corpus_files(config.corpus)
     facts = {"corpus_fingerprint": fingerprint(corpus), "named_settings": sorted(request.named)}
+    focus = read_focus_words(config.focus_words, config.lowercase) if config.focus_words else set()
+    if focus:
+        facts["focus_words_fingerprint"] = hashlib.sha256(f"{sorted(focus)}".encode()).hexdigest()
     record = None if config.overwrite else folder.read_record()
     if record:
-        folder.check_unchanged(record, config, str(facts["corpus_fingerprint"]))
+        folder.check_unchanged(record, config, facts)
         facts = record
     if record and folder.is_prepared():
         metrics = folder.read_metrics()
@@ -97,7 +102,7 @@ def _set_up(request: Request) -> None:
             config, facts["word_vectors_unavailable"] = request.without_vectors(), DEFAULT_VECTORS
     with files.scratch_path(folder.path) as staged:
         staged.mkdir()
-        facts |= prepare(config, corpus, vectors, staged)
+        facts |= prepare(config, corpus, vectors, staged, focus)
         if not record:
             folder.clear()
         folder.write_record(config, facts)

@@ -37,7 +37,7 @@ def transfer(source: Network, target: Network) -> None:
         _copy_rows(given.softmax.bias, old_classes, taken.softmax.bias, new_classes)
     elif isinstance(given, Detection) and _shapes(given) == _shapes(taken):
         copy_weights(given, taken)
-    else:
+    elif taken.weights:
         say("The encoder of --init_from is kept. Its head doesn't fit this run, and is replaced.")
 
 

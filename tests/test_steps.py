@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from samples import new_network
 
-from fakesent_tf.config import resolve
+from fakesent_tf.config import DETECTION_OBJECTIVES, resolve
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.training.devices import choose_precision, make_strategy
 from fakesent_tf.training.optimizer import Optimizer
@@ -20,7 +20,8 @@ def updated(replicas, sizes=(5, 1), **settings):
         network = new_network(**settings)
     steps, before = Steps(strategy, network), [w.numpy() for w in network.trainable_weights]
     for step, size in enumerate(sizes, 1):
-        shape = size, max(2, len(network.objective.offsets)), 6
+        fakes = network.settings.objective in DETECTION_OBJECTIVES
+        shape = size, len(network.objective.offsets) + fakes, 6
         ids = random.integers(4, 30, shape) * (
             np.arange(6) < random.integers(1, 7, (*shape[:2], 1))
         )
@@ -39,6 +40,8 @@ def updated(replicas, sizes=(5, 1), **settings):
     [
         {"clip_norm": 0.05, "train_vectors": True},
         {"objective": "neighbor", "clip_value": 0.02, "softmax_samples": 5},
+        {"objective": "contrastive", "clip_norm": 0.05, "window": 2},
+        {"objective": "joint", "clip_norm": 0.05},
     ],
     ids=str,
 )

@@ -14,7 +14,7 @@ def define(values: flags.FlagValues) -> None:
     options.define_settings(values, Config, ["corpus"])
     flags.DEFINE_enum("objective", None, OBJECTIVES, "Whose examples to show.", flag_values=values)
     flags.DEFINE_integer("limit", 20, "Sentences to show; 0 for all.", 0, flag_values=values)
-    options.define_settings(values, Config, ["seed", *rules(ReadOptions)])
+    options.define_settings(values, Config, ["seed", "focus_words", *rules(ReadOptions)])
 
 
 def run(values: flags.FlagValues) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.data.corruption import Corruption, corrupt
+from fakesent_tf.data.corruption import Corruption
 from fakesent_tf.data.shards import Shards
 
 _POOL_BATCHES = 32  # Sentences are sorted by length within this many batches.
@@ -84,12 +84,14 @@ def shuffled(places: np.ndarray, size: int, key: np.ndarray) -> np.ndarray:
 
 
 def add_fakes(corruption: Corruption, count: int) -> Transform:
+    """Adds `count` fakes of the source as the last roles."""
+
     def transform(batch: Batch) -> Batch:
-        words = batch.ids[:, 0]
-        fakes = corrupt(tf.repeat(words, count, axis=0), corruption, batch.seed)
-        fakes = tf.reshape(fakes, [tf.shape(words)[0], count, tf.shape(words)[1]])
-        present = tf.repeat(batch.present, 1 + count, axis=1)
-        return Batch(tf.concat([batch.ids, fakes], axis=1), present, batch.seed)
+        fakes = corruption(tf.repeat(batch.ids[:, 0], count, axis=0), batch.seed)
+        fakes = tf.reshape(fakes, [tf.shape(batch.ids)[0], count, tf.shape(fakes)[1]])
+        ids = tf.concat([tf.pad(batch.ids, [[0, 0], [0, 0], [0, 1]]), fakes], axis=1)
+        present = tf.concat([batch.present, tf.tile(batch.present[:, :1], [1, count])], axis=1)
+        return Batch(ids, present, batch.seed)
 
     return transform
 

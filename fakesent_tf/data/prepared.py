@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.arrays import batched
+from fakesent_tf.config import DETECTION_OBJECTIVES, NEIGHBOR_OBJECTIVES, Config
+from fakesent_tf.data.order import looks_shuffled
 from fakesent_tf.data.scan import BLOCK, Scan
 from fakesent_tf.data.shards import Rows, Shards, write_shard
 from fakesent_tf.errors import InputError
@@ -27,6 +30,8 @@ class Prepared:
     training: Shards
     validation: Shards
     spellings: tf.RaggedTensor  # [words, (tokens)]; word 0 is padding, and has no tokens
+    word_counts: np.ndarray  # [words]
+    focus: list[int]  # The words of --focus_words.
     heldout: list[str]
 
     @staticmethod
@@ -34,14 +39,19 @@ class Prepared:
         index = json.loads((folder / "index.json").read_bytes())
         with np.load(folder / "spellings.npz") as arrays:
             spellings = tf.RaggedTensor.from_row_lengths(arrays["tokens"], arrays["lengths"])
+            # Folders without counts are of objectives that make no use of them.
+            counts = arrays.get("counts", np.zeros_like(arrays["lengths"]))
         training, validation = (Shards(folder, index[part]) for part in ("training", "validation"))
-        return Prepared(training, validation, spellings, index["heldout"])
+        focus = index.get("focus", [])
+        return Prepared(training, validation, spellings, counts, focus, index["heldout"])
 
 
 class Lexicon:
     """Numbers the words as the model sees them: all unknown words are one word, for instance."""
 
-    def __init__(self, counts: dict[str, int], tokenizer: Tokenizer) -> None:
+    def __init__(
+        self, counts: dict[str, int], tokenizer: Tokenizer, focus: Collection[str]
+    ) -> None:
         numbers: dict[tuple[int, ...], int] = {(): 0}
         spelled = (
             tuple(ids)
@@ -52,26 +62,32 @@ class Lexicon:
         self.is_word = np.array([any(map(str.isalnum, word)) for word in counts])
         self.lengths = np.array([len(ids) for ids in numbers], np.int32)
         self.tokens = np.array([token for ids in numbers for token in ids], np.int32)
-        word_counts = np.bincount(self.numbers, list(counts.values()), len(numbers))
+        self.word_counts = np.bincount(self.numbers, list(counts.values()), len(numbers))
         self.token_counts = np.bincount(
-            self.tokens, np.repeat(word_counts, self.lengths), UNKNOWN + 1
+            self.tokens, np.repeat(self.word_counts, self.lengths), UNKNOWN + 1
         )
+        self.focus = {
+            word: int(number)
+            for word, number in zip(counts, self.numbers, strict=True)
+            if word in focus and number != numbers.get((UNKNOWN,))
+        }
 
 
-def write(
-    folder: Path, scan: Scan, lexicon: Lexicon, max_tokens: int, needs_neighbors: bool
-) -> dict[str, Any]:
-    """Returns the counts. Without `needs_neighbors`, it keeps sentences that can have a fake."""
+def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[str, Any]:
+    """Keeps the sentences that the objective can use, and returns the counts."""
     tally: Counter[str] = Counter()
+    uses_neighbors = config.objective in NEIGHBOR_OBJECTIVES
+    needs_neighbors = config.objective not in DETECTION_OBJECTIVES
+    shuffled = uses_neighbors and looks_shuffled(scan.first_shard())
 
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
         has_words = rows.sums(lexicon.is_word[rows.words]) > 0
         rows = Rows(lexicon.numbers[rows.words], rows.lengths, rows.passages)
         whole = rows.with_words(rows.words > 0)
-        rows = _clipped(whole, lexicon.lengths, max_tokens)
+        rows = _clipped(whole, lexicon.lengths, config.max_tokens)
         has_words &= rows.lengths > 0
-        usable = wanted & has_words & (needs_neighbors or _is_varied(rows))
+        usable = wanted & has_words & (uses_neighbors or _is_varied(rows))
         tally[NO_WORDS] += int((wanted & ~has_words).sum())
         tally[NO_FAKE] += int((wanted & has_words & ~usable).sum())
         tally["clipped"] += int((usable & (rows.lengths < whole.lengths)).sum())
@@ -79,8 +95,11 @@ def write(
 
     def save(name: str, rows: Rows, keep: np.ndarray) -> int:
         rows = rows.with_sentences(keep)
+        if shuffled and not needs_neighbors:
+            rows = Rows(rows.words, rows.lengths, np.arange(len(rows)))
+        linked = np.bincount(rows.passages)[rows.passages] > 1
+        tally["linked"] += int(linked.sum())
         if needs_neighbors:
-            linked = np.bincount(rows.passages)[rows.passages] > 1
             tally[NO_NEIGHBOR] += int((~linked).sum())
             rows = rows.with_sentences(linked)
         write_shard(folder / name, rows)
@@ -106,14 +125,22 @@ def write(
         "training": sum(training.values()),
         "validation": validation,
         "clipped": tally.pop("clipped"),
+        "with_neighbors": tally.pop("linked"),
+        "looks_shuffled": shuffled,
         "skipped": +tally,
     }
     index = {
         "training": training,
         "validation": {"validation.shard": validation},
         "heldout": [text for text, keep in zip(texts, usable & ~seen, strict=True) if keep],
+        "focus": sorted(set(lexicon.focus.values())),
     }
-    np.savez(folder / "spellings.npz", tokens=lexicon.tokens, lengths=lexicon.lengths)
+    np.savez(
+        folder / "spellings.npz",
+        tokens=lexicon.tokens,
+        lengths=lexicon.lengths,
+        counts=lexicon.word_counts,
+    )
     (folder / "index.json").write_text(json.dumps(index))
     return report
 
@@ -146,7 +173,7 @@ def _check_enough(count: int, skipped: Counter[str]) -> None:
         raise InputError(
             f"Only {count} sentences of the corpus have a neighbour: the rest are each a document "
             "of their own (a record of a table, or a line between blank ones). Use running text, "
-            "or --objective=drop or shuffle, which need no order."
+            "or --objective=drop, shuffle, mixed or joint, which need no order."
         )
     raise InputError(
         f"Only {count} sentences of the corpus can be trained on: {skipped[NO_WORDS]:,} have "

@@ -4,7 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.data.pipeline import Batch, Transform
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 
@@ -29,9 +30,9 @@ class Objective(keras.Layer):
     def recurrent_layers(self) -> list[keras.Layer]:
         return []
 
-    def examples(self, batch: Batch) -> Batch:
-        """Runs in the input pipeline, on word ids."""
-        return batch
+    def examples(self, data: Prepared) -> Transform:
+        """What to do in the input pipeline, on word ids."""
+        return lambda batch: batch
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -42,6 +43,21 @@ class Objective(keras.Layer):
     def controls(self, encoder: SentenceEncoder, batch: Batch, engine: Engine) -> Measures:
         """Baselines for the validation measures. They are taken once, on the finished model."""
         return {}
+
+    def merit(self, measures: dict[str, float]) -> float | None:
+        """What the weights to keep have most of. None if nothing was held out."""
+        return -measures["loss"] if "loss" in measures else None
+
+
+def encode_roles(encoder: SentenceEncoder, batch: Batch, engine: Engine) -> tf.Tensor:
+    """The vectors of all the batch's sentences [batch, roles, state size]."""
+    vectors = encoder.encode_tokens(unpadded(batch.ids), engine)
+    return tf.reshape(vectors, [tf.shape(batch.ids)[0], -1, encoder.state_size])
+
+
+def global_batch(rows: tf.Tensor) -> tf.Tensor:
+    """All the replicas' rows. Gradients flow back to the replica that a row came from."""
+    return tf.distribute.get_replica_context().all_gather(rows, axis=0)
 
 
 def unpadded(ids: tf.Tensor) -> tf.RaggedTensor:

@@ -5,18 +5,19 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config import Config
-from fakesent_tf.data.corruption import CORRUPTIONS
-from fakesent_tf.data.pipeline import Batch, add_fakes
+from fakesent_tf.data.corruption import EDITS, Corruption
+from fakesent_tf.data.pipeline import Batch, Transform, add_fakes
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine, glorot
 from fakesent_tf.layers.text_layer import at_least_one
-from fakesent_tf.objectives.base import Measures, Objective, unpadded
+from fakesent_tf.objectives.base import Measures, Objective, encode_roles
 
 
 class Detection(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
         super().__init__()
-        self._add_fakes = add_fakes(CORRUPTIONS[config.objective], config.fakes)
+        self._edit, self._fakes = EDITS[config.objective], config.fakes
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
         self.head = [
             keras.layers.Dense(size, kernel_initializer="zeros", dtype="float32")
@@ -29,8 +30,8 @@ class Detection(Objective):
         for layer in self.head:
             layer.set_weights([glorot(layer.kernel.shape, random), np.zeros(layer.units)])
 
-    def examples(self, batch: Batch) -> Batch:
-        return self._add_fakes(batch)
+    def examples(self, data: Prepared) -> Transform:
+        return add_fakes(Corruption(self._edit, data.word_counts, data.focus), self._fakes)
 
     def log_odds(self, vectors: tf.Tensor) -> tf.Tensor:
         """Of being real [batch]. The hidden layers are linear, as in the paper."""
@@ -48,12 +49,19 @@ class Detection(Objective):
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
-        odds = self.log_odds(encoder.encode_tokens(unpadded(batch.ids), engine))
-        odds = tf.reshape(odds, tf.shape(batch.present))
-        margins = tf.concat([odds[:, :1], -odds[:, 1:]], axis=1)
+        return self.detect(encode_roles(encoder, batch, engine), batch)
+
+    def merit(self, measures: dict[str, float]) -> float | None:
+        return measures.get("accuracy")
+
+    def detect(self, vectors: tf.Tensor, batch: Batch) -> Measures:
+        """Measures the vectors [batch, roles, dim] of the sources and their fakes."""
+        odds = self.log_odds(tf.reshape(vectors, [-1, vectors.shape[2]]))
+        odds, first_fake = tf.reshape(odds, tf.shape(batch.present)), len(self.offsets)
+        margins = tf.concat([odds[:, :1], -odds[:, first_fake:]], axis=1)
 
         # Different words can spell the same tokens, as "." and "..." do; such a swap is no fake.
-        changed = tf.reduce_any(batch.ids[:, 1:] != batch.ids[:, :1], axis=2)
+        changed = tf.reduce_any(batch.ids[:, first_fake:] != batch.ids[:, :1], axis=2)
         fakes = tf.cast(changed, tf.float32) / tf.cast(tf.shape(changed)[1], tf.float32)
         weights = tf.concat([tf.reduce_sum(fakes, axis=1, keepdims=True), fakes], axis=1)
         count = tf.reduce_sum(weights)

@@ -139,8 +139,8 @@ class Trainer:
                 **({"downstream": scores} if scores else {}),
             }
         )
-        # With nothing held out, the latest weights count as the best.
-        score = measures.get("accuracy", -measures.get("loss", -state.step))
+        merit = self._objective.merit(measures)
+        score = state.step if merit is None else merit  # With nothing held out, the latest win.
         if not into_epoch:
             if state.best_epoch_score is not None and score <= state.best_epoch_score:
                 state.setbacks += 1
@@ -178,7 +178,7 @@ def training_batches(
     windows = pipeline.training_windows(
         data.training, objective.offsets, config.batch_size, config.seed, first_step
     )
-    yield from windows.map(objective.examples).map(pipeline.spell(data.spellings)).prefetch(4)
+    yield from windows.map(objective.examples(data)).map(pipeline.spell(data.spellings)).prefetch(4)
 
 
 def validation_batches(network: Network, data: Prepared) -> tf.data.Dataset:
@@ -190,4 +190,4 @@ def validation_batches(network: Network, data: Prepared) -> tf.data.Dataset:
         network.settings.seed,
         objective.validation_size,
     )
-    return windows.map(objective.examples).map(pipeline.spell(data.spellings))
+    return windows.map(objective.examples(data)).map(pipeline.spell(data.spellings))

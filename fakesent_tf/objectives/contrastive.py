@@ -1,0 +1,77 @@
+"""Pick a sentence's true neighbour among the batch, after Logeswaran and Lee's Quick-thought.
+
+The sources of a batch are alike in length, so a neighbour's length fits them all equally well.
+"""
+
+import numpy as np
+import tensorflow as tf
+
+from fakesent_tf.config import Config
+from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.objectives.base import Measures, Objective, encode_roles, global_batch
+
+_ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
+
+
+class Contrastive(Objective):
+    validation_batch_size = 100
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.offsets = tuple(range(1 + config.window))
+        self._temperature = config.temperature
+
+    def initialize(self, random: np.random.Generator) -> None:
+        """It has no weights."""
+
+    def measure(
+        self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
+    ) -> Measures:
+        vectors = encode_roles(encoder, batch, engine)
+        measures = pick_neighbors(vectors, batch, self._temperature)
+        return {"loss": measures.pop("neighbor_loss"), **measures}
+
+
+def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Measures:
+    """Vectors [batch, roles, dim] of the batch's first roles: sources and their neighbours.
+
+    For each role, a source picks its neighbour and the neighbour picks its source, by the cosine of
+    centred vectors. Every replica measures the whole batch, and counts its own pairs.
+    """
+    roles = tf.shape(vectors)[1]
+    present = tf.cast(batch.present[:, :roles], tf.float32)
+    own_pairs = tf.reduce_sum(present[:, 1:])
+    vectors, there, hashes = map(global_batch, (vectors, present, _hashes(batch.ids[:, :roles])))
+    sums = tf.reduce_sum(vectors * there[..., None], axis=[0, 1])
+    units = tf.math.l2_normalize(vectors - tf.math.divide_no_nan(sums, tf.reduce_sum(there)), 2)
+    pairs = tf.transpose(there[:, 1:])  # [neighbours, batch]
+    # A source may also be another's neighbour, and would then pick itself.
+    differs = hashes[:, :1] != tf.transpose(hashes[:, 1:])[:, None]
+    allowed = pairs[:, :, None] * pairs[:, None, :] * tf.cast(differs, tf.float32)
+    allowed = tf.linalg.set_diag(allowed, pairs)  # [neighbours, source, candidate]
+    cosines = tf.einsum("sd,cnd->nsc", units[:, 0], units[:, 1:])
+    logits = tf.where(allowed > 0, cosines / temperature, _ABSENT)
+    true = tf.linalg.diag_part(logits)
+    losses = (tf.reduce_logsumexp(logits, 1) + tf.reduce_logsumexp(logits, 2)) / 2 - true
+    # Equal vectors tie, and a tie among n is one hit in n.
+    best = tf.cast(logits >= tf.reduce_max(logits, 2, keepdims=True), tf.float32)
+    hits = tf.linalg.diag_part(best) / tf.reduce_sum(best, 2)
+    chance = tf.math.divide_no_nan(pairs, tf.reduce_sum(allowed, 2))
+
+    def measure(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        mean = tf.math.divide_no_nan(tf.reduce_sum(pairs * values), tf.reduce_sum(pairs))
+        return mean * own_pairs, own_pairs
+
+    return {
+        "neighbor_loss": measure(losses),
+        "neighbor_accuracy": measure(100 * hits),
+        "neighbor_chance": measure(100 * chance),
+    }
+
+
+def _hashes(ids: tf.Tensor) -> tf.Tensor:
+    """Ids [batch, roles, time] to int64 [batch, roles]."""
+    digests = tf.fingerprint(tf.reshape(ids, [-1, tf.shape(ids)[2]]))
+    return tf.reshape(tf.bitcast(digests, tf.int64), tf.shape(ids)[:2])

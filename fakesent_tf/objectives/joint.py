@@ -1,0 +1,37 @@
+"""The contrastive task and mixed detection, on one encoding of each sentence."""
+
+import tensorflow as tf
+
+from fakesent_tf.config import Config
+from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.objectives.base import Measures, Objective, encode_roles
+from fakesent_tf.objectives.contrastive import Contrastive, pick_neighbors
+from fakesent_tf.objectives.detection import Detection
+
+
+class Joint(Detection):
+    """An example is a source, its neighbours and then its fakes."""
+
+    validation_batch_size = Contrastive.validation_batch_size
+
+    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+        super().__init__(config, encoder)
+        self.offsets = tuple(range(1 + config.window))
+        self._temperature, self._weight = config.temperature, config.detection_weight
+
+    def measure(
+        self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
+    ) -> Measures:
+        vectors, real = encode_roles(encoder, batch, engine), len(self.offsets)
+        neighbors = pick_neighbors(vectors[:, :real], batch, self._temperature)
+        detection = self.detect(vectors, batch)
+        # A real sentence and its fakes count as two examples; so do all its neighbours.
+        picking = neighbors["neighbor_loss"][0] * 2 / (real - 1)
+        count = 2 * tf.reduce_sum(tf.cast(batch.present[:, 0], tf.float32))
+        loss = picking + self._weight * detection["loss"][0], count
+        return detection | neighbors | {"loss": loss}
+
+    def merit(self, measures: dict[str, float]) -> float | None:
+        return Objective.merit(self, measures)

@@ -1,0 +1,46 @@
+"""Prepared corpora, with their batches read back as text."""
+
+import itertools
+
+from samples import write_lines
+
+from fakesent_tf.config import resolve
+from fakesent_tf.data import pipeline
+from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.network import read_network
+from fakesent_tf.preparation import prepare
+from fakesent_tf.text.vectors import locate
+from fakesent_tf.training.loop import training_batches, validation_batches
+
+
+class PreparedFolder:
+    def __init__(self, folder):
+        self.data, self.network = Prepared.open(folder), read_network(folder / "initial.keras")
+        size = self.network.settings.batch_size
+        self.per_epoch = pipeline.steps_per_epoch(self.data.training, size)
+
+    def examples(self, batches):
+        tokens = self.network.encoder.tokens.split("\n")
+        return [
+            [" ".join(tokens[token] for token in row if token) for row in example]
+            for batch in batches
+            for example in batch.ids.numpy()
+        ]
+
+    def epoch(self, number=0):
+        batches = training_batches(self.network, self.data, number * self.per_epoch)
+        return self.examples(itertools.islice(batches, self.per_epoch))
+
+    def validation(self):
+        return self.examples(validation_batches(self.network, self.data))
+
+
+class Corpus(PreparedFolder):
+    """Prepares `lines`."""
+
+    def __init__(self, folder, lines, **settings):
+        config = resolve({"word_vectors": "none", "hidden_size": 2, "batch_size": 16} | settings)
+        vectors = None if config.learns_vectors else locate(config.word_vectors, True)
+        path = write_lines(folder / "corpus.txt", lines)
+        self.report = prepare(config, [str(path)], vectors, folder)["corpus"]
+        super().__init__(folder)
