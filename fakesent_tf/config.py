@@ -64,6 +64,7 @@ class Config(ReadOptions):
         "cudnn", "The GRU equations: cuDNN's, or the paper's.", choices=("cudnn", "paper")
     )
     mean_vectors: bool = setting(True, "Append the mean word vector to the sentence vector.")
+    mean_states: bool = setting(False, "Append the mean of the encoder's states too.")
     lowercase: bool = setting(True, "Ignore letter case.")
     max_tokens: int = setting(128, "Clip texts to this many tokens.", minimum=2, maximum=100_000)
 
@@ -81,11 +82,12 @@ class Config(ReadOptions):
 
     fakes: int = setting(1, "Detection: fakes per real sentence.", minimum=1, maximum=100)
     head_size: int = setting(16, "Detection: first hidden layer; the second is half.", minimum=2)
+    rank_weight: float = setting(0.0, "Detection: weighs ranking a sentence above its own fake.")
     focus_words: str | None = setting(None, "Detection: a file of words to corrupt most.", str)
     window: int = setting(
         1, "neighbor, contrastive, joint: how far a neighbour may be.", minimum=1, maximum=5
     )
-    temperature: float = setting(0.08, "contrastive, joint: divides the cosines.", minimum=1e-3)
+    temperature: float = setting(0.06, "contrastive, joint: divides the cosines.", minimum=1e-3)
     detection_weight: float = setting(1.0, "joint: the weight of the detection loss.", minimum=1e-3)
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)
@@ -145,6 +147,12 @@ _DECODER_DEFAULTS = {
 _BASE = {"embedding_size": 256, "max_minutes": 27.0, "validation_steps": 2_000}
 _BASE_DETECTION = {"hidden_size": 192, "learning_rate": 6e-3}
 _BASE_DECODER = {"hidden_size": 512, "learning_rate": 2e-3}
+_BASE_CONTRASTIVE = {
+    "hidden_size": 512,
+    "learning_rate": 2e-3,
+    "mean_states": True,
+    "max_minutes": 59.0,
+}
 _PAPER = {"mean_vectors": False, "max_minutes": None, "validation_steps": 20_000}
 _PAPER_DETECTION = {
     "hidden_size": 2_048,
@@ -175,6 +183,7 @@ _PAPER_DECODER = {
 _ONLY_FOR = {
     "fakes": DETECTION_OBJECTIVES,
     "head_size": DETECTION_OBJECTIVES,
+    "rank_weight": DETECTION_OBJECTIVES,
     "focus_words": DETECTION_OBJECTIVES,
     "window": ("neighbor", *CONTRASTIVE_OBJECTIVES),
     "temperature": CONTRASTIVE_OBJECTIVES,
@@ -209,9 +218,17 @@ def _defaults(chosen: Config, given: dict[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {"run_dir": f"runs/{chosen.objective}"}
     if decodes:
         defaults |= _DECODER_DEFAULTS
+    if chosen.objective in ("mixed", "joint"):
+        defaults["rank_weight"] = 1.0
     if chosen.preset == "base":
         defaults |= _BASE | (_BASE_DECODER if decodes else _BASE_DETECTION)
+        if chosen.objective in CONTRASTIVE_OBJECTIVES:
+            defaults |= _BASE_CONTRASTIVE
     if chosen.preset == "paper":
+        if chosen.objective in CONTRASTIVE_OBJECTIVES:
+            raise SettingsError(
+                f"Neither paper has --objective={chosen.objective}. Choose --preset=base."
+            )
         defaults |= _PAPER | (_PAPER_DECODER if decodes else _PAPER_DETECTION)
         if decodes and given.get("encoder", "uni_gru") != "uni_gru":
             defaults["hidden_size"] //= 2

@@ -121,6 +121,7 @@ def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
         "hidden_size": config.hidden_size,
         "gru": config.gru,
         "mean_vectors": config.mean_vectors,
+        "mean_states": config.mean_states,
     }
 
 

@@ -9,7 +9,7 @@ from fakesent_tf.settings import checked
 
 # What --init_from settles, and what it only suggests.
 _FIXED = ("encoder", "hidden_size", "gru", "lowercase", "word_vectors", "embedding_size")
-_SUGGESTED = ("objective", "mean_vectors", "max_tokens", "head_size")
+_SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
 
 
 class Request:
@@ -37,6 +37,7 @@ class Request:
             old = record["settings"]
         else:
             old = read_header(source)[1]["settings"]
+        old = Config.from_record(old).to_record()  # With the settings that are newer than it.
         self._fixed = {name: old[name] for name in _FIXED}
         if old["train_vectors"]:
             self._fixed["train_vectors"] = True

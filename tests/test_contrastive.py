@@ -65,19 +65,22 @@ def test_equal_vectors_score_chance():
 
 
 def test_a_source_is_no_candidate_for_its_own_neighbour():
-    sentences, pairs = np.array([[1, 0], [1, 1], [-2, -3]]), np.array([[0, 1], [2, 0]])
+    sentences, pairs = np.array([[1, 0], [0, 3], [2, -1]]), np.array([[0, 1], [2, 0]])
     scores = picked(sentences[pairs], np.ones([2, 2], bool), pairs)
     assert scores["neighbor_accuracy"] == 100 and scores["neighbor_chance"] == 75
 
 
 def test_the_joint_loss_is_the_weighted_sum_of_the_two():
-    network = jiggle(new_network(objective="joint", detection_weight=3.0, window=2))
+    network = jiggle(
+        new_network(objective="joint", detection_weight=3.0, rank_weight=0.5, window=2)
+    )
     ids = tf.constant(np.random.default_rng(0).integers(4, 30, (5, 4, 6)), tf.int32)
     batch = Batch(ids, tf.ones([5, 4], bool), tf.constant([0, 0], tf.int64))
     scores = means(network.objective.measure(network.encoder, batch, Engine.SCAN, False))
     vectors = encode_roles(network.encoder, batch, Engine.SCAN)
     real, fake = (network.objective.log_odds(vectors[:, role]).numpy() for role in (0, 3))
     detection = np.mean([np.logaddexp(0, -real), np.logaddexp(0, fake)])
+    detection += 0.5 * np.logaddexp(0, fake - real).mean()
     assert scores["loss"] == pytest.approx(scores["neighbor_loss"] + 3 * detection, rel=1e-5)
 
 
@@ -90,6 +93,14 @@ def test_length_does_not_give_the_neighbour_away(tmp_path):
     for source, neighbor in lengths.reshape(-1, 16, 2).transpose(0, 2, 1):
         hits += list(np.abs(source[:, None] - neighbor).argmin(axis=1) == np.arange(16))
     assert np.mean(hits) < 1.5 / 16  # In random batches it would be 7 in 16.
+
+
+@pytest.mark.parametrize("objective", ["contrastive", "joint"])
+def test_only_neighbours_are_clipped(tmp_path, objective):
+    lines = [f"{n} {'long ' * 39}" for n in range(100)]
+    for source, neighbor, *fakes in Corpus(tmp_path, lines, objective=objective).epoch():
+        assert len(source.split()) == 40 and len(neighbor.split()) in (0, 32)
+        assert all(len(fake.split()) >= 39 for fake in fakes)
 
 
 @pytest.mark.parametrize("objective", ["contrastive", "joint"])

@@ -59,6 +59,20 @@ def test_encoders_follow_the_equations_whatever_the_padding(kind, engine):
         np.testing.assert_allclose(vector, np.concatenate(halves), atol=1e-5)
 
 
+@pytest.mark.parametrize("engine", [Engine.KERAS, Engine.SCAN])
+def test_the_parts_of_a_vector_each_have_unit_length(engine):
+    network = jiggle(new_network(mean_states=True))
+    texts = tf.constant(["the old fox sees two boats", "owl"])
+    vectors = network.encoder.embed(texts, engine)
+    for row, vector in zip(network.encoder.tokenizer(texts).to_list(), vectors, strict=True):
+        inputs, layers = embedded(network, [START, *row, END]), directions(network.encoder.rnn)
+        states = np.hstack([[*lstm(layers[0].cell, inputs)], [*lstm(layers[1].cell, inputs[::-1])]])
+        parts = states.max(axis=0), states.mean(axis=0), inputs[1:-1].mean(axis=0)
+        expected = np.concatenate([part / np.linalg.norm(part) for part in parts])
+        np.testing.assert_allclose(vector, expected, atol=1e-5)
+    assert network.encoder.dim == len(expected)
+
+
 def batch_of(*roles):
     ids = tf.stack([ragged(rows).to_tensor(shape=[None, 7]) for rows in roles], axis=1)
     return Batch(ids, ids[..., 0] > 0, tf.constant([0, 0], tf.int64))

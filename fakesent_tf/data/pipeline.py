@@ -96,6 +96,16 @@ def add_fakes(corruption: Corruption, count: int) -> Transform:
     return transform
 
 
+def clip_neighbors(most: int) -> Transform:
+    """Keeps only the first words of each role but the source."""
+
+    def transform(batch: Batch) -> Batch:
+        neighbors = tf.where(tf.range(tf.shape(batch.ids)[2]) < most, batch.ids[:, 1:], 0)
+        return batch._replace(ids=tf.concat([batch.ids[:, :1], neighbors], axis=1))
+
+    return transform
+
+
 def spell(spellings: tf.RaggedTensor) -> Transform:
     """Words to tokens."""
 

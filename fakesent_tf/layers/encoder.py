@@ -1,5 +1,6 @@
 """The sentence encoders: BiLSTM with max pooling, and GRUs whose final states are the vector."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -35,11 +36,12 @@ class SentenceEncoder(TextLayer):
         hidden_size: int,
         gru: str,
         mean_vectors: bool,
+        mean_states: bool = False,
         **layer_options: Any,
     ) -> None:
         super().__init__(**layer_options)
         self.tokens, self.kind, self.gru, self.mean_vectors = tokens, encoder, gru, mean_vectors
-        self.hidden_size, self.tune_table = hidden_size, tune_table
+        self.hidden_size, self.tune_table, self.mean_states = hidden_size, tune_table, mean_states
         self.tokenizer = Tokenizer(tokens.split("\n"), **tokenizer)
         self.embedding = Embedding(
             tokens.count("\n") + 1, learned_tokens, embedding_size, tune_table
@@ -47,7 +49,7 @@ class SentenceEncoder(TextLayer):
         self.rnn = self._recurrent_layer()
         self.rnn.build((None, None, embedding_size))
         self.state_size = hidden_size * len(recurrent.directions(self.rnn))
-        self.dim = self.state_size + embedding_size * mean_vectors
+        self.dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
@@ -61,6 +63,7 @@ class SentenceEncoder(TextLayer):
             "hidden_size": self.hidden_size,
             "gru": self.gru,
             "mean_vectors": self.mean_vectors,
+            "mean_states": self.mean_states,
         }
 
     def initialize(self, random: np.random.Generator) -> None:
@@ -69,10 +72,14 @@ class SentenceEncoder(TextLayer):
 
     def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
         tokens = self.tokenizer(texts)
-        vectors = self.encode_tokens(tokens, engine)
-        if not self.mean_vectors:
-            return vectors
-        parts = vectors, self.mean_of_tokens(tokens)
+        states = self._states(tokens, engine)
+        parts = [self._pooled(states)]
+        if self.mean_states:
+            parts.append(_each_row(tf.math.segment_mean, states))
+        if self.mean_vectors:
+            parts.append(self.mean_of_tokens(tokens))
+        if len(parts) == 1:
+            return parts[0]
         return tf.concat([tf.math.l2_normalize(part, axis=1) for part in parts], axis=1)
 
     def mean_of_tokens(self, tokens: tf.RaggedTensor) -> tf.Tensor:
@@ -88,34 +95,33 @@ class SentenceEncoder(TextLayer):
 
     def encode_tokens(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to what the objectives see [batch, state size]."""
+        return self._pooled(self._states(tokens, engine))
+
+    def _pooled(self, states: list[tf.RaggedTensor]) -> tf.Tensor:
+        if self.kind == "bilstm":
+            return _each_row(tf.math.segment_max, states)
+        return tf.concat([tf.gather(half.values, half.row_limits() - 1) for half in states], axis=1)
+
+    def _states(self, tokens: tf.RaggedTensor, engine: Engine) -> list[tf.RaggedTensor]:
+        """Each direction's outputs [batch, (time), units], in the order that it reads."""
         rows = between(START, tokens, END)  # So no row is empty, which cuDNN would refuse.
+        edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
+        flat = tf.range(tf.size(rows.values))
+        layers = recurrent.directions(self.rnn)
+        orders = [flat, tf.gather(edges, rows.value_rowids()) - flat][: len(layers)]
         if engine is Engine.KERAS:
-            return self._run_keras(rows)
+            vectors = rows.with_values(self.embedding.lookup(rows.values))
+            padded, mask = recurrent.run_padded(self.rnn, vectors)
+            halves = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
+            return [rows.with_values(tf.gather(half, order)) for half, order in halves]
         ids, symbols = distinct(rows.values)
-        vectors, flat = self.embedding.lookup(ids), tf.range(tf.size(symbols))
-        starts, limits = (
-            tf.cast(edge, tf.int32) for edge in (rows.row_starts(), rows.row_limits())
-        )
-        row_of = rows.value_rowids()
-        halves = []
-        for layer in recurrent.directions(self.rnn):
-            order = tf.gather(starts + limits - 1, row_of) - flat if layer.go_backwards else flat
+        vectors, states = self.embedding.lookup(ids), []
+        for layer, order in zip(layers, orders, strict=True):
             tree = prefix_tree(rows.with_values(tf.gather(symbols, order)))
             projections = project(vectors, layer.cell.kernel.value, layer.cell)
-            states = scan(layer.cell, projections, tree, engine is Engine.TUNED_SCAN)
-            if self.kind == "bilstm":
-                halves.append(tf.math.segment_max(tf.gather(states, tree.paths), row_of))
-            else:
-                halves.append(tf.gather(states, tf.gather(tree.paths, limits - 1)))
-        return tf.concat(halves, axis=1)
-
-    def _run_keras(self, rows: tf.RaggedTensor) -> tf.Tensor:
-        vectors = rows.with_values(self.embedding.lookup(rows.values))
-        states, mask = recurrent.run_padded(self.rnn, vectors)
-        if self.kind == "bilstm":  # Padded steps output zeros, which must not win the maximum.
-            return tf.reduce_max(tf.where(mask[..., None], states, -np.inf), axis=1)
-        last = tf.gather(states, rows.row_lengths() - 1, batch_dims=1)
-        return tf.concat([last[:, : self.hidden_size], states[:, 0, self.hidden_size :]], axis=1)
+            nodes = scan(layer.cell, projections, tree, engine is Engine.TUNED_SCAN)
+            states.append(rows.with_values(tf.gather(nodes, tree.paths)))
+        return states
 
     def _recurrent_layer(self) -> keras.Layer:
         if self.kind == "bilstm":
@@ -125,6 +131,10 @@ class SentenceEncoder(TextLayer):
         return (
             layer if self.kind == "uni_gru" else keras.layers.Bidirectional(layer, dtype="float32")
         )
+
+
+def _each_row(reduce: Callable[..., tf.Tensor], states: list[tf.RaggedTensor]) -> tf.Tensor:
+    return tf.concat([reduce(half.values, half.value_rowids()) for half in states], axis=1)
 
 
 def between(first: int | None, rows: tf.RaggedTensor, last: int | None) -> tf.RaggedTensor:

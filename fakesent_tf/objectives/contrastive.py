@@ -7,11 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config import Config
-from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.data.pipeline import Batch, Transform, clip_neighbors
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.base import Measures, Objective, encode_roles, global_batch
 
+NEIGHBOR_WORDS = 32  # Neighbours aren't sorted by length, so one long one would slow a batch.
 _ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
 
 
@@ -25,6 +27,9 @@ class Contrastive(Objective):
 
     def initialize(self, random: np.random.Generator) -> None:
         """It has no weights."""
+
+    def examples(self, data: Prepared) -> Transform:
+        return clip_neighbors(NEIGHBOR_WORDS)
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -72,6 +77,7 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
 
 
 def _hashes(ids: tf.Tensor) -> tf.Tensor:
-    """Ids [batch, roles, time] to int64 [batch, roles]."""
+    """Ids [batch, roles, time] to int64 [batch, roles], which clipping doesn't change."""
+    ids = ids[..., :NEIGHBOR_WORDS]
     digests = tf.fingerprint(tf.reshape(ids, [-1, tf.shape(ids)[2]]))
     return tf.reshape(tf.bitcast(digests, tf.int64), tf.shape(ids)[:2])

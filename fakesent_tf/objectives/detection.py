@@ -18,6 +18,7 @@ class Detection(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
         super().__init__()
         self._edit, self._fakes = EDITS[config.objective], config.fakes
+        self._rank_weight = config.rank_weight
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
         self.head = [
             keras.layers.Dense(size, kernel_initializer="zeros", dtype="float32")
@@ -64,8 +65,11 @@ class Detection(Objective):
         changed = tf.reduce_any(batch.ids[:, first_fake:] != batch.ids[:, :1], axis=2)
         fakes = tf.cast(changed, tf.float32) / tf.cast(tf.shape(changed)[1], tf.float32)
         weights = tf.concat([tf.reduce_sum(fakes, axis=1, keepdims=True), fakes], axis=1)
-        count = tf.reduce_sum(weights)
+        count, loss = tf.reduce_sum(weights), tf.reduce_sum(weights * tf.nn.softplus(-margins))
+        if self._rank_weight:  # A sentence's own oddness cancels here, and leaves the edit's.
+            leads = margins[:, :1] + margins[:, 1:]
+            loss += 2 * self._rank_weight * tf.reduce_sum(fakes * tf.nn.softplus(-leads))
         return {
-            "loss": (tf.reduce_sum(weights * tf.nn.softplus(-margins)), count),
+            "loss": (loss, count),
             "accuracy": (100 * tf.reduce_sum(weights * tf.cast(margins > 0, tf.float32)), count),
         }

@@ -3,11 +3,12 @@
 import tensorflow as tf
 
 from fakesent_tf.config import Config
-from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.data.pipeline import Batch, Transform, clip_neighbors
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.base import Measures, Objective, encode_roles
-from fakesent_tf.objectives.contrastive import Contrastive, pick_neighbors
+from fakesent_tf.objectives.contrastive import NEIGHBOR_WORDS, Contrastive, pick_neighbors
 from fakesent_tf.objectives.detection import Detection
 
 
@@ -20,6 +21,10 @@ class Joint(Detection):
         super().__init__(config, encoder)
         self.offsets = tuple(range(1 + config.window))
         self._temperature, self._weight = config.temperature, config.detection_weight
+
+    def examples(self, data: Prepared) -> Transform:
+        clip, add_fakes = clip_neighbors(NEIGHBOR_WORDS), super().examples(data)
+        return lambda batch: add_fakes(clip(batch))
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
