@@ -149,7 +149,7 @@ _BASE_DETECTION = {"hidden_size": 192, "learning_rate": 6e-3}
 _BASE_DECODER = {"hidden_size": 512, "learning_rate": 2e-3}
 _BASE_CONTRASTIVE = {
     "hidden_size": 512,
-    "learning_rate": 2e-3,
+    "learning_rate": 3e-3,
     "mean_states": True,
     "max_minutes": 59.0,
 }

@@ -80,7 +80,7 @@ def test_the_joint_loss_is_the_weighted_sum_of_the_two():
     vectors = encode_roles(network.encoder, batch, Engine.SCAN)
     real, fake = (network.objective.log_odds(vectors[:, role]).numpy() for role in (0, 3))
     detection = np.mean([np.logaddexp(0, -real), np.logaddexp(0, fake)])
-    detection += 0.5 * np.logaddexp(0, fake - real).mean()
+    detection += 0.5 * np.logaddexp(0, 3 * (fake - real)).mean()
     assert scores["loss"] == pytest.approx(scores["neighbor_loss"] + 3 * detection, rel=1e-5)
 
 

@@ -13,6 +13,9 @@ from fakesent_tf.layers.recurrent import Engine, glorot
 from fakesent_tf.layers.text_layer import at_least_one
 from fakesent_tf.objectives.base import Measures, Objective, encode_roles
 
+# Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
+_RANK_SCALE = 3
+
 
 class Detection(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
@@ -67,7 +70,7 @@ class Detection(Objective):
         weights = tf.concat([tf.reduce_sum(fakes, axis=1, keepdims=True), fakes], axis=1)
         count, loss = tf.reduce_sum(weights), tf.reduce_sum(weights * tf.nn.softplus(-margins))
         if self._rank_weight:  # A sentence's own oddness cancels here, and leaves the edit's.
-            leads = margins[:, :1] + margins[:, 1:]
+            leads = _RANK_SCALE * (margins[:, :1] + margins[:, 1:])
             loss += 2 * self._rank_weight * tf.reduce_sum(fakes * tf.nn.softplus(-leads))
         return {
             "loss": (loss, count),
