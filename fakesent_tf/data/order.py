@@ -19,8 +19,7 @@ def looks_shuffled(rows: Rows) -> bool:
     uses = np.unique(sentence * len(counts) + uncommon.words)
 
     def recurrences(distance: int) -> int:
-        return int(np.isin(uses + distance * len(counts), uses).sum())
+        return int(np.isin((uses + distance * len(counts)) % (len(rows) * len(counts)), uses).sum())
 
-    # Only the first half has a distant partner.
-    near, far = recurrences(1), 2 * recurrences(len(rows) // 2)
-    return bool(near + 3 * near**0.5 < _LEAST_LIFT * (far - 3 * (2 * far) ** 0.5))
+    near, far = recurrences(1), recurrences(len(rows) // 3)
+    return bool(near + 3 * near**0.5 < _LEAST_LIFT * (far - 3 * far**0.5))

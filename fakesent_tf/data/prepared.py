@@ -78,7 +78,6 @@ def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[st
     tally: Counter[str] = Counter()
     uses_neighbors = config.objective in NEIGHBOR_OBJECTIVES
     needs_neighbors = config.objective not in DETECTION_OBJECTIVES
-    shuffled = uses_neighbors and looks_shuffled(scan.first_shard())
 
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
@@ -93,7 +92,7 @@ def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[st
         tally["clipped"] += int((usable & (rows.lengths < whole.lengths)).sum())
         return rows, usable
 
-    def save(name: str, rows: Rows, keep: np.ndarray) -> int:
+    def save(name: str, rows: Rows, keep: np.ndarray, shuffled: bool) -> int:
         rows = rows.with_sentences(keep)
         if shuffled and not needs_neighbors:
             rows = Rows(rows.words, rows.lengths, np.arange(len(rows)))
@@ -109,15 +108,18 @@ def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[st
     heldout, usable = cleaned(heldout, np.ones(len(heldout), bool))
     hashes, seen = _hashes(heldout), np.zeros(len(heldout), bool)
     training: dict[str, int] = {}
-    first = 0
+    first = in_shuffled_shards = 0
     for rows in scan.take_shards():
         rows, keep = cleaned(rows, ~np.isin(first + np.arange(len(rows)), numbers))
         seen |= np.isin(hashes, _hashes(rows)[keep])
         name = f"training-{len(training):05}.shard"
-        training[name] = save(name, rows, keep)
+        shuffled = uses_neighbors and looks_shuffled(rows)
+        training[name] = save(name, rows, keep, shuffled)
+        in_shuffled_shards += len(rows) * shuffled
         first += len(rows)
     tally[SEEN] = int((usable & seen).sum())
-    validation = save("validation.shard", heldout, usable & ~seen)
+    shuffled = in_shuffled_shards > scan.count / 2
+    validation = save("validation.shard", heldout, usable & ~seen, shuffled)
     _check_enough(sum(training.values()), tally)
 
     report = {

@@ -66,13 +66,11 @@ class Scan:
         counts = self._counts - np.bincount(self.heldout()[2].words, minlength=len(self._counts))
         return dict(zip(map(bytes.decode, self._numbers), counts.tolist(), strict=True))
 
-    def first_shard(self) -> Rows:
-        return _load(self._files[0])
-
     def take_shards(self) -> Iterator[Rows]:
         """Yields the rows of each file, and deletes it."""
         for path in self._files:
-            yield _load(path)
+            with np.load(path) as arrays:
+                yield Rows(*arrays.values())
             path.unlink()
 
     def _numbered(self, sentences: Iterable[tuple[int, str]]) -> Iterator[Rows]:
@@ -105,8 +103,3 @@ class Scan:
         words = split_words(texts, self._lowercase, self._max_tokens)[:, : self._max_tokens + 1]
         distinct, places = tf.unique(words.values)
         return distinct, places, words.row_lengths()
-
-
-def _load(path: Path) -> Rows:
-    with np.load(path) as arrays:
-        return Rows(*arrays.values())

@@ -9,6 +9,7 @@ from fakesent_tf.eval.intervals import Result
 from fakesent_tf.eval.tables import encoders
 
 _FEWEST = 20  # A length with fewer test sentences is mostly noise.
+_OWN_TASKS = {"fake detection": "validation_accuracy", "neighbour": "validation_neighbor_accuracy"}
 _STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
 
 
@@ -44,7 +45,7 @@ def training(metrics: dict[str, Any]) -> Iterator[Plot]:
     for title, unit, keys in [
         ("Loss", "loss", {"training": "training_loss", "validation": "validation_loss"}),
         ("Perplexity", "perplexity", {"validation": "validation_perplexity"}),
-        ("Validation scores", "score (%)", {"fake detection": "validation_accuracy", **tasks}),
+        ("Validation scores", "score (%)", _OWN_TASKS | tasks),
     ]:
         lines = {
             name: points
