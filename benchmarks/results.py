@@ -1,0 +1,120 @@
+"""Trains and scores every row of docs/results.md, and writes its tables and its plot.
+
+    python benchmarks/results.py --corpus=novels/ --word_vectors=vectors.txt.gz \
+        --data_dir=senteval --probing_dir=probing-novels
+
+It takes about four hours on two cores. Stop it at any time: the same command goes on from there.
+A row is done once it has a file in --scores, so delete that file, or name an empty folder, to
+measure it again. The MiniLM row needs `torch` and `transformers`.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import results_page
+import wellformed
+from machine import MAIN, hardware
+from results_rows import DOWNSTREAM, ROWS
+
+import fakesent_tf
+from fakesent_tf import files
+from fakesent_tf.config import DEFAULT_VECTORS, DETECTION_OBJECTIVES
+from fakesent_tf.eval.plan import plan
+
+_TRAINING = ("steps", "epochs", "seconds", "precision")
+
+
+def train(name, row, flags):
+    """Each run has a process of its own, so that none inherits another's memory."""
+    folders = []
+    for number, settings in enumerate(row.runs):
+        folders.append(flags.work_dir / f"{name}-{number}")
+        shared = {name: getattr(flags, name) for name in ("corpus", "word_vectors")}
+        settings = shared | {"preset": "base", "run_dir": folders[-1]} | settings
+        arguments = [f"--{name}={value}" for name, value in settings.items()]
+        subprocess.run([sys.executable, MAIN, *arguments], check=True)
+    return folders
+
+
+def minilm():
+    import torch
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(DEFAULT_VECTORS)
+    model = transformers.AutoModel.from_pretrained(DEFAULT_VECTORS).eval()
+
+    @torch.inference_mode()
+    def encode_batch(texts):
+        batch = tokenizer(texts, padding=True, truncation=True, max_length=256, return_tensors="pt")
+        mask = batch["attention_mask"][..., None]
+        sums = (model(**batch).last_hidden_state * mask).sum(dim=1)
+        return torch.nn.functional.normalize(sums).numpy()
+
+    return lambda texts: np.concatenate(
+        [encode_batch(texts[start : start + 64]) for start in range(0, len(texts), 64)]
+    )
+
+
+def task_scores(encode, flags):
+    results = fakesent_tf.evaluate(encode, DOWNSTREAM, flags.data_dir)
+    results |= fakesent_tf.evaluate(encode, "probing", flags.probing_dir)
+    return {
+        task: {metric: [result[metric], *ends] for metric, ends in result["intervals"].items()}
+        for task, result in results.items()
+    }
+
+
+def wellformedness(model, run_dir, flags):
+    (sick,) = plan("SICKEntailment", flags.data_dir, folds=10)
+    captions = {f"{row.text.rstrip('. ')}." for row in sick.data.examples if row.part == "test"}
+    texts = {
+        "held-out": (run_dir / "heldout.txt").read_text("utf-8").splitlines(),
+        "SICK": sorted(captions),
+    }
+    return {name: wellformed.measure(model.score, sentences) for name, sentences in texts.items()}
+
+
+def measure(name, row, flags):
+    if not row.runs:
+        return {"tasks": task_scores(minilm(), flags)}
+    folders = train(name, row, flags)
+    model = fakesent_tf.load(folders)
+    encode = model.mean_word_vectors if row.mean_only else model.encode
+    runs = [json.loads((folder / "metrics.json").read_bytes()) for folder in folders]
+    record = {
+        "dim": encode([""]).shape[1],
+        "hardware": hardware(),
+        "runs": [
+            {key: x for key, x in run.items() if key.startswith((*_TRAINING, "validation"))}
+            for run in runs
+        ],
+        "tasks": task_scores(encode, flags),
+    }
+    if row.twin and row.runs[0]["objective"] in DETECTION_OBJECTIVES:
+        record["wellformed"] = wellformedness(model, folders[0], flags)
+    return record
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in "corpus", "word_vectors", "data_dir", "probing_dir":
+        parser.add_argument(f"--{name}", required=True)
+    parser.add_argument("--work_dir", type=Path, default=Path("runs/results"))
+    parser.add_argument("--scores", type=Path, default=MAIN.parent / "benchmarks/scores")
+    parser.add_argument("--page", type=Path, default=MAIN.parent / "docs/results.md")
+    parser.add_argument("--rows", nargs="*", choices=list(ROWS), default=list(ROWS))
+    flags = parser.parse_args()
+
+    for name in flags.rows:
+        if not (path := flags.scores / f"{name}.json").exists():
+            files.write_json(path, measure(name, ROWS[name], flags))
+            results_page.write(flags.page, flags.scores)
+    results_page.write(flags.page, flags.scores)
+
+
+if __name__ == "__main__":
+    main()
