@@ -3,9 +3,9 @@
     python benchmarks/results.py --corpus=novels/ --word_vectors=vectors.txt.gz \
         --data_dir=senteval --probing_dir=probing-novels
 
-It takes about four hours on two cores. Stop it at any time: the same command goes on from there.
-A row is done once it has a file in --scores, so delete that file, or name an empty folder, to
-measure it again. The MiniLM row needs `torch` and `transformers`.
+It takes about three hours on two cores. Stop it at any time: the same command goes on from there.
+A row is done once it has a file in --scores, so name an empty folder there to measure
+again. The MiniLM row needs `torch` and `transformers`.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import numpy as np
 import results_page
 import wellformed
 from machine import MAIN, hardware
-from results_rows import DOWNSTREAM, ROWS
+from results_rows import DOWNSTREAM, ROWS, Control, Pretrained
 
 import fakesent_tf
 from fakesent_tf import files
@@ -28,15 +28,15 @@ from fakesent_tf.eval.plan import plan
 _TRAINING = ("steps", "epochs", "seconds", "precision")
 
 
-def train(name, row, flags):
+def train(name, flags):
     """Each run has a process of its own, so that none inherits another's memory."""
     folders = []
-    for number, settings in enumerate(row.runs):
-        folders.append(flags.work_dir / f"{name}-{number}")
-        shared = {name: getattr(flags, name) for name in ("corpus", "word_vectors")}
-        settings = shared | {"preset": "base", "run_dir": folders[-1]} | settings
-        arguments = [f"--{name}={value}" for name, value in settings.items()]
-        subprocess.run([sys.executable, MAIN, *arguments], check=True)
+    for number, settings in enumerate(ROWS[name].runs):
+        folders.append(folder := flags.work_dir / f"{name}-{number}")
+        paths = {"corpus": flags.corpus, "word_vectors": flags.word_vectors, "run_dir": folder}
+        arguments = [f"--{flag}={value}" for flag, value in (paths | settings).items()]
+        if not (folder / "metrics.json").exists():
+            subprocess.run([sys.executable, MAIN, *arguments], check=True)
     return folders
 
 
@@ -78,25 +78,28 @@ def wellformedness(model, run_dir, flags):
     return {name: wellformed.measure(model.score, sentences) for name, sentences in texts.items()}
 
 
-def measure(name, row, flags):
-    if not row.runs:
+def measure(name, flags):
+    row = ROWS[name]
+    if isinstance(row, Pretrained):
         return {"tasks": task_scores(minilm(), flags)}
-    folders = train(name, row, flags)
+    if isinstance(row, Control):
+        twin = fakesent_tf.load(train(row.of, flags)).untrained_twin()
+        encode = twin.mean_word_vectors if row.mean_only else twin.encode
+        return {"tasks": task_scores(encode, flags)}
+    folders = train(name, flags)
     model = fakesent_tf.load(folders)
-    encode = model.mean_word_vectors if row.mean_only else model.encode
     runs = [json.loads((folder / "metrics.json").read_bytes()) for folder in folders]
     record = {
-        "dim": encode([""]).shape[1],
+        "dim": model.dim,
         "hardware": hardware(),
         "runs": [
             {key: x for key, x in run.items() if key.startswith((*_TRAINING, "validation"))}
             for run in runs
         ],
-        "tasks": task_scores(encode, flags),
     }
-    if row.twin and row.runs[0]["objective"] in DETECTION_OBJECTIVES:
+    if row.runs[0]["objective"] in DETECTION_OBJECTIVES:
         record["wellformed"] = wellformedness(model, folders[0], flags)
-    return record
+    return record | {"tasks": task_scores(model.encode, flags)}
 
 
 def main():
@@ -111,7 +114,7 @@ def main():
 
     for name in flags.rows:
         if not (path := flags.scores / f"{name}.json").exists():
-            files.write_json(path, measure(name, ROWS[name], flags))
+            files.write_json(path, measure(name, flags))
             results_page.write(flags.page, flags.scores)
     results_page.write(flags.page, flags.scores)
 

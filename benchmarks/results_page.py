@@ -6,7 +6,7 @@ import re
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from results_rows import FIVE, ROWS
+from results_rows import FIVE, ROWS, Trained
 
 from fakesent_tf import files
 from fakesent_tf.eval.published import published
@@ -37,7 +37,9 @@ def write(page, folder):
         header, *rows = table(records)
         lines = [header, ["---", *["---:"] * len(header[1:])], *rows]
         body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-        text = re.sub(rf"(?s)(<!-- {table.__name__} -->\n).*?(?=<!-- end)", rf"\g<1>{body}", text)
+        text = re.sub(
+            rf"(?s)(<!-- {table.__name__} -->\n).*?(?=<!-- end)", rf"\g<1>\n{body}\n", text
+        )
     files.write_text(page, text)
     plot(records, page.with_suffix(".svg"))
 
@@ -45,7 +47,7 @@ def write(page, folder):
 def downstream(records):
     yield ["Encoder", *FIVE, "Mean", "Over its twin"]
     for name, record in records.items():
-        twin = records.get(ROWS[name].twin)
+        twin = _twin(name, records)
         mean, spread = _mean(record)
         gain = f"{mean - _mean(twin)[0]:+.1f}" if twin else ""
         yield [ROWS[name].label, *_cells(record, _SINGLES), f"**{mean:.1f}** ±{spread:.1f}", gain]
@@ -60,7 +62,7 @@ def pairs(records):
 def probing(records):
     yield ["Encoder", *_PROBES, "Above its twin"]
     for name, record in records.items():
-        twin, wins = records.get(ROWS[name].twin), ""
+        twin, wins = _twin(name, records), ""
         if twin:
             ours, its = (_scores(each, _PROBES)[:, 0] for each in (record, twin))
             wins = f"{(ours > its).sum()} of {len(ours)}"
@@ -76,7 +78,7 @@ def training(records):
         "validation_perplexity": "{:.1f}",
     }
     for name, record in records.items():
-        if ROWS[name].twin:
+        if isinstance(ROWS[name], Trained):
             cells = [
                 ", ".join(form.format(run[key]) for run in record["runs"] if key in run)
                 for key, form in formats.items()
@@ -101,15 +103,16 @@ def papers(records):
 
 
 def plot(records, path):
-    shown = [name for name in records if ROWS[name].twin or name in ("mean", "minilm")][::-1]
+    shown = [name for name in records if not name.endswith("-twin")][::-1]
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 10}):
         figure = Figure(figsize=(7, 1.2 + 0.3 * len(shown)), layout="constrained")
         axes = figure.subplots()
         means, spreads = np.reshape([_mean(records[name]) for name in shown], (-1, 2)).T
         labels = [ROWS[name].label for name in shown]
         axes.errorbar(means, labels, xerr=spreads, fmt="o", label="with its 95% interval")
-        rows = [ROWS[name] for name in shown]
-        twins = [(_mean(records[row.twin])[0], row.label) for row in rows if row.twin in records]
+        twins = [
+            (_mean(twin)[0], ROWS[name].label) for name in shown if (twin := _twin(name, records))
+        ]
         if twins:
             axes.scatter(*zip(*twins, strict=True), c="grey", marker="x", label="untrained twin")
         axes.set_xlabel(f"Mean accuracy on {', '.join(FIVE)} (%)")
@@ -118,6 +121,10 @@ def plot(records, path):
         figure.legend(frameon=False, loc="outside upper right", ncols=2)
         with files.atomic(path) as partial:
             figure.savefig(partial, format="svg", metadata={"Date": None})
+
+
+def _twin(name, records):
+    return records.get(ROWS[name].twin) if isinstance(ROWS[name], Trained) else None
 
 
 def _scores(record, columns):

@@ -4,38 +4,48 @@ from typing import NamedTuple
 
 FIVE = ["MR", "CR", "SUBJ", "MPQA", "TREC"]
 DOWNSTREAM = [*FIVE, "MRPC", "SICKEntailment", "SICKRelatedness", "STSBenchmark"]
+_MINUTES = 4  # The equal budget.
 
 
-class Row(NamedTuple):
+class Trained(NamedTuple):
     label: str
-    runs: list[dict]  # Flags beside --preset=base. Several runs are combined; none is MiniLM.
-    twin: str | None = None  # The row with the same weights before training.
+    runs: list[dict]  # The flags of each. Several runs are combined.
+    twin: str  # The row with the same weights before training.
+
+
+class Control(NamedTuple):
+    label: str
+    of: str  # The row whose untrained twin this is.
     mean_only: bool = False
 
 
-def _run(objective, minutes=10, **flags):
-    limit = {"max_minutes": minutes} if minutes else {"max_steps": 0}
-    return {"objective": objective, **limit, **flags}
+class Pretrained(NamedTuple):
+    label: str
 
 
-def _combine(minutes):
-    return [_run("next", minutes), _run("next", minutes, encoder="bi_gru", hidden_size=256)]
+def _run(objective, minutes=_MINUTES, **flags):
+    return {"objective": objective, "max_minutes": minutes, **flags}
 
 
 ROWS = {
-    "joint-60": Row("joint, one hour", [_run("joint", 59)], "joint-0"),
-    "joint": Row("joint", [_run("joint")], "joint-0"),
-    "joint-0": Row("Untrained twin of joint", [_run("joint", 0)]),
-    "drop": Row("drop", [_run("drop")], "detection-0"),
-    "shuffle": Row("shuffle", [_run("shuffle")], "detection-0"),
-    "detection-0": Row("Untrained twin of drop and shuffle", [_run("drop", 0)]),
-    "skip_thought": Row("skip_thought", [_run("skip_thought")], "decoder-0"),
-    "neighbor": Row("neighbor", [_run("neighbor")], "decoder-0"),
-    "neighbor-ae": Row("neighbor +AE", [_run("neighbor", autoencoder=True)], "decoder-0"),
-    "next": Row("next", [_run("next")], "decoder-0"),
-    "decoder-0": Row("Untrained twin of those four", [_run("next", 0)]),
-    "combine": Row("combine next", _combine(5), "combine-0"),
-    "combine-0": Row("Untrained twin of combine", _combine(0)),
-    "mean": Row("Mean word vectors", [_run("drop", 0)], mean_only=True),
-    "minilm": Row("all-MiniLM-L6-v2", []),
+    "joint-60": Trained("joint base, one hour", [_run("joint", 59, preset="base")], "base-twin"),
+    "joint-10": Trained("joint base, ten minutes", [_run("joint", 10, preset="base")], "base-twin"),
+    "base-twin": Control("Untrained joint base", "joint-60"),
+    "joint": Trained("joint", [_run("joint")], "bilstm-twin"),
+    "drop": Trained("drop", [_run("drop")], "bilstm-twin"),
+    "shuffle": Trained("shuffle", [_run("shuffle")], "bilstm-twin"),
+    "bilstm-twin": Control("Untrained BiLSTM", "drop"),
+    "skip_thought": Trained("skip_thought", [_run("skip_thought")], "gru-twin"),
+    "neighbor": Trained("neighbor", [_run("neighbor")], "gru-twin"),
+    "neighbor-ae": Trained("neighbor +AE", [_run("neighbor", autoencoder=True)], "gru-twin"),
+    "next": Trained("next", [_run("next")], "gru-twin"),
+    "gru-twin": Control("Untrained GRU", "next"),
+    "combine": Trained(
+        "combine next",
+        [_run("next", _MINUTES / 2), _run("next", _MINUTES / 2, encoder="bi_gru", hidden_size=128)],
+        "combine-twin",
+    ),
+    "combine-twin": Control("Untrained combine", "combine"),
+    "mean": Control("Mean word vectors", "drop", mean_only=True),
+    "minilm": Pretrained("all-MiniLM-L6-v2"),
 }
