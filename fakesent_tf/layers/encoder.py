@@ -1,7 +1,7 @@
 """The sentence encoders: BiLSTM with max pooling, and GRUs whose final states are the vector."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -14,6 +14,19 @@ from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.scan import distinct, project, scan
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer
+
+
+class _States(NamedTuple):
+    """One direction's outputs. They stay ungathered, since a GRU needs only the last."""
+
+    values: tf.Tensor  # [states, units]
+    paths: tf.RaggedTensor  # Each sentence's states [batch, (time)], in the order of reading.
+
+    def last(self) -> tf.Tensor:
+        return tf.gather(self.values, tf.gather(self.paths.values, self.paths.row_limits() - 1))
+
+    def reduce(self, by_segment: Callable[..., tf.Tensor]) -> tf.Tensor:
+        return by_segment(tf.gather(self.values, self.paths.values), self.paths.value_rowids())
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -75,7 +88,7 @@ class SentenceEncoder(TextLayer):
         states = self._states(tokens, engine)
         parts = [self._pooled(states)]
         if self.mean_states:
-            parts.append(_each_row(tf.math.segment_mean, states))
+            parts.append(tf.concat([half.reduce(tf.math.segment_mean) for half in states], axis=1))
         if self.mean_vectors:
             parts.append(self.mean_of_tokens(tokens))
         if len(parts) == 1:
@@ -97,13 +110,12 @@ class SentenceEncoder(TextLayer):
         """Ids [batch, (time)] to what the objectives see [batch, state size]."""
         return self._pooled(self._states(tokens, engine))
 
-    def _pooled(self, states: list[tf.RaggedTensor]) -> tf.Tensor:
+    def _pooled(self, states: list[_States]) -> tf.Tensor:
         if self.kind == "bilstm":
-            return _each_row(tf.math.segment_max, states)
-        return tf.concat([tf.gather(half.values, half.row_limits() - 1) for half in states], axis=1)
+            return tf.concat([half.reduce(tf.math.segment_max) for half in states], axis=1)
+        return tf.concat([half.last() for half in states], axis=1)
 
-    def _states(self, tokens: tf.RaggedTensor, engine: Engine) -> list[tf.RaggedTensor]:
-        """Each direction's outputs [batch, (time), units], in the order that it reads."""
+    def _states(self, tokens: tf.RaggedTensor, engine: Engine) -> list[_States]:
         rows = between(START, tokens, END)  # So no row is empty, which cuDNN would refuse.
         edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
         flat = tf.range(tf.size(rows.values))
@@ -113,14 +125,14 @@ class SentenceEncoder(TextLayer):
             vectors = rows.with_values(self.embedding.lookup(rows.values))
             padded, mask = recurrent.run_padded(self.rnn, vectors)
             halves = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
-            return [rows.with_values(tf.gather(half, order)) for half, order in halves]
+            return [_States(half, rows.with_values(order)) for half, order in halves]
         ids, symbols = distinct(rows.values)
         vectors, states = self.embedding.lookup(ids), []
         for layer, order in zip(layers, orders, strict=True):
             tree = prefix_tree(rows.with_values(tf.gather(symbols, order)))
             projections = project(vectors, layer.cell.kernel.value, layer.cell)
             nodes = scan(layer.cell, projections, tree, engine is Engine.TUNED_SCAN)
-            states.append(rows.with_values(tf.gather(nodes, tree.paths)))
+            states.append(_States(nodes, rows.with_values(tree.paths)))
         return states
 
     def _recurrent_layer(self) -> keras.Layer:
@@ -131,10 +143,6 @@ class SentenceEncoder(TextLayer):
         return (
             layer if self.kind == "uni_gru" else keras.layers.Bidirectional(layer, dtype="float32")
         )
-
-
-def _each_row(reduce: Callable[..., tf.Tensor], states: list[tf.RaggedTensor]) -> tf.Tensor:
-    return tf.concat([reduce(half.values, half.value_rowids()) for half in states], axis=1)
 
 
 def between(first: int | None, rows: tf.RaggedTensor, last: int | None) -> tf.RaggedTensor:
