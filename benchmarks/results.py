@@ -3,7 +3,7 @@
     python benchmarks/results.py --corpus=novels/ --word_vectors=vectors.txt.gz \
         --data_dir=senteval --probing_dir=probing-novels
 
-It takes about three hours on two cores. Stop it at any time: the same command goes on from there.
+It takes over three hours on two cores. Stop it at any time: the same command goes on from there.
 A row is done once it has a file in --scores, so name an empty folder there to measure
 again. The MiniLM row needs `torch` and `transformers`.
 """

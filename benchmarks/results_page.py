@@ -70,7 +70,7 @@ def probing(records):
 
 
 def training(records):
-    yield ["Encoder", "Dimensions", "Steps", "Fakes told", "Neighbours picked", "Perplexity"]
+    yield ["Encoder", "Dim", "Steps", "Fakes told", "Neighbours picked", "Perplexity", "CPU"]
     formats = {
         "steps": "{:,}",
         "validation_accuracy": "{:.1f}%",
@@ -83,7 +83,7 @@ def training(records):
                 ", ".join(form.format(run[key]) for run in record["runs"] if key in run)
                 for key, form in formats.items()
             ]
-            yield [ROWS[name].label, f"{record['dim']:,}", *cells]
+            yield [ROWS[name].label, f"{record['dim']:,}", *cells, record["hardware"]]
 
 
 def wellformed(records):

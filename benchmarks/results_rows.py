@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 FIVE = ["MR", "CR", "SUBJ", "MPQA", "TREC"]
 DOWNSTREAM = [*FIVE, "MRPC", "SICKEntailment", "SICKRelatedness", "STSBenchmark"]
-_MINUTES = 4  # The equal budget.
+_MINUTES = 10  # The equal budget.
 
 
 class Trained(NamedTuple):
