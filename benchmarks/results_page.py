@@ -83,7 +83,8 @@ def training(records):
                 ", ".join(form.format(run[key]) for run in record["runs"] if key in run)
                 for key, form in formats.items()
             ]
-            yield [ROWS[name].label, f"{record['dim']:,}", *cells, record["hardware"]]
+            cpu = f"{record['hardware']}, {record['runs'][0]['precision']}"
+            yield [ROWS[name].label, f"{record['dim']:,}", *cells, cpu]
 
 
 def wellformed(records):

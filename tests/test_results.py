@@ -39,7 +39,7 @@ def test_a_row_is_compared_with_its_own_twin(tmp_path):
         tasks = {task.name: {"accuracy": [score, score - 2, score + 2]} for task in TASKS}
         for task in "SICKRelatedness", "STSBenchmark":
             tasks[task] = dict.fromkeys(["pearson", "cosine_spearman"], [0.5, 0.4, 0.6])
-        record = {"tasks": tasks, "dim": 1, "runs": [], "hardware": "a CPU"}
+        record = {"tasks": tasks, "dim": 1, "runs": [{"precision": "float32"}], "hardware": "a CPU"}
         (tmp_path / f"{name}.json").write_text(json.dumps(record))
     page = tmp_path / "page.md"
     page.write_text("<!-- downstream -->\nold<!-- end -->\nkept\n<!-- probing -->\n<!-- end -->")
