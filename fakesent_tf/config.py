@@ -101,6 +101,9 @@ class Config(ReadOptions):
         "How the learning rate falls; linear reaches zero at the limit.",
         choices=("linear", "constant", "infersent"),
     )
+    weight_decay: float = setting(
+        0.0, "Each step shrinks the matrices by this times the learning rate.", maximum=1
+    )
     clip_norm: float = setting(5.0, "Clip the global norm of the gradients; 0 for never.")
     clip_value: float = setting(0.0, "Clip each gradient value; 0 for never.")
     precision: str = setting(
@@ -144,8 +147,8 @@ _DECODER_DEFAULTS = {
     "clip_norm": 0.0,
     "clip_value": 1.0,
 }
-_BASE = {"embedding_size": 256, "max_minutes": 27.0, "validation_steps": 2_000}
-_BASE_DETECTION = {"hidden_size": 192, "learning_rate": 6e-3}
+_BASE = {"embedding_size": 256, "max_minutes": 28.0, "validation_steps": 2_000}
+_BASE_DETECTION = {"hidden_size": 192, "learning_rate": 6e-3, "weight_decay": 0.07}
 _BASE_DECODER = {"hidden_size": 512, "learning_rate": 2e-3}
 _BASE_CONTRASTIVE = {
     "hidden_size": 512,
@@ -221,9 +224,10 @@ def _defaults(chosen: Config, given: dict[str, Any]) -> dict[str, Any]:
     if chosen.objective in ("mixed", "joint"):
         defaults["rank_weight"] = 1.0
     if chosen.preset == "base":
-        defaults |= _BASE | (_BASE_DECODER if decodes else _BASE_DETECTION)
         if chosen.objective in CONTRASTIVE_OBJECTIVES:
-            defaults |= _BASE_CONTRASTIVE
+            defaults |= _BASE | _BASE_CONTRASTIVE
+        else:
+            defaults |= _BASE | (_BASE_DECODER if decodes else _BASE_DETECTION)
     if chosen.preset == "paper":
         if chosen.objective in CONTRASTIVE_OBJECTIVES:
             raise SettingsError(

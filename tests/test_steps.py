@@ -1,5 +1,6 @@
 """One update: the optimizer's arithmetic, the schedules, and any number of replicas."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -87,6 +88,22 @@ def test_adam_with_clipping_against_numpy(sparse):
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         expected -= 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
     np.testing.assert_allclose(variable, expected, atol=1e-4)
+
+
+def test_weight_decay_is_kerass_adamw_on_matrices_but_not_on_biases_or_word_rows():
+    random = np.random.default_rng(0)
+    start = [random.normal(size=shape).astype("f4") for shape in [(3, 2), (2,), (4, 2)]]
+    ours = [tf.Variable(value) for value in start]
+    theirs = [keras.Variable(value) for value in start]
+    optimizer = Optimizer(resolve({"weight_decay": 0.5, "clip_norm": 0}), ours)
+    adamw = keras.optimizers.AdamW(0.1, weight_decay=0.5, epsilon=1e-8)
+    adamw.exclude_from_weight_decay(theirs[1:])
+    for step in 1, 2, 3:
+        *dense, rows = (tf.constant(random.normal(size=x.shape), "float32") for x in start)
+        optimizer.apply([*dense, tf.IndexedSlices(rows, tf.range(4))], 1.0, 0.1, float(step))
+        adamw.apply([*dense, rows], theirs)
+    for variable, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(variable, expected.numpy(), atol=1e-4)
 
 
 def test_the_linear_schedule_fits_whichever_limit_is_nearer():

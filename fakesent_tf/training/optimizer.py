@@ -44,8 +44,10 @@ class Optimizer:
             handles = [part.handle for part in (variable, *moments)]
             if sparse:
                 _update_rows(handles, gradient.indices, values, rate, step)
-            else:
-                _update_whole(handles, values, rate, step)
+                continue
+            if self._config.weight_decay and variable.shape.rank == 2:
+                _shrink(handles[0], rate * self._config.weight_decay)
+            _update_whole(handles, values, rate, step)
 
 
 def _distinct_rows(gradient: Gradient) -> Gradient:
@@ -55,6 +57,12 @@ def _distinct_rows(gradient: Gradient) -> Gradient:
     return tf.IndexedSlices(
         tf.math.unsorted_segment_sum(gradient.values, places, tf.size(rows)), rows
     )
+
+
+def _shrink(variable: tf.Tensor, share: tf.Tensor) -> None:
+    """AdamW's decay. Without it, the noise of a long run adds up and saturates the gates."""
+    value = tf.raw_ops.ReadVariableOp(resource=variable, dtype=tf.float32)
+    tf.raw_ops.AssignSubVariableOp(resource=variable, value=share * value)
 
 
 def _update_whole(
