@@ -110,8 +110,8 @@ def test_the_python_of_the_readme_and_the_export_page_runs(
     tiny = {"word_vectors": drop_settings["word_vectors"], "hidden_size": 8, "max_steps": 2}
     train = fakesent_tf.train
     monkeypatch.setattr(fakesent_tf, "train", lambda **given: train(**given | tiny), raising=False)
-    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/export.md").read_text()
-    snippets = re.findall(r"```python\n(.*?)```", pages, re.DOTALL)
-    names = {}
-    exec("\n".join(snippets), names)
-    assert names["vectors"].shape == (2, names["model"].dim)
+    for page, run in ("README.md", "runs/joint"), ("docs/export.md", "runs/drop"):
+        snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        names = {}
+        exec("\n".join(snippets), names)
+        assert names["vectors"].shape == (2, fakesent_tf.load(run).dim)
