@@ -125,7 +125,7 @@ def read_rows(path: PathLike, options: ReadOptions) -> Iterator[str]:
     """One text for each line or record, blank ones included."""
     table = read_table(path, options)
     if not table.sample:
-        raise InputError(f"{table.name} is empty. Give --input a file with a text on each line.")
+        raise InputError(f"{table.name} is empty. Name a file with a text on each line.")
     description, _, texts = _texts(table, options)
     say(f"Reading {table.name}: {description}")
     return texts
