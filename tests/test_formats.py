@@ -1,24 +1,30 @@
-"""What earlier releases wrote still opens. Each archive is a run of one format version."""
+"""What earlier releases wrote still opens. An archive is named for its format version."""
 
 import json
+import pickle
+import shutil
 import zipfile
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from samples import ROOT
 
 import fakesent_tf
-from fakesent_tf.config import FORMAT_VERSION
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def expected(request, tmp_path, monkeypatch):
-    """Unpacks the runs in the working folder, and gives what their own release computed."""
-    with zipfile.ZipFile(ROOT / "tests" / "formats" / f"{request.param}.zip") as archive:
-        archive.extractall(tmp_path)
-    monkeypatch.chdir(tmp_path)
-    return json.loads((tmp_path / "expected.json").read_text())
+def unpacked(name, folder, monkeypatch):
+    """Unpacks an archive in the working folder, and gives what its own release computed."""
+    with zipfile.ZipFile(ROOT / "tests" / "formats" / name) as archive:
+        archive.extractall(folder)
+    monkeypatch.chdir(folder)
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    return unpacked("1.zip", tmp_path, monkeypatch)
 
 
 def test_models_and_exports_give_the_same_results(expected):
@@ -35,3 +41,40 @@ def test_a_run_continues(expected, tmp_path, no_export):
     steps = expected["settings"]["max_steps"]
     fakesent_tf.train(**expected["settings"] | {"max_steps": steps + 1})
     assert json.loads((tmp_path / "drop/metrics.json").read_text())["resumed_from_step"] == steps
+
+
+@pytest.fixture
+def pieces(tmp_path, monkeypatch):
+    return unpacked("1-pieces.zip", tmp_path, monkeypatch)
+
+
+def test_a_joint_run_on_word_pieces_and_its_export(pieces):
+    model, texts = fakesent_tf.load("joint"), pieces["texts"]
+    for vectors in model.encode(texts), tf.saved_model.load("joint/export/1")(tf.constant(texts)):
+        np.testing.assert_allclose(vectors, pieces["joint"], atol=1e-5)
+    np.testing.assert_allclose(model.score(texts), pieces["scores"], atol=1e-5)
+
+
+def test_an_unfinished_run_ends_as_it_would_have(pieces, no_export):
+    model = fakesent_tf.train(**pieces["unfinished_settings"])
+    assert json.loads((model.run_dirs[0] / "metrics.json").read_text())["resumed_from_step"] == 5
+    np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["finished"], atol=1e-4)
+
+
+def test_the_same_seed_still_trains_the_same_weights(pieces, no_export):
+    model = fakesent_tf.train(**pieces["joint_settings"] | {"run_dir": "again"})
+    np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["joint"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["single", "combined"])
+def test_keras_models_round_a_layer(pieces, name):
+    model = keras.saving.load_model(f"{name}.keras")
+    np.testing.assert_allclose(model(tf.constant(pieces["texts"])), pieces[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["vectorizer", "layer", "network"])
+def test_pickles(pieces, name, tmp_path):
+    shutil.rmtree("joint")
+    loaded = pickle.loads((tmp_path / f"{name}.pickle").read_bytes())
+    vectors = getattr(loaded, "transform", loaded)(pieces["texts"])
+    np.testing.assert_allclose(vectors, pieces["joint"], atol=1e-5)
