@@ -1,6 +1,6 @@
 """Times nested cross-validation on MR against SentEval's way of doing it.
 
-    python benchmarks/classifier.py --data_dir=senteval --word_vectors=glove.txt.gz
+    python benchmarks/selection.py --data_dir=senteval --word_vectors=glove.txt.gz
 
 The features are a max-pooled random projection of word vectors, which is as wide and as
 correlated as a BiLSTM-max's output. Every way gets the same features, folds and cores.
@@ -20,8 +20,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from word_vectors_baseline import pool, read_vectors
 
-from fakesent_tf.eval import classifier
-from fakesent_tf.eval.tasks import TASKS
+from fakesent_tf.eval.classifiers import selection
+from fakesent_tf.eval.tasks.catalog import TASKS
 
 
 def pooled_projection(sentences, vectors_path, dim):
@@ -34,7 +34,7 @@ def pooled_projection(sentences, vectors_path, dim):
 
 
 def ours(features, labels, trials):
-    outcomes = classifier.logistic_regression(
+    outcomes = selection.logistic_regression(
         features,
         np.eye(2, dtype=np.float32)[labels],
         trials,
@@ -56,7 +56,7 @@ def cold(protocol, features, labels, trials):
 def cold_fold(protocol, features, labels, trial):
     def scores(train, test, wanted=slice(None)):
         x, held, grid = protocol(features[train], features[test])
-        models = [LogisticRegression(C=c, random_state=classifier.SEED) for c in grid[wanted]]
+        models = [LogisticRegression(C=c, random_state=selection.SEED) for c in grid[wanted]]
         return [model.fit(x, labels[train]).score(held, labels[test]) for model in models]
 
     best = np.mean([scores(*split) for split in trial.splits], axis=0).argmax()
@@ -70,7 +70,7 @@ def senteval_protocol(train, test):
 def our_protocol(train, test):
     """Only the six strongest penalties, so that it makes as many fits as SentEval's."""
     scaler = StandardScaler().fit(train)
-    grid = 1 / (classifier.PENALTIES[:6] * len(train))
+    grid = 1 / (selection.PENALTIES[:6] * len(train))
     return scaler.transform(train), scaler.transform(test), grid
 
 
@@ -95,7 +95,7 @@ def main():
     data = next(task for task in TASKS if task.name == "MR").source.read(flags.data_dir)
     features = pooled_projection(data.sentences, flags.word_vectors, flags.dim)
     labels = np.array([int(example.label) for example in data.examples])
-    trials = classifier.nested(labels, flags.folds)
+    trials = selection.nested(labels, flags.folds)
     for name in flags.ways:
         start = time.perf_counter()
         accuracy = 100 * np.mean(WAYS[name](features, labels, trials))

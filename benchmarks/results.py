@@ -21,9 +21,9 @@ from machine import MAIN, hardware
 from results_rows import DOWNSTREAM, ROWS, Control, Pretrained
 
 import fakesent_tf
-from fakesent_tf import files
-from fakesent_tf.config import DEFAULT_VECTORS, DETECTION_OBJECTIVES
+from fakesent_tf.config.settings import DEFAULT_VECTORS, DETECTION_OBJECTIVES
 from fakesent_tf.eval.plan import plan
+from fakesent_tf.support import files
 
 _TRAINING = ("steps", "epochs", "seconds", "precision")
 

@@ -27,10 +27,10 @@ import numpy as np
 
 import fakesent_tf
 from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.config import ReadOptions
-from fakesent_tf.errors import FakesentError
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.readers.reading import corpus_files, read_corpus
 from fakesent_tf.serving.tf_serving import EXECUTABLE
-from fakesent_tf.text.reading import corpus_files, read_corpus
+from fakesent_tf.support.errors import FakesentError
 
 MAIN = Path(__file__).parents[1] / "absl_main.py"
 

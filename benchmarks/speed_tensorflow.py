@@ -16,7 +16,7 @@ import tensorflow as tf
 import fakesent_tf
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.network import read_network
+from fakesent_tf.modeling.network import read_network
 from fakesent_tf.training import devices
 from fakesent_tf.training.loop import training_batches
 from fakesent_tf.training.steps import Steps

@@ -8,7 +8,7 @@ import re
 import numpy as np
 from scipy.stats import spearmanr
 
-from fakesent_tf.eval.intervals import percentage
+from fakesent_tf.eval.scoring.intervals import percentage
 
 _PLURALS = {"is": "are", "was": "were", "has": "have"}
 _SINGULARS = {plural: singular for singular, plural in _PLURALS.items()}

@@ -9,17 +9,17 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from fakesent_tf.errors import FakesentError
-from fakesent_tf.import_hooks import register_with_keras as _register_with_keras
+from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.support.import_hooks import register_with_keras as _register_with_keras
 
 if TYPE_CHECKING:
     from fakesent_tf.eval import evaluate
+    from fakesent_tf.exporting.publishing import export
     from fakesent_tf.layers.encoder import SentenceEncoder
     from fakesent_tf.model import Hit, Model, load
-    from fakesent_tf.previews import preview
-    from fakesent_tf.runner import train
+    from fakesent_tf.runs.previews import preview
+    from fakesent_tf.runs.runner import train
     from fakesent_tf.serving.client import Client
-    from fakesent_tf.serving.export import export
     from fakesent_tf.transformer import SentenceVectorizer
 
 __version__ = "0.1.0"
@@ -45,10 +45,10 @@ _HOMES = {
     "SentenceEncoder": "layers.encoder",
     "SentenceVectorizer": "transformer",
     "evaluate": "eval",
-    "export": "serving.export",
+    "export": "exporting.publishing",
     "load": "model",
-    "preview": "previews",
-    "train": "runner",
+    "preview": "runs.previews",
+    "train": "runs.runner",
 }
 
 # TensorFlow leaves oneDNN off on CPUs without AVX-512, where its matrix products are faster too.

@@ -13,17 +13,17 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.arrays import Sentences, as_texts, chunked, each_text, unit_length
-from fakesent_tf.config import DECODER_OBJECTIVES, DETECTION_OBJECTIVES
-from fakesent_tf.errors import FakesentError, SettingsError
-from fakesent_tf.files import PathLike
+from fakesent_tf.config.settings import DECODER_OBJECTIVES, DETECTION_OBJECTIVES
 from fakesent_tf.layers.combined import CombinedEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
-from fakesent_tf.model_file import MODEL_FILE, find, split_paths
-from fakesent_tf.network import Network, copy_weights, read_network
+from fakesent_tf.modeling.network import Network, copy_weights, read_network
 from fakesent_tf.objectives.detection import Detection
 from fakesent_tf.objectives.skip_thought import SkipThought
+from fakesent_tf.storage.model_file import MODEL_FILE, find, split_paths
+from fakesent_tf.support.arrays import Sentences, as_texts, chunked, each_text, unit_length
+from fakesent_tf.support.errors import FakesentError, SettingsError
+from fakesent_tf.support.files import PathLike
 from fakesent_tf.text.tokenizer import END, detokenize
 
 _BATCH_TOKENS = 8_192

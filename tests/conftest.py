@@ -10,11 +10,18 @@ from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
+from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def printed_messages():
+    with messages.on_standard_error():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -62,4 +69,4 @@ def real_data():
 @pytest.fixture
 def no_export(monkeypatch):
     """Saves the seconds that exporting takes, in tests that are about something else."""
-    monkeypatch.setattr("fakesent_tf.runner.publish_model", lambda _, folder, __: folder / "1")
+    monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")

@@ -4,11 +4,11 @@ import itertools
 
 from samples import write_lines
 
-from fakesent_tf.config import resolve
+from fakesent_tf.config.settings import resolve
 from fakesent_tf.data import pipeline
 from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.network import read_network
-from fakesent_tf.preparation import prepare
+from fakesent_tf.modeling.network import read_network
+from fakesent_tf.runs.preparation import prepare
 from fakesent_tf.text.vectors import locate
 from fakesent_tf.training.loop import training_batches, validation_batches
 

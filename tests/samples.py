@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.config import resolve
+from fakesent_tf.config.settings import resolve
 
 ROOT = Path(__file__).parent.parent
 PARTS = [
@@ -44,7 +44,7 @@ def write_vectors(path, words=WORDS, size=6):
 
 def new_network(**settings):
     """An initialised network on WORDS, the first three learned, with no corpus and no training."""
-    from fakesent_tf.network import Network, new_encoder
+    from fakesent_tf.modeling.network import Network, new_encoder
     from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
     from fakesent_tf.text.vocabulary import Vocabulary
 

@@ -57,7 +57,7 @@ def test_a_joint_run_on_word_pieces_and_its_export(pieces):
 
 def test_an_unfinished_run_ends_as_it_would_have(pieces, no_export):
     model = fakesent_tf.train(**pieces["unfinished_settings"])
-    assert json.loads((model.run_dirs[0] / "metrics.json").read_text())["resumed_from_step"] == 5
+    assert json.loads((model.run_dirs[0] / "metrics.json").read_text())["resumed_from_step"] == 6
     np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["finished"], atol=1e-4)
 
 

@@ -9,7 +9,7 @@ import pytest
 import results_page
 import wellformed
 
-from fakesent_tf.eval.tasks import TASKS
+from fakesent_tf.eval.tasks.catalog import TASKS
 
 ROOT = Path(__file__).parents[1]
 SENTENCES = [

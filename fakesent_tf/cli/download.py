@@ -11,7 +11,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.eval.download import download
+    from fakesent_tf.eval.tasks.sources import download
 
     download(values.data_dir)
     print(values.data_dir)

@@ -15,7 +15,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     model = options.load_model(values)
-    from fakesent_tf.serving.export import export
+    from fakesent_tf.exporting.publishing import export
 
     version = export(model, values.export_dir, values.archive)
     print(version, *[f"{version}.tar.gz"] * values.archive, sep="\n")

@@ -13,8 +13,8 @@ from absl import app, flags
 
 import fakesent_tf
 from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.errors import FakesentError, SettingsError
-from fakesent_tf.messages import say
+from fakesent_tf.support.errors import FakesentError, SettingsError
+from fakesent_tf.support.messages import on_standard_error, say
 
 COMMANDS = (
     *("train", "preview", "encode", "score", "search", "generate"),
@@ -28,6 +28,7 @@ def main() -> None:
     app.run(lambda _: execute(sys.argv[1:]), argv=sys.argv[:1])
 
 
+@on_standard_error()
 def execute(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
     try:

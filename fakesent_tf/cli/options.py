@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from fakesent_tf import files
-from fakesent_tf.config import ReadOptions
-from fakesent_tf.errors import SettingsError
-from fakesent_tf.messages import Progress
-from fakesent_tf.model_file import read_header, split_paths
-from fakesent_tf.settings import checked, rules
+from fakesent_tf.config.rules import checked, rules
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.storage.model_file import read_header, split_paths
+from fakesent_tf.support import files
+from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.support.messages import Progress
 
 if TYPE_CHECKING:
     from fakesent_tf.model import Model
@@ -67,14 +67,14 @@ def define_input(values: flags.FlagValues) -> None:
 
 def input_rows(values: flags.FlagValues) -> Iterable[str]:
     """The texts of --input, one for each line or record."""
-    from fakesent_tf.text.reading import read_rows
+    from fakesent_tf.readers.reading import read_rows
 
     return read_rows(required(values, "input"), reading(values))
 
 
 def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
     """The same in lists, with progress. The file is opened, and so checked, at once."""
-    from fakesent_tf.arrays import chunked
+    from fakesent_tf.support.arrays import chunked
 
     def counted(chunks: Iterator[list[str]]) -> Iterator[list[str]]:
         count = 0

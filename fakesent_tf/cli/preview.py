@@ -6,8 +6,8 @@ With --objective, each is followed by a tab and a fake of it, or the next senten
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config import OBJECTIVES, Config, ReadOptions
-from fakesent_tf.settings import rules
+from fakesent_tf.config.rules import rules
+from fakesent_tf.config.settings import OBJECTIVES, Config, ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
@@ -18,7 +18,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.previews import preview
+    from fakesent_tf.runs.previews import preview
 
     for row in preview(limit=values.limit, **options.given(values, Config)):
         print(*row, sep="\t")

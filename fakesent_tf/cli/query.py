@@ -8,9 +8,9 @@ from contextlib import closing
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.messages import one_line, say
+from fakesent_tf.config.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.settings import rules
+from fakesent_tf.support.messages import one_line, say
 
 
 def define(values: flags.FlagValues) -> None:
@@ -27,9 +27,9 @@ def run(values: flags.FlagValues) -> None:
     output = values.output and options.output_file(values)
     chunks = options.input_chunks(values)
 
-    from fakesent_tf.arrays import write_rows
     from fakesent_tf.serving.connection import Connection
     from fakesent_tf.serving.streaming import answers
+    from fakesent_tf.support.arrays import write_rows
 
     with closing(Connection(settings)) as connection:
         answered = answers(connection, chunks, values.signature)

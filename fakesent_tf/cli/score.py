@@ -3,7 +3,7 @@
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.messages import one_line
+from fakesent_tf.support.messages import one_line
 
 
 def define(values: flags.FlagValues) -> None:

@@ -7,8 +7,8 @@ The defaults below are those of --preset=small for drop and shuffle. Naming any 
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config import Config, ReadOptions
-from fakesent_tf.settings import rules
+from fakesent_tf.config.rules import rules
+from fakesent_tf.config.settings import Config, ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
@@ -17,11 +17,11 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.request import Request
+    from fakesent_tf.runs.request import Request
 
     request = Request(options.given(values, Config))
-    from fakesent_tf import runner
-    from fakesent_tf.summary import summary
+    from fakesent_tf.runs import runner
+    from fakesent_tf.runs.summary import summary
 
     model, metrics = runner.run(request)
     if metrics:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.arrays import batched
+from fakesent_tf.support.arrays import batched
 from fakesent_tf.text.tokenizer import detokenize, split_words
 
 Edit = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]

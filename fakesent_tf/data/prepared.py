@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.arrays import batched
-from fakesent_tf.config import DETECTION_OBJECTIVES, NEIGHBOR_OBJECTIVES, Config
+from fakesent_tf.config.settings import DETECTION_OBJECTIVES, NEIGHBOR_OBJECTIVES, Config
+from fakesent_tf.data.census import BLOCK, Census
 from fakesent_tf.data.order import looks_shuffled
-from fakesent_tf.data.scan import BLOCK, Scan
 from fakesent_tf.data.shards import Rows, Shards, write_shard
-from fakesent_tf.errors import InputError
+from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
 
 FEWEST_SENTENCES = 2 * BLOCK
@@ -73,7 +73,7 @@ class Lexicon:
         }
 
 
-def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[str, Any]:
+def write(folder: Path, census: Census, lexicon: Lexicon, config: Config) -> dict[str, Any]:
     """Keeps the sentences that the objective can use, and returns the counts."""
     tally: Counter[str] = Counter()
     uses_neighbors = config.objective in NEIGHBOR_OBJECTIVES
@@ -104,12 +104,12 @@ def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[st
         write_shard(folder / name, rows)
         return len(rows)
 
-    numbers, texts, heldout = scan.heldout()
+    numbers, texts, heldout = census.heldout()
     heldout, usable = cleaned(heldout, np.ones(len(heldout), bool))
     hashes, seen = _hashes(heldout), np.zeros(len(heldout), bool)
     training: dict[str, int] = {}
     first = in_shuffled_shards = 0
-    for rows in scan.take_shards():
+    for rows in census.take_shards():
         rows, keep = cleaned(rows, ~np.isin(first + np.arange(len(rows)), numbers))
         seen |= np.isin(hashes, _hashes(rows)[keep])
         name = f"training-{len(training):05}.shard"
@@ -118,12 +118,12 @@ def write(folder: Path, scan: Scan, lexicon: Lexicon, config: Config) -> dict[st
         in_shuffled_shards += len(rows) * shuffled
         first += len(rows)
     tally[SEEN] = int((usable & seen).sum())
-    shuffled = in_shuffled_shards > scan.count / 2
+    shuffled = in_shuffled_shards > census.count / 2
     validation = save("validation.shard", heldout, usable & ~seen, shuffled)
     _check_enough(sum(training.values()), tally)
 
     report = {
-        "sentences": scan.count,
+        "sentences": census.count,
         "training": sum(training.values()),
         "validation": validation,
         "clipped": tally.pop("clipped"),

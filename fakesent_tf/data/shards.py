@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.errors import InputError
+from fakesent_tf.support.errors import InputError
 
 
 @dataclass(frozen=True)

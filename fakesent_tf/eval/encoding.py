@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import preprocessing
 
-from fakesent_tf.errors import InputError
+from fakesent_tf.support.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # Anything that NumPy reads as [sentences, dim].
 MODEL = "model"

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf import files
-from fakesent_tf.config import ReadOptions
-from fakesent_tf.errors import FakesentError, SettingsError
-from fakesent_tf.eval import neighbors, retrieval, supervised
-from fakesent_tf.eval.captions import Captioned
+from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.encoding import MODEL, Encodings, with_controls
-from fakesent_tf.eval.intervals import Result
-from fakesent_tf.eval.labelled import Columns
 from fakesent_tf.eval.plan import Job, plan
-from fakesent_tf.eval.published import published
-from fakesent_tf.eval.report import write_report
-from fakesent_tf.eval.senteval import read_lines
-from fakesent_tf.files import PathLike
-from fakesent_tf.messages import Progress, duration, say
+from fakesent_tf.eval.reports.page import write_report
+from fakesent_tf.eval.reports.published import published
+from fakesent_tf.eval.scoring import neighbors, retrieval, supervised
+from fakesent_tf.eval.scoring.intervals import Result
+from fakesent_tf.eval.tasks.captions import Captioned
+from fakesent_tf.eval.tasks.labelled import Columns
+from fakesent_tf.eval.tasks.senteval import read_lines
+from fakesent_tf.support import files
+from fakesent_tf.support.errors import FakesentError, SettingsError
+from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import Progress, duration, say
 
 
 class EvaluationError(FakesentError):

@@ -9,14 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from fakesent_tf.errors import InputError, SettingsError
-from fakesent_tf.eval import neighbors, probes
-from fakesent_tf.eval.captions import Captioned
-from fakesent_tf.eval.dataset import Dataset
-from fakesent_tf.eval.labelled import Columns, read_labelled
-from fakesent_tf.eval.tasks import TASKS, Task
-from fakesent_tf.files import PathLike
-from fakesent_tf.messages import say
+from fakesent_tf.eval.scoring import neighbors
+from fakesent_tf.eval.tasks import probes
+from fakesent_tf.eval.tasks.captions import Captioned
+from fakesent_tf.eval.tasks.catalog import TASKS, Task
+from fakesent_tf.eval.tasks.dataset import Dataset
+from fakesent_tf.eval.tasks.labelled import Columns, read_labelled
+from fakesent_tf.support.errors import InputError, SettingsError
+from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import say
 
 _HELDOUT = {name: partial(probes.build, label) for name, label in probes.PROBES.items()} | {
     "ShuffleRank": partial(neighbors.build, "shuffle"),

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from fakesent_tf.eval import retrieval, supervised
-from fakesent_tf.eval.captions import Captioned
-from fakesent_tf.eval.dataset import Dataset
 from fakesent_tf.eval.encoding import Encode, Encodings
 from fakesent_tf.eval.plan import plan
-from fakesent_tf.files import PathLike
-from fakesent_tf.messages import Progress, say
+from fakesent_tf.eval.scoring import retrieval, supervised
+from fakesent_tf.eval.tasks.captions import Captioned
+from fakesent_tf.eval.tasks.dataset import Dataset
+from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import Progress, say
 
 
 def validation_scorer(

@@ -6,11 +6,11 @@ import keras
 import tensorflow as tf
 
 from fakesent_tf.layers import recurrent
-from fakesent_tf.layers.cells import Tensors, equations, with_biases
+from fakesent_tf.layers.cpu.cells import Tensors, equations, with_biases
+from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
+from fakesent_tf.layers.cpu.scan import by_gate, distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
-from fakesent_tf.layers.prefix_tree import prefix_tree
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.scan import by_gate, distinct, project, scan
 from fakesent_tf.text.tokenizer import END, START
 
 

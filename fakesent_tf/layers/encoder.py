@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.layers import recurrent
+from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
+from fakesent_tf.layers.cpu.scan import distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
-from fakesent_tf.layers.prefix_tree import prefix_tree
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.scan import distinct, project, scan
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer
 

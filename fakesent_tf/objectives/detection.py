@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config import Config
+from fakesent_tf.config.settings import Config
 from fakesent_tf.data.corruption import EDITS, Corruption
 from fakesent_tf.data.pipeline import Batch, Transform, add_fakes
 from fakesent_tf.data.prepared import Prepared

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from fakesent_tf.config import Config
+from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch, Transform, clip_neighbors
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.encoder import SentenceEncoder

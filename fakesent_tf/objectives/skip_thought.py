@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config import Config
+from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.decoder import ConditionalGru

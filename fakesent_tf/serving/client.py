@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fakesent_tf.arrays import Sentences, as_texts, chunked
-from fakesent_tf.files import PathLike
+from fakesent_tf.config.rules import checked
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.serving.streaming import VersionRetired, answers
-from fakesent_tf.settings import checked
+from fakesent_tf.support.arrays import Sentences, as_texts, chunked
+from fakesent_tf.support.files import PathLike
 
 
 class Client:

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from fakesent_tf.errors import SettingsError
-from fakesent_tf.settings import setting
+from fakesent_tf.config.rules import setting
+from fakesent_tf.support.errors import SettingsError
 
 
 @dataclasses.dataclass(frozen=True)

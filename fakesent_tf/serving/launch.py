@@ -9,11 +9,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from fakesent_tf.errors import FakesentError, InputError, SettingsError
-from fakesent_tf.files import PathLike
-from fakesent_tf.messages import say
 from fakesent_tf.serving import tf_serving
 from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
+from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import say
 
 _LOOPBACK, _EVERYWHERE = "127.0.0.1", "0.0.0.0"
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NoReturn
 
-from fakesent_tf.errors import FakesentError, InputError
 from fakesent_tf.serving import stubs
 from fakesent_tf.serving.services import MAX_RUNNING, Services
 from fakesent_tf.serving.watcher import Watcher
+from fakesent_tf.support.errors import FakesentError, InputError
 
 MAX_REQUEST_BYTES = 4 << 20
 

@@ -1,6 +1,6 @@
 """TF-Serving's gRPC messages and stubs, or a message that says how to install them."""
 
-from fakesent_tf.errors import FakesentError
+from fakesent_tf.support.errors import FakesentError
 
 try:
     import grpc

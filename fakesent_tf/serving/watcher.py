@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 
-from fakesent_tf.messages import say
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
+from fakesent_tf.support.messages import say
 
 
 class Servable:

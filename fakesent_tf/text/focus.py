@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
-from fakesent_tf.config import ReadOptions
-from fakesent_tf.errors import InputError
-from fakesent_tf.files import PathLike
-from fakesent_tf.text.reading import read_rows
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.readers.reading import read_rows
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.files import PathLike
 from fakesent_tf.text.tokenizer import split_words
 
 _LONGEST_LINE = 100_000  # words

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.arrays import batched
-from fakesent_tf.errors import FakesentError, InputError, SettingsError
-from fakesent_tf.messages import Progress
+from fakesent_tf.readers.vector_files import Row, vector_rows
+from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, normalize
-from fakesent_tf.text.vector_files import Row, read_rows
 
 _MODEL_FILES = ("vocab.txt", "tokenizer_config.json", "model.safetensors")
 _FILE_NAME = re.compile(r"^[./~]|/.*/|\.(txt|vec|bin|gz|bz2|xz|zip)$", re.IGNORECASE)
@@ -42,7 +42,7 @@ class VectorSource:
 
     def read(self, limit: int, counts: Mapping[str, int]) -> WordVectors:
         """At most `limit` vectors: those of the words in `counts` first, then the leading rows."""
-        rows = _model_rows(self.path) if self.subwords else read_rows(self.path)
+        rows = _model_rows(self.path) if self.subwords else vector_rows(self.path)
         places: dict[str, int] = {}
         respelled: set[str] = set()
         values = array.array("f")
@@ -74,7 +74,7 @@ def locate(name: str, lowercase: bool) -> VectorSource:
     path = Path(name).expanduser()
     if not path.is_dir():
         if path.exists() or _FILE_NAME.search(name):
-            next(read_rows(path)).vector()
+            next(vector_rows(path)).vector()
             return VectorSource(path, lowercase)
         path = _fetch(name)
     if missing := [file for file in _MODEL_FILES if not (path / file).is_file()]:

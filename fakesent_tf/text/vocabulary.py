@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.arrays import batched
-from fakesent_tf.config import Config
-from fakesent_tf.errors import InputError
+from fakesent_tf.config.settings import Config
+from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer, split_parts
 from fakesent_tf.text.vectors import VectorSource, WordVectors
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf import files
-from fakesent_tf.errors import InputError
-from fakesent_tf.messages import say
+from fakesent_tf.support import files
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.messages import say
 from fakesent_tf.training.schedule import State
 
 _PATTERN = "step-*.npz"

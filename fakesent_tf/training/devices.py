@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from fakesent_tf.errors import SettingsError
+from fakesent_tf.support.errors import SettingsError
 
 
 def make_strategy(replicas: int | None) -> tf.distribute.Strategy:

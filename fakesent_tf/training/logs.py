@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from fakesent_tf import files
+from fakesent_tf.support import files
 
 
 class Logs:

@@ -13,9 +13,9 @@ import tensorflow as tf
 
 from fakesent_tf.data import pipeline
 from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.errors import FakesentError
-from fakesent_tf.messages import Progress, duration, say
-from fakesent_tf.network import Network
+from fakesent_tf.modeling.network import Network
+from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.support.messages import Progress, duration, say
 from fakesent_tf.training.checkpoints import Checkpoints
 from fakesent_tf.training.devices import is_chief
 from fakesent_tf.training.logs import Logs

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from fakesent_tf.config import Config
+from fakesent_tf.config.settings import Config
 
 _WARM_UP_STEPS = 50
 # InferSent's schedule.

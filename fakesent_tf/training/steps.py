@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.network import Network
+from fakesent_tf.modeling.network import Network
 from fakesent_tf.objectives.base import Measures
 from fakesent_tf.training.optimizer import Optimizer
 

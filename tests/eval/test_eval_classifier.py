@@ -4,8 +4,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fakesent_tf.eval import classifier
-from fakesent_tf.eval.logistic import Fits, Problem
+from fakesent_tf.eval.classifiers import selection
+from fakesent_tf.eval.classifiers.logistic import Fits, Problem
 
 
 def blobs(rows=400, dim=30, classes=2, seed=0):
@@ -19,7 +19,7 @@ def blobs(rows=400, dim=30, classes=2, seed=0):
 
 
 def run(features, labels, trials):
-    return classifier.logistic_regression(
+    return selection.logistic_regression(
         features,
         np.eye(labels.max() + 1, dtype=np.float32)[labels],
         trials,
@@ -28,7 +28,7 @@ def run(features, labels, trials):
 
 
 def accuracy(features, labels):
-    trials = classifier.nested(labels, 5)
+    trials = selection.nested(labels, 5)
     predicted = np.concatenate([o.probabilities for o in run(features, labels, trials)])
     return np.mean(predicted.argmax(axis=1) == labels[np.concatenate([t.test for t in trials])])
 
@@ -74,7 +74,7 @@ def test_shuffled_labels_score_at_chance():
 
 def test_a_folds_test_labels_change_neither_its_penalty_nor_its_predictions():
     features, labels = blobs(dim=100)
-    trials = classifier.nested(labels, 4)
+    trials = selection.nested(labels, 4)
     before = run(features, labels, trials)
     for fold, trial in enumerate(trials):
         changed = labels.copy()
@@ -92,9 +92,9 @@ def test_the_scale_of_the_vectors_does_not_matter():
 
 def test_fitting_in_smaller_batches_gives_the_same_outcomes(monkeypatch):
     features, labels = blobs(classes=3)
-    trials = classifier.nested(labels, 3)
+    trials = selection.nested(labels, 3)
     together = run(features, labels, trials)
-    monkeypatch.setattr(classifier, "_BATCH_LOGITS", 1)
+    monkeypatch.setattr(selection, "_BATCH_LOGITS", 1)
     for one, other in zip(together, run(features, labels, trials), strict=True):
         assert one.penalty == other.penalty
         np.testing.assert_allclose(one.probabilities, other.probabilities, atol=0.005)

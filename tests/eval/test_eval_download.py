@@ -5,8 +5,8 @@ import pytest
 from absl import flags
 
 from fakesent_tf.cli import download as command
-from fakesent_tf.errors import FakesentError
-from fakesent_tf.eval import download
+from fakesent_tf.eval.tasks import sources
+from fakesent_tf.support.errors import FakesentError
 
 CONTENT = b"hello\n"
 HASH = "ce013625030ba8dba906f756967f9e9ca394464a"  # From `git hash-object`.
@@ -26,7 +26,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(download, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(sources, "_PAUSES", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -37,7 +37,7 @@ def server(monkeypatch):
 def fetch(server, folder, replies, names=("a",)):
     server.replies = list(replies)
     url = f"http://127.0.0.1:{server.server_port}/"
-    download.download(folder, [download.Source(f"task/{name}", HASH, url) for name in names])
+    sources.download(folder, [sources.Source(f"task/{name}", HASH, url) for name in names])
 
 
 def saved(folder):
@@ -68,8 +68,8 @@ def test_a_failure_leaves_no_part_of_its_file_and_spares_the_rest(
 
 def test_the_command_fills_the_folder(server, tmp_path, monkeypatch):
     server.replies = [200]
-    source = download.Source("task/a", HASH, f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setattr(download, "manifest", lambda: [source])
+    source = sources.Source("task/a", HASH, f"http://127.0.0.1:{server.server_port}/")
+    monkeypatch.setattr(sources, "manifest", lambda: [source])
     values = flags.FlagValues()
     command.define(values)
     values(["download", f"--data_dir={tmp_path}/new"])
@@ -78,6 +78,6 @@ def test_the_command_fills_the_folder(server, tmp_path, monkeypatch):
 
 
 def test_the_manifest_pins_every_file():
-    sources = download.manifest()
-    assert len({source.path for source in sources}) == len(sources) > 30
-    assert all(len(s.git_blob_sha1) == 40 and s.url.startswith("https://") for s in sources)
+    rows = sources.manifest()
+    assert len({source.path for source in rows}) == len(rows) > 30
+    assert all(len(s.git_blob_sha1) == 40 and s.url.startswith("https://") for s in rows)

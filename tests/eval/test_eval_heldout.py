@@ -3,8 +3,10 @@ import pytest
 from eval_samples import bag, use_simple_fakes
 from scipy.spatial.distance import cdist
 
-from fakesent_tf.errors import InputError
-from fakesent_tf.eval import evaluate, neighbors, probes
+from fakesent_tf.eval import evaluate
+from fakesent_tf.eval.scoring import neighbors
+from fakesent_tf.eval.tasks import probes
+from fakesent_tf.support.errors import InputError
 
 random = np.random.default_rng(0)
 WORDS = ["".join(random.choice(list("abcdefgh"), 5)) for _ in range(200)]

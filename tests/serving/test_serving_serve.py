@@ -15,9 +15,9 @@ from serving_samples import KIT, ROOT, eventually, publish, run_command
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from fakesent_tf.cli import serve
-from fakesent_tf.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.launch import versions_folder
+from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
 STAND_IN = """
 import json, os, pathlib, sys, time

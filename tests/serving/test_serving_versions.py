@@ -13,7 +13,6 @@ from serving_samples import Scripted, builtin_server, eventually, publish, vecto
 from tensorflow_serving.apis import get_model_status_pb2 as status
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 
-from fakesent_tf.errors import FakesentError, InputError
 from fakesent_tf.serving import services
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.client_options import ClientOptions
@@ -21,6 +20,7 @@ from fakesent_tf.serving.connection import Connection
 from fakesent_tf.serving.server import MAX_REQUEST_BYTES
 from fakesent_tf.serving.streaming import answers
 from fakesent_tf.serving.watcher import Servable
+from fakesent_tf.support.errors import FakesentError, InputError
 
 
 def newest(address):

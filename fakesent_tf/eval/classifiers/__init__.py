@@ -1,0 +1,1 @@
+"""The classifiers that are fitted to frozen vectors. Internal."""

@@ -1,0 +1,1 @@
+"""From a task's vectors to its scores and their intervals. Internal."""

@@ -1,0 +1,1 @@
+"""A model as a SavedModel, with its warm-up requests and its card. Internal."""

@@ -1,0 +1,1 @@
+"""The network, and starting it from another model. Internal."""

@@ -1,0 +1,1 @@
+"""Users' files as records, documents and sentences. No TensorFlow. Internal."""

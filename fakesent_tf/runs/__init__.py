@@ -1,0 +1,1 @@
+"""The whole `train` job. Internal."""

@@ -1,0 +1,151 @@
+"""From a corpus to shards, and to the network that training starts from. Internal."""
+
+import itertools
+from collections.abc import Set
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fakesent_tf.config.settings import DECODER_OBJECTIVES, Config
+from fakesent_tf.data import prepared
+from fakesent_tf.data.census import Census
+from fakesent_tf.layers.softmax import choose_classes
+from fakesent_tf.modeling.network import Network, new_encoder, read_network
+from fakesent_tf.modeling.transfer import transfer, vocabulary_of
+from fakesent_tf.readers.reading import read_corpus
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.messages import say
+from fakesent_tf.text import vocabulary
+from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer
+from fakesent_tf.text.vectors import VectorSource, WordVectors, locate
+
+_POOR_COVERAGE = 80  # percent
+_FEW_NEIGHBORS = 0.8  # of the sentences
+
+
+def prepare(
+    config: Config,
+    corpus: list[str],
+    vectors: VectorSource | None,
+    folder: Path,
+    focus: Set[str] = frozenset(),
+) -> dict[str, Any]:
+    """Fills the empty `folder`, and returns what it found."""
+    trained = read_network(config.init_from) if config.init_from else None
+    if config.expand_vectors:
+        locate(config.expand_vectors, config.lowercase)
+    census = _census(config, corpus, folder)
+    counts = census.word_counts()
+    if trained:
+        words = vocabulary.extend(config, vocabulary_of(trained), counts)
+    else:
+        words = vocabulary.build(config, vectors, counts)
+    if config.expand_vectors:  # Better to fail now than after the training.
+        vocabulary.shared_words(words.tokens, outside_vectors(config))
+
+    encoder = new_encoder(config, words)
+    lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)
+    if config.focus_words:
+        _check_focus(config.focus_words, focus, lexicon)
+    decodes = config.objective in DECODER_OBJECTIVES
+    report = prepared.write(folder, census, lexicon, config)
+    coverage = _coverage(lexicon.token_counts, words)
+    _describe(config, report, coverage)
+    _describe_order(config, report)
+
+    classes = choose_classes(lexicon.token_counts, config.decoder_words)
+    network = Network(config.to_record(), encoder, len(classes) if decodes else 0)
+    network.initialize()
+    network.encoder.embedding.fill_table(words.table)
+    del words, counts, lexicon
+    if decodes:
+        network.objective.softmax.tokens.assign(classes)
+    if trained:
+        transfer(trained, network)
+    network.write(folder / "initial.keras")
+    return {"corpus": report, "vocabulary": coverage}
+
+
+def outside_vectors(config: Config) -> WordVectors:
+    assert config.expand_vectors
+    source = locate(config.expand_vectors, config.lowercase)
+    if source.subwords:
+        raise InputError(f"--expand_vectors needs a file of word vectors, not {source.path}.")
+    return source.read(config.expand_size, {})
+
+
+def _census(config: Config, corpus: list[str], folder: Path) -> Census:
+    census = Census(folder, config.lowercase, config.max_tokens, config.seed)
+    census.read(itertools.islice(read_corpus(corpus, config), config.max_sentences))
+    if census.count < prepared.FEWEST_SENTENCES:
+        raise InputError(
+            f"Training needs at least {prepared.FEWEST_SENTENCES} sentences, and thousands to be "
+            f"of use, but {corpus[0]}{' and the rest' * (len(corpus) > 1)} gave {census.count}. "
+            "Add text, or check how it is read with `fakesent preview`."
+        )
+    return census
+
+
+def _check_focus(path: str, words: Set[str], lexicon: prepared.Lexicon) -> None:
+    if not lexicon.focus:
+        raise InputError(
+            f"None of the {len(words):,} words of {path} is in both the corpus and the vocabulary. "
+            "Give --focus_words whole words as the corpus spells them, one a line."
+        )
+    uses = lexicon.word_counts[list(set(lexicon.focus.values()))].sum()
+    missing = sorted(words - lexicon.focus.keys())
+    say(
+        f"Focus words: {len(lexicon.focus):,} found, {uses / lexicon.word_counts.sum():.1%} of the "
+        f"text{f'; {len(missing):,} not found, such as {missing[:5]}' * bool(missing)}."
+    )
+
+
+def _coverage(counts: np.ndarray, words: vocabulary.Vocabulary) -> dict[str, Any]:
+    learned, total = len(words.tokens) - len(words.table), max(counts.sum(), 1) / 100
+    return {
+        "pretrained_tokens": len(words.table),
+        "learned_tokens": learned - len(SPECIAL_TOKENS),
+        "percent_pretrained": counts[learned:].sum() / total,
+        "percent_learned": counts[len(SPECIAL_TOKENS) : learned].sum() / total,
+        "percent_unknown": counts[UNKNOWN] / total,
+    }
+
+
+def _describe(config: Config, report: dict[str, Any], coverage: dict[str, Any]) -> None:
+    skipped = "; ".join(f"{count:,} {reason}" for reason, count in report["skipped"].items())
+    say(
+        f"{report['sentences']:,} sentences: {report['training']:,} to train on, "
+        f"{report['validation']:,} held out, {report['clipped']:,} clipped to {config.max_tokens} "
+        f"tokens, {sum(report['skipped'].values()):,} skipped{f' ({skipped})' * bool(skipped)}."
+    )
+    parts = [
+        f"{count:,} {kind} tokens cover {coverage[f'percent_{kind}']:.1f}% of the text"
+        for kind in ("pretrained", "learned")
+        if (count := coverage[f"{kind}_tokens"])
+    ]
+    say(f"Vocabulary: {', '.join(parts)}; {coverage['percent_unknown']:.1f}% is unknown.")
+    if not config.learns_vectors and coverage["percent_pretrained"] < _POOR_COVERAGE:
+        say(
+            "These vectors suit the text poorly. Try some for its language, or --word_vectors=none."
+        )
+    if not report["validation"]:
+        say("No held-out sentence can be scored, so the last weights will be kept, unvalidated.")
+
+
+def _describe_order(config: Config, report: dict[str, Any]) -> None:
+    linked = report["with_neighbors"] / (report["training"] + report["validation"])
+    joint = config.objective == "joint"
+    if joint and not linked:
+        say(
+            "The corpus has no sentence order, so joint learns from fakes alone. Running text "
+            "would give better vectors."
+        )
+    elif joint and linked < _FEW_NEIGHBORS:
+        say(f"Only {linked:.0%} of the sentences have a neighbour. The rest train on fakes alone.")
+    elif report["looks_shuffled"]:
+        say(
+            "The corpus seems to have no sentence order: neighbours share no more words than "
+            f"distant sentences do, so {config.objective} will learn little. Use running text, or "
+            "--objective=mixed."
+        )

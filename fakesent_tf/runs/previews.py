@@ -1,0 +1,56 @@
+"""The corpus as training will read it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from fakesent_tf.config.rules import checked
+from fakesent_tf.config.settings import DETECTION_OBJECTIVES, Config, ReadOptions
+from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.support.files import PathLike
+
+
+def preview(
+    corpus: Any = None,
+    objective: str | None = None,
+    limit: int = 20,
+    seed: int = 0,
+    *,
+    focus_words: PathLike | None = None,
+    **reading: Any,
+) -> Iterator[tuple[str, ...]]:
+    """Yields `(sentence,)`, or with an objective `(sentence, a fake or the next sentence)`.
+
+    The second is "" where there is none. `limit=0` gives all. `reading` takes the keywords of
+    `train` that say how to read files.
+    """
+    given = checked(Config, {"corpus": corpus, "objective": objective, "seed": seed})
+    if limit < 0:
+        raise SettingsError(f"--limit must be 0, for all, or more. Received: {limit}.")
+    if focus_words and objective not in DETECTION_OBJECTIVES:
+        raise SettingsError(f"--focus_words needs --objective={' or '.join(DETECTION_OBJECTIVES)}.")
+    options = ReadOptions(**checked(ReadOptions, reading))
+    sentences = read_corpus(corpus_files(given.get("corpus", ())), options)
+    rows: Iterator[tuple[str, ...]]
+    if objective is None:
+        rows = ((text,) for _, text in sentences)
+    elif objective in DETECTION_OBJECTIVES:
+        rows = _with_fakes((text for _, text in sentences), objective, seed, focus_words)
+    else:
+        pairs = itertools.pairwise(itertools.chain(sentences, [(-1, "")]))
+        rows = ((text, after * (here == there)) for (here, text), (there, after) in pairs)
+    return itertools.islice(rows, limit or None)
+
+
+def _with_fakes(
+    sentences: Iterator[str], kind: str, seed: int, focus_words: PathLike | None
+) -> Iterator[tuple[str, str]]:
+    from fakesent_tf.data.corruption import corrupt_texts  # These load TensorFlow.
+    from fakesent_tf.text.focus import read_focus_words
+
+    focus = read_focus_words(focus_words, lowercase=True) if focus_words else set()
+    for number, batch in enumerate(batched(sentences, 1_000)):
+        fakes = corrupt_texts(batch, kind, seed + (number << 32), focus)
+        yield from zip(batch, fakes, strict=True)

@@ -1,0 +1,1 @@
+"""What is kept on disk, and under which names. No TensorFlow. Internal."""

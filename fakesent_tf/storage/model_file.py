@@ -1,0 +1,74 @@
+"""Finds and checks a saved model, without TensorFlow. Internal."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from fakesent_tf.config.settings import FORMAT_VERSION
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.files import PathLike
+
+MODEL_FILE = "model.keras"
+_LARGEST_CONFIG = 1 << 30
+
+
+def split_paths(paths: PathLike) -> list[Path]:
+    """ "a,b" is two models, unless something has that very name."""
+    whole = Path(paths).expanduser()
+    return (
+        [whole] if whole.exists() else [Path(part).expanduser() for part in str(paths).split(",")]
+    )
+
+
+def find(path: PathLike) -> Path:
+    path = Path(path).expanduser()
+    file = path / MODEL_FILE if path.is_dir() else path
+    if file.is_file():
+        return file
+    if (path / "saved_model.pb").is_file():
+        advice = "That is an export, for tf.saved_model.load or `serve`. Name its run folder."
+    elif (path / "config.json").is_file():
+        advice = "Its training hasn't finished: run the same `train` command again."
+    else:
+        advice = "Name a run folder or a .keras file that `fakesent train` wrote."
+    raise InputError(f"There is no model at {path}. {advice}")
+
+
+def read_header(path: PathLike, verify: bool = False) -> tuple[Path, dict[str, Any]]:
+    """The file, and its network's config. `verify` also tests the checksums of the weights."""
+    file = find(path)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if archive.getinfo("config.json").file_size > _LARGEST_CONFIG:
+                raise ValueError("its config is too large")
+            header = json.loads(archive.read("config.json"))
+            if header["registered_name"] != "fakesent_tf>Network":
+                raise InputError(
+                    f"{file} is a Keras model, but not one that `fakesent train` wrote. "
+                    "Open it with keras.saving.load_model."
+                )
+            check_version(str(file), header["config"]["format_version"])
+            if verify and archive.testzip():
+                raise ValueError("a checksum is wrong")
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(file, error) from error
+    return file, header["config"]
+
+
+def check_version(name: str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format version {version}, but this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade fakesent-tf."
+        )
+
+
+def damaged(file: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{file} is damaged, or is not a model ({error!s:.200}). Copy it again; or, in a run "
+        "folder, delete it and run the same `train` command to rebuild it from the checkpoints."
+    )

@@ -1,0 +1,133 @@
+"""A run's folder: who owns it, what it records, and which commands may go on with it. Internal."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from fakesent_tf.config.settings import FORMAT_VERSION, LIMITS, Config
+from fakesent_tf.storage.model_file import MODEL_FILE, check_version
+from fakesent_tf.support import files
+from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
+
+# All that a run writes, but for its exports and its record. metrics.json, which marks a run as
+# finished, goes first.
+_WRITTEN = (
+    "metrics.json",
+    MODEL_FILE,
+    "heldout.txt",
+    "checkpoints/step-*.npz",
+    "logs/events.out.tfevents.*",
+    "prepared/index.json",
+    "prepared/*.shard",
+    "prepared/spellings.npz",
+    "prepared/initial.keras",
+)
+_TEXTS = "corpus", "focus_words"  # Compared by their content, so the files may move.
+_MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *_TEXTS)
+
+
+class RunFolder:
+    def __init__(self, path: files.PathLike) -> None:
+        self.path = Path(path).expanduser()
+        self.prepared = self.path / "prepared"
+        self.initial_model = self.prepared / "initial.keras"
+        self.model = self.path / MODEL_FILE
+        self.metrics = self.path / "metrics.json"
+        self.exports = self.path / "export"
+        self._record = self.path / "config.json"
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Keeps other trainings out. The system releases the lock when a process is killed."""
+        created = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        files.check_writable(self._record)
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise FakesentError(
+                f"Another training is using {self.path}. Wait for it, or choose another --run_dir."
+            ) from error
+        try:
+            for folder in self.path, self.path / "checkpoints", self.exports:
+                files.remove_partials(folder)
+            yield
+        finally:
+            if not self._record.exists():  # A command that failed early leaves nothing behind.
+                Path(lock.lock_file).unlink(missing_ok=True)
+            lock.release()
+            for path in created:
+                with suppress(OSError):
+                    path.rmdir()
+
+    def read_record(self) -> dict[str, Any] | None:
+        """None for a folder with no run in it."""
+        if not self._record.exists():
+            if clash := next(self._written(), None) or next(self.prepared.glob("*"), None):
+                raise InputError(
+                    f"{clash} would be replaced, but {self.path} has no config.json to show that a "
+                    "run wrote it. Move it, or choose another --run_dir."
+                )
+            return None
+        try:
+            record = json.loads(self._record.read_bytes())
+            check_version(str(self._record), record["format_version"])
+            Config.from_record(record["settings"])
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{self._record} is damaged, or is not a run's. Choose another --run_dir."
+            ) from error
+        return record
+
+    def write_record(self, config: Config, facts: dict[str, Any]) -> None:
+        fixed = {"format_version": FORMAT_VERSION, "settings": config.to_record()}
+        files.write_json(self._record, fixed | facts | fixed)
+
+    def read_metrics(self) -> dict[str, Any] | None:
+        """None unless a run has finished and its model is there."""
+        try:
+            return json.loads(self.metrics.read_bytes()) if self.model.exists() else None
+        except (OSError, ValueError):
+            return None
+
+    def check_unchanged(
+        self, record: dict[str, Any], config: Config, facts: dict[str, Any]
+    ) -> None:
+        old, new = Config.from_record(record["settings"]).to_record(), config.to_record()
+        changes = [
+            f"--{name} was {old[name]}, and is now {new[name]}"
+            for name in new
+            if name not in _MAY_CHANGE and old[name] != new[name]
+        ]
+        changes += [
+            f"the text of --{name} is not the same"
+            for name in _TEXTS
+            if facts.get(f"{name}_fingerprint") != record.get(f"{name}_fingerprint")
+        ]
+        if changes:
+            raise SettingsError(
+                f"{self.path} holds a run with other settings: {'; '.join(changes)}. Repeat its "
+                "settings to go on with it, choose another --run_dir, or add --overwrite."
+            )
+
+    def clear(self) -> None:
+        for path in list(self._written()):
+            path.unlink()
+
+    def adopt(self, staged: Path) -> None:
+        """Moves prepared files in. The index comes last, and marks them as whole."""
+        self.prepared.mkdir(exist_ok=True)
+        for path in sorted(staged.iterdir(), key=lambda path: path.name == "index.json"):
+            files.publish(path, self.prepared / path.name)
+
+    def is_prepared(self) -> bool:
+        return (self.prepared / "index.json").exists() and self.initial_model.exists()
+
+    def _written(self) -> Iterator[Path]:
+        return (path for pattern in _WRITTEN for path in self.path.glob(pattern))

@@ -1,0 +1,1 @@
+"""Errors, atomic files, messages and chunks. No TensorFlow. Internal."""

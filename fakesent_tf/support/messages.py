@@ -1,0 +1,79 @@
+"""Messages go to the `fakesent_tf` logger and progress to tqdm, never to standard output."""
+
+import logging
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+_LOGGER = logging.getLogger("fakesent_tf")
+_LOG_SECONDS = 15.0
+
+
+def say(message: str) -> None:
+    _LOGGER.info(message)
+
+
+def warn(message: str) -> None:
+    """For what the user may need to act on. Python shows it even if logging isn't set up."""
+    _LOGGER.warning(message)
+
+
+class _AboveProgress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(
+            "Warning: " * (record.levelno == logging.WARNING) + record.getMessage(), sys.stderr
+        )
+
+
+@contextmanager
+def on_standard_error() -> Iterator[None]:
+    """Prints every message, as the command line does."""
+    before = _LOGGER.handlers, _LOGGER.propagate, _LOGGER.level
+    _LOGGER.handlers, _LOGGER.propagate = [_AboveProgress()], False
+    _LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        _LOGGER.handlers, _LOGGER.propagate, level = before
+        _LOGGER.setLevel(level)
+
+
+def one_line(text: str) -> str:
+    """Users' text can't add a row or a column to the output, nor command the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def duration(seconds: float) -> str:
+    return tqdm.format_interval(round(seconds)).removeprefix("0")
+
+
+class Progress:
+    """A status line in a terminal or a notebook. Elsewhere it is a message now and then."""
+
+    def __init__(self, in_place: bool = True) -> None:
+        watched = in_place and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        # The delay keeps quick jobs silent.
+        self._line = tqdm(total=1, delay=1, miniters=0, leave=False, disable=not watched)
+        self._due = time.monotonic() + _LOG_SECONDS
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._line.close()
+
+    def show(self, status: str, done: float | None = None) -> None:
+        """`done` is the share of the work that is done, if that is known."""
+        if not self._line.disable:
+            self._line.bar_format = (
+                "{desc}" if done is None else "{percentage:3.0f}%|{bar:10}| {desc}"
+            )
+            self._line.set_description_str(status, refresh=False)
+            self._line.update(min(done or 0, 1) - self._line.n)
+        elif time.monotonic() >= self._due:
+            self._due = time.monotonic() + _LOG_SECONDS
+            say(status)

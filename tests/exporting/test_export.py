@@ -1,0 +1,148 @@
+"""The SavedModel: what it holds, and who can load it."""
+
+import functools
+import http.server
+import json
+import shutil
+import sys
+import threading
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from samples import ROOT, TEXTS, jiggle, new_network, output_of, python
+from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis import prediction_log_pb2
+
+import fakesent_tf
+from fakesent_tf import FakesentError, Model
+from fakesent_tf.exporting import saved_model
+from fakesent_tf.layers.recurrent import Engine
+
+HUB = """
+import json, sys
+import numpy as np, tensorflow as tf, tensorflow_hub as hub, tensorflow_text, tf_keras
+
+url, folder, saved, *texts = sys.argv[1:]
+texts = tf.constant(texts)
+frozen = hub.KerasLayer(folder)
+layer = hub.KerasLayer(url, input_shape=[], dtype=tf.string, trainable=True)
+model = tf_keras.Sequential([layer, tf_keras.layers.Dense(1)])
+model.compile(tf_keras.optimizers.Adam(0.05), "mse")
+before = [weight.numpy() for weight in layer.trainable_weights]
+model.fit(texts, tf.range(5.0), epochs=2, verbose=0)
+model.save(saved)
+np.testing.assert_allclose(tf_keras.models.load_model(saved)(texts), model(texts), atol=1e-5)
+assert not frozen.trainable_weights and "fakesent_tf" not in sys.modules
+changes = [float(np.abs(new - old).max()) for new, old in zip(layer.trainable_weights, before)]
+print(json.dumps({"vectors": frozen(texts).numpy().tolist(), "changes": changes}))
+"""
+
+
+@pytest.fixture(scope="module")
+def moved(drop_model, tmp_path_factory):
+    """Version 1 and its archive, away from where they were written."""
+    folder = tmp_path_factory.mktemp("export")
+    fakesent_tf.export(drop_model, folder / "first", archive=True)
+    return shutil.move(folder / "first", folder / "second") / "1"
+
+
+def test_signatures_and_the_call_give_the_models_numbers(moved, drop_model):
+    loaded, texts = tf.saved_model.load(str(moved)), tf.constant(TEXTS)
+    embeddings = loaded.signatures["serving_default"](sentences=texts)["embeddings"]
+    for vectors in embeddings, loaded(texts), loaded(texts, training=True):
+        np.testing.assert_allclose(vectors, drop_model.encode(TEXTS), atol=1e-6)
+    scores = loaded.signatures["score"](sentences=texts)["probabilities"]
+    np.testing.assert_allclose(scores, drop_model.score(TEXTS), atol=1e-6)
+    assert loaded(texts[:0]).shape == (0, drop_model.dim) and loaded.regularization_losses == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It opens Linux's shared libraries.")
+def test_the_cpp_loader_gets_encodes_numbers(moved, drop_model):
+    saved = saved_model_pb2.SavedModel.FromString((moved / "saved_model.pb").read_bytes())
+    signature = saved.meta_graphs[0].signature_def["serving_default"]
+    names = signature.inputs["sentences"].name, signature.outputs["embeddings"].name
+    vectors = json.loads(output_of(python(ROOT / "tests/c_loader.py", moved, *names, *TEXTS)))
+    np.testing.assert_allclose(vectors, drop_model.encode(TEXTS), atol=1e-6)
+
+
+def test_warm_up_requests_are_tf_servings_and_run(moved):
+    signatures = tf.saved_model.load(str(moved)).signatures
+    records = tf.data.TFRecordDataset(str(moved / "assets.extra/tf_serving_warmup_requests"))
+    logs = [prediction_log_pb2.PredictionLog.FromString(record.numpy()) for record in records]
+    requests = [log.predict_log.request for log in logs]
+    assert {request.model_spec.signature_name for request in requests} == set(signatures)
+    for request in requests:
+        texts = tf.constant(tf.make_ndarray(request.inputs["sentences"]))
+        (output,) = signatures[request.model_spec.signature_name](sentences=texts).values()
+        assert len(output) == len(texts) > 0
+
+
+def test_the_model_card_has_the_corpus_and_the_score(moved, drop_run, corpus):
+    accuracy = json.loads((drop_run / "metrics.json").read_text())["validation_accuracy"]
+    card = (moved / "README.md").read_text()
+    assert str(corpus) in card and str(accuracy) in card and "the drop objective" in card
+
+
+def test_hub_fine_tunes_from_a_url_and_reloads(moved, drop_model, tmp_path):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=moved.parent)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/1.tar.gz"
+        env = {"TFHUB_CACHE_DIR": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
+        printed = output_of(python("-c", HUB, url, moved, tmp_path / "outer", *TEXTS, env=env))
+        server.shutdown()
+    result = json.loads(printed)
+    np.testing.assert_allclose(result["vectors"], drop_model.encode(TEXTS), atol=1e-6)
+    assert len(result["changes"]) == 7 and min(result["changes"]) > 0.01
+
+
+def test_tfsm_layer_fine_tunes_and_reloads(moved, tmp_path):
+    layer = keras.layers.TFSMLayer(str(moved), call_endpoint="serve")
+    inputs, texts = keras.Input(shape=(), dtype="string"), tf.constant(TEXTS)
+    model = keras.Model(inputs, keras.layers.Dense(1)(layer(inputs)))
+    model.compile(keras.optimizers.Adam(0.05), "mse", jit_compile=False)
+    before = [weight.numpy() for weight in layer.trainable_weights]
+    model.fit(texts, np.arange(5.0), epochs=2, verbose=0)
+    changes = [
+        np.abs(new - old).max() for new, old in zip(layer.trainable_weights, before, strict=True)
+    ]
+    assert len(changes) == 7 and min(changes) > 0.01
+    model.save(tmp_path / "outer.keras")
+    reloaded = keras.saving.load_model(tmp_path / "outer.keras", safe_mode=False)
+    np.testing.assert_allclose(reloaded(texts), model(texts), atol=1e-5)
+
+
+def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path, monkeypatch):
+    parts = [
+        {"objective": "skip_thought", "gru": "paper"},
+        {"objective": "next", "encoder": "bi_gru"},
+    ]
+    model = Model([jiggle(new_network(**settings)) for settings in parts])
+    expected = model.encode(TEXTS)
+    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
+    monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
+    version = fakesent_tf.export(model, tmp_path)
+    assert b"CudnnRNN" not in (version / "saved_model.pb").read_bytes()
+    loaded = tf.saved_model.load(str(version))
+    np.testing.assert_allclose(loaded(tf.constant(TEXTS)), expected, atol=1e-6)
+    assert list(loaded.signatures) == ["serving_default"]
+    stored = tf.train.list_variables(str(version / "variables/variables"))
+    assert sum("VARIABLE_VALUE" in name for name, _ in stored) == len(model.as_layer().variables)
+
+    # The check is live: Keras's own layers would have put cuDNN in.
+    monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN": Engine.KERAS}))
+    with pytest.raises(FakesentError, match="Nothing was exported.*CudnnRNN"):
+        fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["1"]
+
+
+def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkeypatch):
+    model = Model([new_network(objective="next")])
+    monkeypatch.setattr(model, "encode", lambda texts, encode=model.encode: encode(texts) + 0.01)
+    with pytest.raises(
+        FakesentError, match="Nothing was exported.*differ from the model's by 0.01"
+    ):
+        fakesent_tf.export(model, tmp_path)
+    assert not list(tmp_path.iterdir())
