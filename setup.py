@@ -37,6 +37,7 @@ setup(
         "matplotlib>=3.8",
         "numpy>=2",
         "pooch>=1.8",
+        "requests>=2.31",
         "safetensors>=0.4",
         "scikit-learn>=1.6",
         "scipy>=1.13",

@@ -21,7 +21,8 @@ from machine import MAIN, hardware
 from results_rows import DOWNSTREAM, ROWS, Control, Pretrained
 
 import fakesent_tf
-from fakesent_tf.config.settings import DEFAULT_VECTORS, DETECTION_OBJECTIVES
+from fakesent_tf.config.objective_table import OBJECTIVES
+from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
 from fakesent_tf.support import files
 
@@ -97,7 +98,7 @@ def measure(name, flags):
             for run in runs
         ],
     }
-    if row.runs[0]["objective"] in DETECTION_OBJECTIVES:
+    if OBJECTIVES[row.runs[0]["objective"]].fakes:
         record["wellformed"] = wellformedness(model, folders[0], flags)
     return record | {"tasks": task_scores(model.encode, flags)}
 

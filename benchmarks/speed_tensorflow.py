@@ -18,7 +18,7 @@ from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.training import devices
-from fakesent_tf.training.loop import training_batches
+from fakesent_tf.training.batches import training_batches
 from fakesent_tf.training.steps import Steps
 
 EDGES = 2  # The start and end tokens.

@@ -1,36 +1,30 @@
-"""A trained sentence encoder."""
+"""A trained sentence encoder. Stored pickles name this module, and `_unpickle` in it."""
 
 import heapq
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from fakesent_tf.config.settings import DECODER_OBJECTIVES, DETECTION_OBJECTIVES
-from fakesent_tf.layers.combined import CombinedEncoder
-from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.text_layer import TextLayer
-from fakesent_tf.modeling.network import Network, copy_weights, read_network
-from fakesent_tf.objectives.detection import Detection
-from fakesent_tf.objectives.skip_thought import SkipThought
-from fakesent_tf.storage.model_file import MODEL_FILE, find, split_paths
+from fakesent_tf.config.objective_table import those_that
+from fakesent_tf.config.settings import Config
+from fakesent_tf.layers.weights import copy_weights
+from fakesent_tf.modeling.ensemble import AVERAGE, EMBED, Ensemble
+from fakesent_tf.modeling.network import Network, read_network
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.model_file import find, read_header, split_paths
+from fakesent_tf.storage.outputs import checked_output
+from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.arrays import Sentences, as_texts, chunked, each_text, unit_length
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
-from fakesent_tf.text.tokenizer import END, detokenize
-
-_BATCH_TOKENS = 8_192
-_BATCH_ROWS = 512
-_CHARACTERS_PER_TOKEN = 4
-
-_Function = Callable[[tf.Tensor], tf.Tensor]
+from fakesent_tf.support.messages import warn
+from fakesent_tf.text.tokenizer import detokenize
 
 
 @dataclass(frozen=True)
@@ -47,46 +41,75 @@ class Model:
     """
 
     def __init__(
-        self, networks: Sequence[Network], run_dirs: Sequence[Path] = (), precision: str = "float32"
+        self,
+        networks: Sequence[Network],
+        run_dirs: Sequence[Path] = (),
+        precision: str = "float32",
+        dim: int | None = None,
     ) -> None:
-        self._precision = precision
-        for network in networks:
-            network.set_precision(precision)
-        self._networks = list(networks)
+        self._ensemble = Ensemble(networks, precision, dim)
         self.run_dirs = list(run_dirs)
-        parts = [network.encoder for network in networks]
-        self._encoder: TextLayer = parts[0] if len(parts) == 1 else CombinedEncoder(parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = [(network.get_config(), network.get_weights()) for network in self._networks]
-        return _unpickle, (parts, self.run_dirs, self._precision)
+        parts = [(part.get_config(), part.get_weights()) for part in self._ensemble.networks]
+        return _unpickle, (parts, self.run_dirs, self._ensemble.precision, self.dim)
 
     def __deepcopy__(self, memo: Any) -> "Model":
         return self  # It never changes, and scikit-learn's `clone` would copy it for every fold.
 
     def __repr__(self) -> str:
-        kinds = (f"{net.settings.objective} {net.settings.encoder}" for net in self._networks)
+        settings = (network.settings for network in self._ensemble.networks)
+        kinds = (f"{config.objective} {config.encoder}" for config in settings)
         return f"<fakesent_tf.Model: {' + '.join(kinds)}, {self.dim} dimensions>"
 
     @property
     def dim(self) -> int:
-        return self._encoder.dim
+        return self._ensemble.encoder.dim
+
+    @property
+    def thresholds(self) -> dict[int, float]:
+        """For 90, 95 and 99, the `score` that this percentage of held-out sentences reached.
+
+        It is empty for a model that has no detector, or that was stored without them.
+
+        >>> keep = model.score(texts) >= model.thresholds[95]
+        """
+        first, *others = self._ensemble.networks
+        rows = [] if others else first.findings().get("thresholds", [])
+        return {row["real_kept"]: row["threshold"] for row in rows}
 
     def encode(self, sentences: Sentences, normalize: bool = False) -> np.ndarray:
-        """float32 [n, dim]. `normalize` gives each vector unit length."""
-        vectors = self._apply(self._embed, sentences, self.dim)
+        """float32 [n, dim]. `normalize` gives each vector unit length.
+
+        >>> model.encode(["It rained.", "The ship left."]).shape == (2, model.dim)
+        True
+        """
+        vectors = self._ensemble.run(EMBED, as_texts(sentences))["embeddings"]
         return unit_length(vectors) if normalize else vectors
 
     def score(self, sentences: Sentences) -> np.ndarray:
-        """float32 [n], the probability that each sentence is real."""
-        return self._apply(self._detect, sentences)
+        """float32 [n], the probability that each sentence is real.
+
+        >>> real, fake = model.score(["The old owl sees two hills.", "The old owl two hills."])
+        >>> bool(real > fake)
+        True
+        """
+        return self._run("score", "detector", sentences)["probabilities"]
 
     def similarity(self, these: Sentences, those: Sentences) -> np.ndarray:
-        """The cosines [n, m]."""
+        """The cosines [n, m].
+
+        >>> model.similarity(["An owl."], ["A fox.", "An owl."]).argmax(axis=1)
+        array([1])
+        """
         return self.encode(these, normalize=True) @ self.encode(those, normalize=True).T
 
     def search(self, query: str | bytes, sentences: Sentences, top_k: int = 5) -> list[Hit]:
-        """The sentences nearest to `query` by cosine, best first. They are read as a stream."""
+        """The sentences nearest to `query` by cosine, best first. They are read as a stream.
+
+        >>> model.search("An owl.", ["A fox.", "An owl."], top_k=1)[0].index
+        1
+        """
         if not isinstance(query, str | bytes):
             raise TypeError(f"The query must be one string. Received: {type(query).__name__}.")
         if top_k < 1:
@@ -100,92 +123,93 @@ class Model:
         return heapq.nlargest(top_k, hits, key=lambda hit: hit.score)
 
     def generate(self, sentences: Sentences) -> list[str]:
-        """The likeliest next sentence of each, by greedy decoding."""
-        decode, texts = self._decode, as_texts(sentences)
-        tokens = self._networks[0].encoder.tokens.split("\n")
-        results = [""] * len(texts)
-        for rows, batch in self._batches(texts):
-            for row, ids in zip(rows, decode(batch).numpy(), strict=True):
-                results[row] = detokenize(tokens[token] for token in ids if token != END)
-        return results
+        """The likeliest next sentence of each, by greedy decoding.
+
+        >>> [following] = fakesent_tf.load("next.keras").generate(["The ship left."])
+        """
+        rows = self._run("generate", "decoder", sentences)["tokens"]
+        return [detokenize([row.decode()]) for row in rows]
 
     def as_layer(self, trainable: bool = False) -> keras.Layer:
-        """A Keras 3 layer from strings to [batch, dim], on a copy of the weights."""
-        layer = type(self._encoder).from_config(self._encoder.get_config() | {"name": None})
-        copy_weights(self._encoder, layer)
+        """A Keras 3 layer from strings to [batch, dim], on a copy of the weights.
+
+        >>> inputs = keras.Input(shape=(), dtype="string")
+        >>> classifier = keras.Model(inputs, keras.layers.Dense(1)(model.as_layer()(inputs)))
+        """
+        encoder = self._ensemble.encoder
+        layer = type(encoder).from_config(encoder.get_config() | {"name": None})
+        copy_weights(encoder, layer)
         layer.trainable = trainable
         return layer
 
     def save(self, path: PathLike) -> None:
-        """Writes one self-contained .keras file, which `load` reads."""
-        if len(self._networks) > 1:
+        """Writes one self-contained .keras file, which `load` reads.
+
+        >>> model.save("encoder.keras")
+        """
+        if len(self._ensemble.networks) > 1:
             raise FakesentError("Save the parts of a combined model one by one, or export it.")
         if Path(path).suffix != ".keras":
             raise SettingsError(f"The file's name must end in .keras. Received: {path}.")
-        self._networks[0].write(path)
+        self._ensemble.networks[0].write(checked_output(path))
 
     def untrained_twin(self) -> "Model":
-        """The same model with the weights that training started from: a control."""
-        return Model([network.untrained() for network in self._networks])
+        """The same model with the weights that training started from: a control.
+
+        After --init_from, those are the weights of the model that it named.
+
+        >>> model.untrained_twin().dim == model.dim
+        True
+        """
+        twins = [self._twin_of(network) for network in self._ensemble.networks]
+        return Model(twins, dim=self.dim)
 
     def mean_word_vectors(self, sentences: Sentences) -> np.ndarray:
-        """The mean of the model's vectors for each sentence's known tokens: a control."""
-        size = sum(network.encoder.embedding.size for network in self._networks)
-        return self._apply(self._average, sentences, size)
+        """The mean of the model's vectors for each sentence's known tokens: a control.
 
-    @cached_property
-    def _embed(self) -> _Function:
-        return _traced(lambda texts: self._encoder.embed(texts, Engine.choose()))
+        >>> len(model.mean_word_vectors(["It rained."]))
+        1
+        """
+        return self._ensemble.run(AVERAGE, as_texts(sentences), warn_of_clips=False)["means"]
 
-    @cached_property
-    def _average(self) -> _Function:
-        parts = [network.encoder for network in self._networks]
-        return _traced(
-            lambda texts: tf.concat([p.mean_of_tokens(p.tokenizer(texts)) for p in parts], axis=1)
+    def _run(self, verb: str, part: str, sentences: Sentences) -> dict[str, np.ndarray]:
+        if verb not in self._ensemble.signatures:
+            first, *others = self._ensemble.networks
+            this = f"a model trained with {first.settings.objective}"
+            raise FakesentError(
+                f"`{verb}` needs a {part}, and {'a combined model' if others else this} has none. "
+                f"Use one model trained with --objective={those_that(lambda r: verb in r.gives)}."
+            )
+        return self._ensemble.run(verb, as_texts(sentences))
+
+    def _twin_of(self, network: Network) -> Network:
+        if not network.settings.init_from:
+            return network.untrained()
+        for folder in map(RunFolder, self.run_dirs):
+            if folder.is_prepared() and _settings_in(folder) == network.settings:
+                return read_network(folder.initial_model)
+        warn(
+            f"The twin should be {network.settings.init_from}, which this model started from, but "
+            f"only its run's {layout.PREPARED}/ folder holds those weights. This twin is random."
         )
-
-    @cached_property
-    def _detect(self) -> _Function:
-        detector = self._objective(Detection, "score", "detector", DETECTION_OBJECTIVES)
-        return _traced(lambda texts: detector.probabilities(self._encoder, texts, Engine.choose()))
-
-    @cached_property
-    def _decode(self) -> _Function:
-        decoder = self._objective(SkipThought, "generate", "decoder", DECODER_OBJECTIVES)
-        return _traced(lambda texts: decoder.generate(self._encoder, texts, Engine.choose()))
-
-    def _objective(self, kind: type, verb: str, part: str, providers: Sequence[str]) -> Any:
-        first, *others = self._networks
-        if not others and isinstance(first.objective, kind):
-            return first.objective
-        this = "a combined model" if others else f"a model trained with {first.settings.objective}"
-        raise FakesentError(
-            f"`{verb}` needs a {part}, and {this} has none. "
-            f"Use one model trained with --objective={' or '.join(providers)}."
-        )
-
-    def _apply(self, function: _Function, sentences: Sentences, *shape: int) -> np.ndarray:
-        texts = as_texts(sentences)
-        results = np.empty((len(texts), *shape), np.float32)
-        for rows, batch in self._batches(texts):
-            results[rows] = function(batch)
-        return results
-
-    def _batches(self, texts: list[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
-        """Texts of like length, about as many tokens each time, and their row numbers."""
-        most = max(network.settings.max_tokens for network in self._networks)
-        lengths = np.array([len(text) for text in texts], int)
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            tokens = min(lengths[order[0]] // _CHARACTERS_PER_TOKEN, most) + 2
-            rows, order = np.split(order, [np.clip(_BATCH_TOKENS // tokens, 1, _BATCH_ROWS)])
-            yield rows, tf.constant([texts[row] for row in rows])
+        return network.untrained()
 
 
-def load(path: PathLike | Iterable[PathLike], *, precision: str = "float32") -> Model:
+def ensemble_of(model: Model) -> Ensemble:
+    """What the exporter and the commands work on. Internal."""
+    return model._ensemble
+
+
+def load(
+    path: PathLike | Iterable[PathLike], *, precision: str = "float32", dim: int | None = None
+) -> Model:
     """Opens a run folder or a .keras file. Several, as a list or as "a,b", are concatenated.
 
     `precision="bfloat16"` is faster on hardware that has it, and changes the vectors slightly.
+    `dim` keeps only the first numbers of each vector.
+
+    >>> fakesent_tf.load("runs/drop", dim=8).encode(["It rained."]).shape
+    (1, 8)
     """
     if precision not in ("float32", "bfloat16"):
         raise SettingsError(f"--precision must be float32 or bfloat16. Received: {precision!r}.")
@@ -194,20 +218,22 @@ def load(path: PathLike | Iterable[PathLike], *, precision: str = "float32") -> 
         raise SettingsError("Name at least one model to load.")
     model_files = [find(part) for part in paths]
     networks = [read_network(file) for file in model_files]
-    folders = [file.parent for file in model_files if file.name == MODEL_FILE]
-    return Model(networks, [run for run in folders if (run / "config.json").exists()], precision)
+    folders = [file.parent for file in model_files if file.name == layout.MODEL]
+    runs = [folder for folder in folders if (folder / layout.RECORD).exists()]
+    return Model(networks, runs, precision, dim)
+
+
+def _settings_in(folder: RunFolder) -> Config:
+    return Config.from_record(read_header(folder.model)[1]["settings"])
 
 
 def _unpickle(
-    parts: list[tuple[dict[str, Any], Any]], run_dirs: list[Path], precision: str
+    parts: list[tuple[dict[str, Any], Any]],
+    run_dirs: list[Path],
+    precision: str,
+    dim: int | None = None,
 ) -> Model:
-    networks = [Network(**config) for config, _ in parts]
+    networks = [Network.from_config(config) for config, _ in parts]
     for network, (_, weights) in zip(networks, parts, strict=True):
         network.set_weights(weights)
-    return Model(networks, run_dirs, precision)
-
-
-def _traced(function: _Function) -> _Function:
-    return tf.function(
-        function, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
-    )
+    return Model(networks, run_dirs, precision, dim)

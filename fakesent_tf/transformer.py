@@ -12,6 +12,12 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
     """`model` is a `Model`, or what `load` takes. Fitting only loads it: the encoder stays frozen.
 
     A fitted vectorizer pickles with its weights, so it no longer needs the model's files.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> pipeline = make_pipeline(fakesent_tf.SentenceVectorizer("runs/drop"), LogisticRegression())
+    >>> pipeline.fit(["An old fox.", "Two boats."], ["animal", "thing"]).predict(["Two boats."])
+    array(['thing'], dtype='<U6')
     """
 
     def __init__(self, model: Any, normalize: bool = False) -> None:

@@ -1,16 +1,18 @@
 """Prepared corpora, with their batches read back as text."""
 
+import dataclasses
 import itertools
 
 from samples import write_lines
 
-from fakesent_tf.config.settings import resolve
+from fakesent_tf.config.presets import resolve
 from fakesent_tf.data import pipeline
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import read_network
+from fakesent_tf.runs.corpus import open_corpus
 from fakesent_tf.runs.preparation import prepare
 from fakesent_tf.text.vectors import locate
-from fakesent_tf.training.loop import training_batches, validation_batches
+from fakesent_tf.training.batches import training_batches, validation_batches
 
 
 class PreparedFolder:
@@ -42,5 +44,6 @@ class Corpus(PreparedFolder):
         config = resolve({"word_vectors": "none", "hidden_size": 2, "batch_size": 16} | settings)
         vectors = None if config.learns_vectors else locate(config.word_vectors, True)
         path = write_lines(folder / "corpus.txt", lines)
-        self.report = prepare(config, [str(path)], vectors, folder)["corpus"]
+        with open_corpus(dataclasses.replace(config, corpus=(str(path),)), None, folder) as corpus:
+            self.report = prepare(config, corpus, vectors, folder)["corpus"]
         super().__init__(folder)

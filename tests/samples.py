@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.config.settings import resolve
+from fakesent_tf.config.presets import resolve
 
 ROOT = Path(__file__).parent.parent
 PARTS = [
@@ -52,12 +52,19 @@ def new_network(**settings):
     table = np.random.default_rng(1).normal(size=(len(WORDS) - 3, 5)).astype(np.float32)
     encoder = new_encoder(config, Vocabulary([*SPECIAL_TOKENS, *WORDS], table))
     classes = [3, 1, *range(4, 24)]
-    network = Network(config.to_record(), encoder, len(classes))
+    decodes = "generate" in config.row.gives
+    network = Network(config.to_record(), encoder, {"classes": len(classes)} if decodes else {})
     network.initialize()
     network.encoder.embedding.fill_table(table)
-    if hasattr(network.objective, "softmax"):
+    if decodes:
         network.objective.softmax.tokens.assign(classes)
     return network
+
+
+def network_of(model):
+    from fakesent_tf.model import ensemble_of
+
+    return ensemble_of(model).networks[0]
 
 
 def jiggle(network):

@@ -1,6 +1,7 @@
 """The trained model in Python, in other Keras models and in scikit-learn."""
 
 import json
+import multiprocessing
 import pickle
 import zipfile
 
@@ -84,16 +85,58 @@ def edited(run, path, edit):
     return path
 
 
-def test_a_newer_format_is_refused(drop_run, tmp_path):
-    path = edited(drop_run, tmp_path / "new.keras", lambda config: config.update(format_version=2))
-    with pytest.raises(FakesentError, match="format version 2.*Upgrade"):
-        fakesent_tf.load(path)
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda config: config.update(format_version=99),
+        lambda config: config.update(quantized=True),
+        lambda config: config["settings"].update(dropout=0.1),
+        lambda config: config["settings"].update(objective="translate"),
+        lambda config: config["settings"].update(encoder="transformer"),
+        lambda config: config["encoder"].update(layers=2),
+        lambda config: config["encoder"]["tokenizer"].update(stem=True),
+        lambda config: config["objective"].update(labels=["a"]),
+    ],
+)
+def test_what_only_a_newer_release_knows_asks_for_an_upgrade(drop_run, tmp_path, edit):
+    with pytest.raises(FakesentError, match="newer release wrote it. Upgrade fakesent-tf.$"):
+        fakesent_tf.load(edited(drop_run, tmp_path / "new.keras", edit))
+
+
+def test_dim_keeps_the_first_numbers_everywhere(drop_run, drop_model, tmp_path):
+    model, expected = fakesent_tf.load(drop_run, dim=5), drop_model.encode(TEXTS)[:, :5]
+    model.save(tmp_path / "short.keras")
+    copies = model, pickle.loads(pickle.dumps(model)), fakesent_tf.load(tmp_path / "short.keras")
+    for vectors in model.as_layer()(TEXTS), *(copy.encode(TEXTS) for copy in copies):
+        np.testing.assert_allclose(vectors, expected, atol=1e-6)
+    with pytest.raises(FakesentError, match="--dim must be .* from 1 to 22"):
+        fakesent_tf.load(drop_run, dim=23)
+
+
+def test_thresholds_keep_their_share_of_the_held_out_sentences(drop_run, drop_model):
+    scores = drop_model.score((drop_run / "heldout.txt").read_text().splitlines())
+    assert list(drop_model.thresholds) == [90, 95, 99]
+    for kept, threshold in drop_model.thresholds.items():
+        assert np.mean(scores >= threshold) >= kept / 100 > np.mean(scores > threshold * 1.01)
+
+
+def test_a_forked_process_is_told_to_spawn(drop_run, drop_model):
+    def child(answers):
+        for use in lambda: drop_model.encode(TEXTS), lambda: fakesent_tf.load(drop_run):
+            with pytest.raises(FakesentError) as caught:
+                use()
+            answers.send(str(caught.value))
+
+    here, there = multiprocessing.Pipe()
+    multiprocessing.get_context("fork").Process(target=child, args=[there], daemon=True).start()
+    for _ in range(2):
+        assert here.poll(60) and '"spawn"' in here.recv()
 
 
 def test_loading_builds_nothing_that_a_file_names(drop_run, tmp_path):
     named = {"module": "os", "class_name": "mkdir", "config": {"path": str(tmp_path / "ran")}}
     path = edited(drop_run, tmp_path / "odd.keras", lambda c: c["encoder"].update(dtype=named))
-    with pytest.raises(FakesentError, match="is damaged"):
+    with pytest.raises(FakesentError, match="unknown option"):
         fakesent_tf.load(path)
     assert not (tmp_path / "ran").exists()
 

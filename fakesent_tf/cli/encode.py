@@ -7,7 +7,7 @@ from fakesent_tf.support.messages import say
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_model(values)
+    options.define_model(values, dim=True)
     flags.DEFINE_string("output", None, "The .npy file to write.", flag_values=values)
     flags.DEFINE_bool("normalize", False, "Scale vectors to unit length.", flag_values=values)
     flags.DEFINE_enum(
@@ -25,6 +25,6 @@ def run(values: flags.FlagValues) -> None:
 
     output = options.output_file(values)
     chunks = options.input_chunks(values)
-    model = options.load_model(values, values.precision)
-    count = write_rows(output, (model.encode(chunk, values.normalize) for chunk in chunks))
+    with options.using_model(values) as model:
+        count = write_rows(output, (model.encode(chunk, values.normalize) for chunk in chunks))
     say(f"Wrote {count:,} vectors of {model.dim} floats to {output}.")

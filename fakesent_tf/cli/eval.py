@@ -3,13 +3,17 @@
 With no --data_dir, it probes the model on its run's held-out sentences.
 """
 
+from pathlib import Path
+
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.model_file import split_paths
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_model(values)
+    options.define_model(values, dim=True)
     for name, meaning in {
         "data_dir": "A folder in SentEval's layout, such as `download` fills.",
         "tasks": "Comma-separated tasks (MR, SICK-R, ...), groups (all, downstream, probing, "
@@ -38,8 +42,9 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     from fakesent_tf.eval import EvaluationError, evaluate, format_results
 
-    model = options.load_model(values)
-    default_output = model.run_dirs[0] / "eval" if len(model.run_dirs) == 1 else "eval"
+    paths, model = split_paths(options.required(values, "model")), options.load_model(values)
+    one_run = len(paths) == len(model.run_dirs) == 1
+    default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
     try:
         results = evaluate(
             model,

@@ -6,7 +6,7 @@ from fakesent_tf.cli import options
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_model(values)
+    options.define_model(values, dim=True)
     text = "The folder of numbered versions. Default: export/ in the run folder."
     flags.DEFINE_string("export_dir", None, text, flag_values=values)
     text = "Also write the .tar.gz that TF Hub loads from a URL."

@@ -1,6 +1,7 @@
 """Finds the command, parses its flags, and turns a user's mistake into a short message."""
 
 import difflib
+import errno
 import importlib
 import os
 import signal
@@ -14,7 +15,7 @@ from absl import app, flags
 import fakesent_tf
 from fakesent_tf.cli.quiet import hide_start_up_noise
 from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.messages import on_standard_error, say
+from fakesent_tf.support.messages import on_standard_error, say, warn
 
 COMMANDS = (
     *("train", "preview", "encode", "score", "search", "generate"),
@@ -39,10 +40,21 @@ def execute(arguments: Sequence[str]) -> int:
         return 2 if isinstance(error, SettingsError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # As after `| head`. Python must not try to flush the rest.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # As after `| head`.
+        _abandon_output()
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        say(f"Error: Can't write the results: {error.strerror}. Free some space for them.")
+        _abandon_output()
+        return 1
     return 0
+
+
+def _abandon_output() -> None:
+    """Python must not try to flush the rest."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(arguments: list[str]) -> None:
@@ -83,6 +95,10 @@ def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> None:
             f"{extra[0]!r} belongs to no flag. Write flags as --name=value after the command, "
             "and put quotes round a glob or a value with spaces."
         )
+    for flag in (values[key] for key in values):
+        if flag.present > 1 and not isinstance(flag, flags.MultiFlag):
+            advice = " To concatenate models, write --model=a,b." * (flag.name == "model")
+            warn(f"--{flag.name} is repeated, and only the last counts: {flag.value}.{advice}")
 
 
 def _module(name: str) -> ModuleType:

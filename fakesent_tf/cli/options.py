@@ -1,9 +1,8 @@
 """Flags that several commands share."""
 
-import os
-import shlex
-import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
@@ -11,7 +10,7 @@ from absl import flags
 from fakesent_tf.config.rules import checked, rules
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.storage.model_file import read_header, split_paths
-from fakesent_tf.support import files
+from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import Progress
 
@@ -87,34 +86,39 @@ def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
     return counted(chunked(input_rows(values)))
 
 
-def output_file(values: flags.FlagValues) -> str:
-    """--output, once it is known to be writable and not to be the input."""
-    output, source = required(values, "output"), required(values, "input")
-    if os.path.exists(output) and os.path.exists(source) and os.path.samefile(output, source):
-        raise SettingsError(f"--output would replace the input, {source}. Name another file.")
-    files.check_writable(output)
-    return output
+def output_file(values: flags.FlagValues) -> Path:
+    """--output, once it is known to be writable and to replace nothing that it shouldn't."""
+    models = model_files(values) if "model" in values else []
+    others = [values[name].value for name in ("ca_file",) if name in values]
+    return checked_output(required(values, "output"), [required(values, "input"), *models, *others])
 
 
-def define_model(values: flags.FlagValues) -> None:
+def define_model(values: flags.FlagValues, dim: bool = False) -> None:
     text = "A run folder or .keras file. Several, as in a,b, are concatenated."
     flags.DEFINE_string("model", None, text, flag_values=values)
+    if dim:
+        text = "Keep only the first numbers of each vector."
+        flags.DEFINE_integer("dim", None, text, 1, flag_values=values)
 
 
-def load_model(values: flags.FlagValues, precision: str = "float32") -> "Model":
-    paths = split_paths(required(values, "model"))
-    for path in paths:
-        read_header(path)  # A wrong path shouldn't wait for TensorFlow.
+def model_files(values: flags.FlagValues) -> list[Path]:
+    """They are checked here, since a wrong path shouldn't wait for TensorFlow."""
+    return [read_header(path)[0] for path in split_paths(required(values, "model"))]
+
+
+def load_model(values: flags.FlagValues) -> "Model":
+    paths = model_files(values)
+    named: dict[str, Any] = {n: values[n].value for n in ("precision", "dim") if n in values}
     from fakesent_tf.model import load
 
-    return load(paths, precision=precision)
+    return load(paths, **named)
 
 
-def program() -> str:
-    """How the user started this program."""
-    script = sys.argv[0]
-    if not script.endswith(".py"):
-        return "fakesent"
-    on_path = os.path.dirname(sys.executable) in os.get_exec_path()
-    shortest = min(sys.executable, os.path.relpath(sys.executable), key=len)
-    return shlex.join(["python" if on_path else shortest, script])
+@contextmanager
+def using_model(values: flags.FlagValues) -> Iterator["Model"]:
+    """The model. Afterwards, it says how many texts it clipped in all."""
+    model = load_model(values)
+    from fakesent_tf.model import ensemble_of
+
+    with ensemble_of(model).counting_clips():
+        yield model

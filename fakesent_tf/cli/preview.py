@@ -6,13 +6,16 @@ With --objective, each is followed by a tab and a fake of it, or the next senten
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import OBJECTIVES, Config, ReadOptions
+from fakesent_tf.config.settings import Config, ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_settings(values, Config, ["corpus"])
-    flags.DEFINE_enum("objective", None, OBJECTIVES, "Whose examples to show.", flag_values=values)
+    flags.DEFINE_enum(
+        "objective", None, list(OBJECTIVES), "Whose examples to show.", flag_values=values
+    )
     flags.DEFINE_integer("limit", 20, "Sentences to show; 0 for all.", 0, flag_values=values)
     options.define_settings(values, Config, ["seed", "focus_words", *rules(ReadOptions)])
 

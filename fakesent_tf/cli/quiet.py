@@ -23,7 +23,7 @@ def hide_start_up_noise() -> None:
 
 @contextmanager
 def _quietly(tensorflow: Any) -> Iterator[None]:
-    """Some of the noise ignores every setting, and comes straight from C++ during the import."""
+    """Some of the noise ignores every setting: C++ writes it to descriptor 2 during the import."""
     with _standard_error_held():
         yield
         tensorflow.get_logger().setLevel(logging.ERROR)

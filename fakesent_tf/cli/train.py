@@ -8,11 +8,12 @@ from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import Config, ReadOptions
+from fakesent_tf.config.settings import PYTHON_ONLY, Config, ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
-    reading_last = sorted(rules(Config), key=lambda name: name in rules(ReadOptions))
+    names = [name for name in rules(Config) if name not in PYTHON_ONLY]
+    reading_last = sorted(names, key=lambda name: name in rules(ReadOptions))
     options.define_settings(values, Config, reading_last)
 
 
@@ -25,4 +26,4 @@ def run(values: flags.FlagValues) -> None:
 
     model, metrics = runner.run(request)
     if metrics:
-        print(summary(model, metrics, request.folder.path, options.program()))
+        print(summary(model, metrics, request.folder))

@@ -5,7 +5,7 @@ import difflib
 import math
 import numbers
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from fakesent_tf.support.errors import SettingsError
@@ -17,7 +17,7 @@ class Rule:
 
     kind: type
     help: str
-    choices: Sequence[str] = ()
+    choices: Collection[str] = ()
     minimum: float = 0
     maximum: float = math.inf
 
@@ -30,7 +30,7 @@ class Rule:
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
         if self.choices:
-            valid, wanted = value in self.choices, f"one of {', '.join(self.choices)}"
+            valid, wanted = value in [*self.choices], f"one of {', '.join(self.choices)}"
         elif self.kind is bool:
             valid, wanted = isinstance(value, bool), "true or false"
         elif self.kind is str:

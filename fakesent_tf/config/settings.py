@@ -1,20 +1,15 @@
-"""Settings and presets. Each field is both a keyword of `train` and a flag. Internal."""
+"""The settings. Each field is both a keyword of `train` and a flag."""
 
 import dataclasses
 from typing import Any
 
-from fakesent_tf.config.rules import checked, setting
-from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.config.objective_table import OBJECTIVES, Row
+from fakesent_tf.config.rules import rules, setting
+from fakesent_tf.support.errors import NewerReleaseError
 
-FORMAT_VERSION = 1  # of run folders and .keras files
 DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
-
-DETECTION_OBJECTIVES = ("drop", "shuffle", "mixed", "joint")
-DECODER_OBJECTIVES = ("skip_thought", "neighbor", "next")
-CONTRASTIVE_OBJECTIVES = ("contrastive", "joint")
-NEIGHBOR_OBJECTIVES = DECODER_OBJECTIVES + CONTRASTIVE_OBJECTIVES
-OBJECTIVES = tuple(dict.fromkeys(DETECTION_OBJECTIVES + NEIGHBOR_OBJECTIVES))
 LIMITS = ("epochs", "max_steps", "max_minutes")
+PYTHON_ONLY = ("corruption",)  # These have no flag.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,6 +79,7 @@ class Config(ReadOptions):
     head_size: int = setting(16, "Detection: first hidden layer; the second is half.", minimum=2)
     rank_weight: float = setting(0.0, "Detection: weighs ranking a sentence above its own fake.")
     focus_words: str | None = setting(None, "Detection: a file of words to corrupt most.", str)
+    corruption: str | None = setting(None, "Detection: the user's function for fakes.", str)
     window: int = setting(
         1, "neighbor, contrastive, joint: how far a neighbour may be.", minimum=1, maximum=5
     )
@@ -112,7 +108,9 @@ class Config(ReadOptions):
     replicas: int | None = setting(
         None, "Devices on this machine. Default: all GPUs, or one CPU.", int, minimum=1, maximum=64
     )
-    checkpoint_steps: int = setting(200, "Steps between checkpoints.", minimum=1)
+    checkpoint_steps: int | None = setting(
+        None, "Steps between checkpoints. Default: a minute or more apart.", int, minimum=1
+    )
     validation_steps: int = setting(1_000, "Steps between validations.", minimum=1)
 
     eval_tasks: tuple[str, ...] = setting((), "Downstream tasks to score after each epoch.")
@@ -120,6 +118,10 @@ class Config(ReadOptions):
     select_by: str = setting(
         "validation", "What picks the weights to keep.", choices=("validation", "downstream")
     )
+
+    @property
+    def row(self) -> Row:
+        return OBJECTIVES[self.objective]
 
     @property
     def learns_vectors(self) -> bool:
@@ -133,6 +135,10 @@ class Config(ReadOptions):
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Config":
         """Settings that the record lacks are newer than it, and take their defaults."""
+        known = rules(Config)
+        for name, value in record.items():
+            if name not in known or (known[name].choices and value not in known[name].choices):
+                raise NewerReleaseError(f"This model has the unknown setting {name}={value!r:.60}")
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in record.items()
@@ -140,140 +146,10 @@ class Config(ReadOptions):
         return Config(**values)
 
 
-_DECODER_DEFAULTS = {
-    "encoder": "uni_gru",
-    "hidden_size": 256,
-    "learning_rate": 3e-3,
-    "clip_norm": 0.0,
-    "clip_value": 1.0,
-}
-_BASE = {"embedding_size": 256, "max_minutes": 28.0, "validation_steps": 2_000}
-_BASE_DETECTION = {"hidden_size": 192, "learning_rate": 6e-3, "weight_decay": 0.07}
-_BASE_DECODER = {"hidden_size": 512, "learning_rate": 2e-3}
-_BASE_CONTRASTIVE = {
-    "hidden_size": 512,
-    "learning_rate": 3e-3,
-    "mean_states": True,
-    "max_minutes": 59.0,
-}
-_PAPER = {"mean_vectors": False, "max_minutes": None, "validation_steps": 20_000}
-_PAPER_DETECTION = {
-    "hidden_size": 2_048,
-    "head_size": 1_024,
-    "embedding_size": 300,
-    "optimizer": "sgd",
-    "learning_rate": 2e-3,  # Only for --optimizer=adam.
-    "schedule": "infersent",
-    "epochs": 15,
-    "max_sentences": 1_000_000,
-    "vocab_size": 500_000,
-    "new_words": 0,
-}
-_PAPER_DECODER = {
-    "hidden_size": 1_200,
-    "word_vectors": "none",
-    "embedding_size": 620,
-    "gru": "paper",
-    "max_tokens": 30,
-    "softmax_samples": 0,
-    "batch_size": 128,
-    "learning_rate": 8e-4,
-    "schedule": "constant",
-    "epochs": 1,
-}
-
-# Settings that would otherwise be ignored in silence.
-_ONLY_FOR = {
-    "fakes": DETECTION_OBJECTIVES,
-    "head_size": DETECTION_OBJECTIVES,
-    "rank_weight": DETECTION_OBJECTIVES,
-    "focus_words": DETECTION_OBJECTIVES,
-    "window": ("neighbor", *CONTRASTIVE_OBJECTIVES),
-    "temperature": CONTRASTIVE_OBJECTIVES,
-    "detection_weight": ("joint",),
-    "autoencoder": ("skip_thought", "neighbor"),
-    "decoder_words": DECODER_OBJECTIVES,
-    "softmax_samples": DECODER_OBJECTIVES,
-}
+def stand_in(name: str) -> str:
+    """What the settings record of a function or of sentences in memory, which can't be stored."""
+    return f"<Python {name}>"
 
 
-def resolve(
-    named: dict[str, Any],
-    fixed: dict[str, Any] | None = None,
-    suggested: dict[str, Any] | None = None,
-) -> Config:
-    """Lays the user's settings over their preset, and over those that come from --init_from."""
-    named = checked(Config, named)
-    given = (suggested or {}) | named
-    for name, value in (fixed or {}).items():
-        if given.setdefault(name, value) != value:
-            raise SettingsError(
-                f"--{name}={given[name]} doesn't fit the model of --init_from, which has {value}. "
-                f"Leave --{name} out."
-            )
-    config = Config(**{**_defaults(Config(**given), given), **given})
-    _check_together(config, set(named))
-    return config
-
-
-def _defaults(chosen: Config, given: dict[str, Any]) -> dict[str, Any]:
-    decodes = chosen.objective in DECODER_OBJECTIVES
-    defaults: dict[str, Any] = {"run_dir": f"runs/{chosen.objective}"}
-    if decodes:
-        defaults |= _DECODER_DEFAULTS
-    if chosen.objective in ("mixed", "joint"):
-        defaults["rank_weight"] = 1.0
-    if chosen.preset == "base":
-        if chosen.objective in CONTRASTIVE_OBJECTIVES:
-            defaults |= _BASE | _BASE_CONTRASTIVE
-        else:
-            defaults |= _BASE | (_BASE_DECODER if decodes else _BASE_DETECTION)
-    if chosen.preset == "paper":
-        if chosen.objective in CONTRASTIVE_OBJECTIVES:
-            raise SettingsError(
-                f"Neither paper has --objective={chosen.objective}. Choose --preset=base."
-            )
-        defaults |= _PAPER | (_PAPER_DECODER if decodes else _PAPER_DETECTION)
-        if decodes and given.get("encoder", "uni_gru") != "uni_gru":
-            defaults["hidden_size"] //= 2
-        if not decodes and "word_vectors" not in given:
-            raise SettingsError(
-                "--preset=paper needs word-level vectors: add --word_vectors=FILE. The paper used "
-                "GloVe, from https://nlp.stanford.edu/projects/glove/ (glove.840B.300d.zip)."
-            )
-    merged = defaults | given
-    if merged.get("word_vectors") == "none":
-        defaults |= {"mean_vectors": False, "vocab_size": 20_000}
-    if merged.get("optimizer") == "sgd":
-        defaults["learning_rate"] = 0.1
-    if given.keys() & LIMITS:
-        defaults |= dict.fromkeys(LIMITS)
-    return defaults
-
-
-def _check_together(config: Config, named: set[str]) -> None:
-    for name, objectives in _ONLY_FOR.items():
-        changed = name in named and getattr(config, name) != getattr(Config, name)
-        if changed and config.objective not in objectives:
-            raise SettingsError(
-                f"--{name} has no meaning for --objective={config.objective}. "
-                f"Leave it out, or choose {' or '.join(objectives)}."
-            )
-    pretrained = not config.learns_vectors
-    conflicts = {
-        "--expand_vectors extends a learned vocabulary: add --word_vectors=none.": (
-            config.expand_vectors and pretrained
-        ),
-        "--embedding_size is for learned vectors: add --word_vectors=none, or leave it out.": (
-            "embedding_size" in named and pretrained
-        ),
-        "--eval_tasks needs --data_dir, the folder that `fakesent download` fills.": (
-            config.eval_tasks and not config.data_dir
-        ),
-        "--select_by=downstream needs tasks to select by: add --eval_tasks.": (
-            config.select_by == "downstream" and not config.eval_tasks
-        ),
-    }
-    for message, applies in conflicts.items():
-        if applies:
-            raise SettingsError(message)
+def is_stand_in(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("<Python ")

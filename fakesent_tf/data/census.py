@@ -26,8 +26,10 @@ _VALIDATION_SHARE = 0.05
 class Census:
     """A corpus as numbered words, in files of its own in `folder`. Passages are documents."""
 
-    def __init__(self, folder: Path, lowercase: bool, max_tokens: int, seed: int) -> None:
-        self.count = 0
+    def __init__(
+        self, folder: Path, lowercase: bool, max_tokens: int, seed: int, keep_texts: bool = False
+    ) -> None:
+        self.count, self._keep_texts = 0, keep_texts
         self._folder, self._lowercase, self._max_tokens = folder, lowercase, max_tokens
         self._numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
         self._counts = np.zeros(0, np.int64)
@@ -43,12 +45,12 @@ class Census:
         longest = self._max_tokens * BYTES_PER_TOKEN
         clipped = ((document, text[:longest]) for document, text in sentences)
         for parts in batched(self._numbered(clipped), max(1, SHARD_SENTENCES // _CHUNK)):
-            rows = Rows.join(parts)
+            rows, texts = map(Rows.join, zip(*parts, strict=True))
             counts = np.bincount(rows.words, minlength=len(self._numbers))
             counts[: len(self._counts)] += self._counts
             self._counts = counts
             self._files.append(self._folder / f"scanned-{len(self._files)}.npz")
-            np.savez(self._files[-1], rows.words, rows.lengths, rows.passages)
+            np.savez(self._files[-1], *vars(rows).values(), *vars(texts).values())
 
     def heldout(self) -> tuple[np.ndarray, list[str], Rows]:
         """The validation sentences: their numbers in the corpus, their text and their words."""
@@ -66,22 +68,27 @@ class Census:
         counts = self._counts - np.bincount(self.heldout()[2].words, minlength=len(self._counts))
         return dict(zip(map(bytes.decode, self._numbers), counts.tolist(), strict=True))
 
-    def take_shards(self) -> Iterator[Rows]:
-        """Yields the rows of each file, and deletes it."""
+    def take_shards(self) -> Iterator[tuple[Rows, Rows]]:
+        """Yields the words of each file and any texts that were kept, and deletes it."""
         for path in self._files:
             with np.load(path) as arrays:
-                yield Rows(*arrays.values())
+                values = list(arrays.values())
+            yield Rows(*values[:3]), Rows(*values[3:])
             path.unlink()
 
-    def _numbered(self, sentences: Iterable[tuple[int, str]]) -> Iterator[Rows]:
+    def _numbered(self, sentences: Iterable[tuple[int, str]]) -> Iterator[tuple[Rows, Rows]]:
+        def both(chunk: list[tuple[int, str]]) -> tuple[Rows, Rows]:
+            texts = [text for _, text in chunk] if self._keep_texts else []
+            return self._number(chunk), Rows.of_texts(texts)
+
         # TensorFlow splits one chunk on another core while Python reads the next.
-        pending: list[Future[Rows]] = []
+        pending: list[Future[tuple[Rows, Rows]]] = []
         with ThreadPoolExecutor(1) as worker, Progress() as progress:
             for chunk in batched(sentences, _CHUNK):
                 self._sample_blocks(chunk)
                 self.count += len(chunk)
                 progress.show(f"Read {self.count:,} sentences")
-                pending.append(worker.submit(self._number, chunk))
+                pending.append(worker.submit(both, chunk))
                 if len(pending) > 2:
                     yield pending.pop(0).result()
             yield from (future.result() for future in pending)

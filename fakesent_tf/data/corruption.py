@@ -68,7 +68,7 @@ def mixed(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.stack(fakes, axis=1), choice, batch_dims=1)
 
 
-EDITS: dict[str, Edit] = {"drop": drop, "shuffle": shuffle, "mixed": mixed, "joint": mixed}
+EDITS: dict[str, Edit] = {"drop": drop, "shuffle": shuffle, "mixed": mixed}
 
 
 class Corruption:

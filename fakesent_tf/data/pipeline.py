@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.data.corruption import Corruption
-from fakesent_tf.data.shards import Shards
+from fakesent_tf.data.examples import Examples
+from fakesent_tf.data.permutation import shuffled
+from fakesent_tf.data.shards import Window
 
 _POOL_BATCHES = 32  # Sentences are sorted by length within this many batches.
 _ORDER, _TRAINING, _VALIDATION = range(3)  # Separate streams of randomness.
@@ -21,66 +23,60 @@ class Batch(NamedTuple):
     ids: tf.Tensor  # int32 [batch, roles, time], padded with 0: words, and at the end tokens
     present: tf.Tensor  # bool [batch, roles]
     seed: tf.Tensor  # int64 [2]
+    columns: dict[str, tf.Tensor] = {}  # Numbers for each source sentence [batch, ...], by name.
 
     def share(self, index: tf.Tensor, count: int) -> "Batch":
         """One replica's rows. All get as many, some perhaps blank, and so never none."""
-        blanks = [[0, -tf.shape(self.ids)[0] % count], [0, 0]]
-        ids, present = tf.pad(self.ids, [*blanks, [0, 0]]), tf.pad(self.present, blanks)
-        return Batch(ids[index::count], present[index::count], self.seed)
+
+        def rows(values: tf.Tensor) -> tf.Tensor:
+            blanks = [[0, -tf.shape(values)[0] % count], *[[0, 0]] * (values.shape.rank - 1)]
+            return tf.pad(values, blanks)[index::count]
+
+        ids, present, columns = tf.nest.map_structure(rows, (self.ids, self.present, self.columns))
+        return Batch(ids, present, self.seed, columns)
 
 
 Transform = Callable[[Batch], Batch]
-_Windows = list[list[tuple[int, bytes]]]
-_Arrays = tuple[np.ndarray, np.ndarray, np.ndarray]
+_Arrays = list[np.ndarray]  # Words, passages, and then each column.
 
 
-def steps_per_epoch(shards: Shards, batch_size: int) -> int:
-    return -(-len(shards) // batch_size)
+def steps_per_epoch(examples: Examples, batch_size: int) -> int:
+    return -(-len(examples) // batch_size)
 
 
 def training_windows(
-    shards: Shards, offsets: Sequence[int], batch_size: int, seed: int, first_step: int
+    examples: Examples, offsets: Sequence[int], batch_size: int, seed: int, first_step: int
 ) -> tf.data.Dataset:
     """Endless batches of like length. Each epoch is a new order of the whole corpus."""
     pool_size = _POOL_BATCHES * batch_size
 
     @functools.lru_cache(maxsize=1)
-    def pool(epoch: int, number: int) -> list[_Windows]:
-        places = np.arange(number * pool_size, min((number + 1) * pool_size, len(shards)))
-        numbers = shuffled(places, len(shards), _key(seed, _ORDER, epoch))
-        batches = _by_length(shards.read(numbers, offsets), batch_size)
+    def pool(epoch: int, number: int) -> list[_Arrays]:
+        places = np.arange(number * pool_size, min((number + 1) * pool_size, len(examples)))
+        numbers = shuffled(places, len(examples), _key(seed, _ORDER, epoch))
+        batches = _by_length(examples, numbers, offsets, batch_size)
         turns = np.random.default_rng([seed, epoch, number]).permutation(len(batches))
         return [batches[turn] for turn in turns]
 
     def batch(step: int) -> _Arrays:
-        epoch, place = divmod(int(step), steps_per_epoch(shards, batch_size))
+        epoch, place = divmod(int(step), steps_per_epoch(examples, batch_size))
         number, turn = divmod(place, _POOL_BATCHES)
-        return *_padded(pool(epoch, number)[turn]), _key(seed, _TRAINING, step)
+        return [_key(seed, _TRAINING, step), *pool(epoch, number)[turn]]
 
-    return _dataset(tf.data.Dataset.counter(first_step), batch, len(offsets))
+    return _dataset(tf.data.Dataset.counter(first_step), batch, len(offsets), examples)
 
 
 def validation_windows(
-    shards: Shards, offsets: Sequence[int], batch_size: int, seed: int, most: int
+    examples: Examples, offsets: Sequence[int], batch_size: int, seed: int, most: int
 ) -> tf.data.Dataset:
-    """The same batches each time, of at most `most` sentences from all over the shards."""
-    numbers = np.linspace(0, len(shards), min(most, len(shards)), endpoint=False).astype(int)
-    batches = _by_length(shards.read(numbers, offsets), batch_size)
+    """The same batches each time, of at most `most` sentences from all over the examples."""
+    numbers = np.linspace(0, len(examples), min(most, len(examples)), endpoint=False).astype(int)
+    batches = _by_length(examples, numbers, offsets, batch_size)
 
     def batch(number: int) -> _Arrays:
-        return *_padded(batches[number]), _key(seed, _VALIDATION, number)
+        return [_key(seed, _VALIDATION, number), *batches[number]]
 
-    return _dataset(tf.data.Dataset.range(len(batches)), batch, len(offsets))
-
-
-def shuffled(places: np.ndarray, size: int, key: np.ndarray) -> np.ndarray:
-    """Part of a random permutation of `size` numbers, without making the whole."""
-    if size <= 2**16:  # The cipher below has no smaller block, and is slow far under it.
-        return np.random.default_rng(key).permutation(size)[places]
-    seed = np.random.SeedSequence(key).generate_state(3).astype(np.int64)
-    return tf.raw_ops.RandomIndexShuffle(
-        index=places, seed=seed, max_index=np.int64(size - 1), rounds=16
-    ).numpy()
+    return _dataset(tf.data.Dataset.range(len(batches)), batch, len(offsets), examples)
 
 
 def add_fakes(corruption: Corruption, count: int) -> Transform:
@@ -91,7 +87,7 @@ def add_fakes(corruption: Corruption, count: int) -> Transform:
         fakes = tf.reshape(fakes, [tf.shape(batch.ids)[0], count, tf.shape(fakes)[1]])
         ids = tf.concat([tf.pad(batch.ids, [[0, 0], [0, 0], [0, 1]]), fakes], axis=1)
         present = tf.concat([batch.present, tf.tile(batch.present[:, :1], [1, count])], axis=1)
-        return Batch(ids, present, batch.seed)
+        return batch._replace(ids=ids, present=present)
 
     return transform
 
@@ -122,32 +118,43 @@ def spell(spellings: tf.RaggedTensor) -> Transform:
 
 
 def _dataset(
-    numbers: tf.data.Dataset, batch: Callable[[int], _Arrays], roles: int
+    numbers: tf.data.Dataset, batch: Callable[[int], _Arrays], roles: int, examples: Examples
 ) -> tf.data.Dataset:
+    specs = [
+        tf.TensorSpec([2], tf.int64),
+        tf.TensorSpec([None, roles, None], tf.int32),
+        tf.TensorSpec([None, roles], tf.int32),
+        *examples.specs().values(),
+    ]
+
     # Not `from_generator`, which retunes malloc for the whole process and so slows training.
-    def read(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        arrays = tf.numpy_function(batch, [number], [tf.int32, tf.int32, tf.int64])
-        return tuple(map(tf.ensure_shape, arrays, ([None, roles, None], [None, roles], [2])))
+    def read(number: tf.Tensor) -> Batch:
+        arrays = tf.numpy_function(batch, [number], [spec.dtype for spec in specs])
+        seed, words, passages, *columns = map(tf.ensure_shape, arrays, (s.shape for s in specs))
+        present = passages == passages[:, :1]  # The rest lie beyond a document's end or a gap.
+        named = dict(zip(examples.columns, columns, strict=True))
+        return Batch(tf.where(present[..., None], words, 0), present, seed, named)
 
-    return numbers.map(read).map(_within_passage)
-
-
-def _within_passage(words: tf.Tensor, passages: tf.Tensor, seed: tf.Tensor) -> Batch:
-    """Blanks the sentences that lie beyond a document's end or a gap."""
-    present = passages == passages[:, :1]
-    return Batch(tf.where(present[..., None], words, 0), present, seed)
+    return numbers.map(read)
 
 
 def _key(seed: int, stream: int, number: int) -> np.ndarray:
     return np.array([seed << 8 | stream, number], np.int64)
 
 
-def _by_length(windows: _Windows, batch_size: int) -> list[_Windows]:
-    windows = sorted(windows, key=lambda window: len(window[0][1]))
-    return [windows[start : start + batch_size] for start in range(0, len(windows), batch_size)]
+def _by_length(
+    examples: Examples, numbers: np.ndarray, offsets: Sequence[int], batch_size: int
+) -> list[_Arrays]:
+    windows, columns = examples.read(numbers, offsets)
+    order = np.argsort([len(window[0][1]) for window in windows], kind="stable")
+    groups = (order[start : start + batch_size] for start in range(0, len(order), batch_size))
+    return [
+        [*_padded([windows[row] for row in rows]), *(column[rows] for column in columns)]
+        for rows in groups
+    ]
 
 
-def _padded(windows: _Windows) -> tuple[np.ndarray, np.ndarray]:
+def _padded(windows: list[Window]) -> tuple[np.ndarray, np.ndarray]:
     passages, sentences = zip(*itertools.chain.from_iterable(windows), strict=True)
     width = max(map(len, sentences))
     words = np.frombuffer(b"".join(sentence.ljust(width, b"\0") for sentence in sentences), "<i4")

@@ -10,14 +10,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import DETECTION_OBJECTIVES, NEIGHBOR_OBJECTIVES, Config
+from fakesent_tf.config.objective_table import Row, those_that
 from fakesent_tf.data.census import BLOCK, Census
+from fakesent_tf.data.columns import ColumnIndex
+from fakesent_tf.data.examples import Examples
 from fakesent_tf.data.order import looks_shuffled
 from fakesent_tf.data.shards import Rows, Shards, write_shard
+from fakesent_tf.storage import layout
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
 
+_PARTS = "training", "validation"
 FEWEST_SENTENCES = 2 * BLOCK
 NO_WORDS = "no letters or digits"
 NO_FAKE = "too few different words for a fake"
@@ -27,23 +31,40 @@ SEEN = "held out, but also in training"
 
 @dataclass(frozen=True)
 class Prepared:
-    training: Shards
-    validation: Shards
+    training: Examples
+    validation: Examples
     spellings: tf.RaggedTensor  # [words, (tokens)]; word 0 is padding, and has no tokens
     word_counts: np.ndarray  # [words]
     focus: list[int]  # The words of --focus_words.
     heldout: list[str]
+    seconds: float  # What the columns cost.
 
     @staticmethod
     def open(folder: Path) -> "Prepared":
-        index = json.loads((folder / "index.json").read_bytes())
-        with np.load(folder / "spellings.npz") as arrays:
+        index = json.loads((folder / layout.INDEX).read_bytes())
+        with np.load(folder / layout.SPELLINGS) as arrays:
             spellings = tf.RaggedTensor.from_row_lengths(arrays["tokens"], arrays["lengths"])
             # Folders without counts are of objectives that make no use of them.
             counts = arrays.get("counts", np.zeros_like(arrays["lengths"]))
-        training, validation = (Shards(folder, index[part]) for part in ("training", "validation"))
-        focus = index.get("focus", [])
-        return Prepared(training, validation, spellings, counts, focus, index["heldout"])
+        filled = ColumnIndex.open(folder)
+        training, validation = (
+            Examples(Shards(folder, index[part]), filled.columns(folder, part)) for part in _PARTS
+        )
+        focus, heldout = index.get("focus", []), index["heldout"]
+        return Prepared(training, validation, spellings, counts, focus, heldout, filled.seconds)
+
+
+def open_texts(folder: Path) -> dict[str, Shards]:
+    """The training and the validation sentences as text, if the census kept that."""
+    index = json.loads((folder / layout.INDEX).read_bytes())
+    return {
+        part: Shards(folder, {_texts_name(name): size for name, size in index[part].items()})
+        for part in _PARTS
+    }
+
+
+def _texts_name(shard: str) -> str:
+    return layout.named(layout.TEXTS, Path(shard).stem)
 
 
 class Lexicon:
@@ -73,26 +94,28 @@ class Lexicon:
         }
 
 
-def write(folder: Path, census: Census, lexicon: Lexicon, config: Config) -> dict[str, Any]:
+def write(
+    folder: Path, census: Census, lexicon: Lexicon, needs: Row, max_tokens: int
+) -> dict[str, Any]:
     """Keeps the sentences that the objective can use, and returns the counts."""
     tally: Counter[str] = Counter()
-    uses_neighbors = config.objective in NEIGHBOR_OBJECTIVES
-    needs_neighbors = config.objective not in DETECTION_OBJECTIVES
+    uses_neighbors, needs_neighbors = needs.neighbors != "unused", needs.neighbors == "needed"
+    needs_fakes = needs.fakes and not uses_neighbors and not needs.teacher
 
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
         has_words = rows.sums(lexicon.is_word[rows.words]) > 0
         rows = Rows(lexicon.numbers[rows.words], rows.lengths, rows.passages)
         whole = rows.with_words(rows.words > 0)
-        rows = _clipped(whole, lexicon.lengths, config.max_tokens)
+        rows = _clipped(whole, lexicon.lengths, max_tokens)
         has_words &= rows.lengths > 0
-        usable = wanted & has_words & (uses_neighbors or _is_varied(rows))
+        usable = wanted & has_words & (_is_varied(rows) if needs_fakes else True)
         tally[NO_WORDS] += int((wanted & ~has_words).sum())
         tally[NO_FAKE] += int((wanted & has_words & ~usable).sum())
         tally["clipped"] += int((usable & (rows.lengths < whole.lengths)).sum())
         return rows, usable
 
-    def save(name: str, rows: Rows, keep: np.ndarray, shuffled: bool) -> int:
+    def save(name: str, rows: Rows, texts: Rows, keep: np.ndarray, shuffled: bool) -> int:
         rows = rows.with_sentences(keep)
         if shuffled and not needs_neighbors:
             rows = Rows(rows.words, rows.lengths, np.arange(len(rows)))
@@ -102,6 +125,10 @@ def write(folder: Path, census: Census, lexicon: Lexicon, config: Config) -> dic
             tally[NO_NEIGHBOR] += int((~linked).sum())
             rows = rows.with_sentences(linked)
         write_shard(folder / name, rows)
+        if len(texts):
+            texts = texts.with_sentences(keep)
+            texts = texts.with_sentences(linked) if needs_neighbors else texts
+            write_shard(folder / _texts_name(name), texts)
         return len(rows)
 
     numbers, texts, heldout = census.heldout()
@@ -109,17 +136,18 @@ def write(folder: Path, census: Census, lexicon: Lexicon, config: Config) -> dic
     hashes, seen = _hashes(heldout), np.zeros(len(heldout), bool)
     training: dict[str, int] = {}
     first = in_shuffled_shards = 0
-    for rows in census.take_shards():
+    for rows, kept_texts in census.take_shards():
         rows, keep = cleaned(rows, ~np.isin(first + np.arange(len(rows)), numbers))
         seen |= np.isin(hashes, _hashes(rows)[keep])
-        name = f"training-{len(training):05}.shard"
+        name = layout.named(layout.SHARD, f"training-{len(training):05}")
         shuffled = uses_neighbors and looks_shuffled(rows)
-        training[name] = save(name, rows, keep, shuffled)
+        training[name] = save(name, rows, kept_texts, keep, shuffled)
         in_shuffled_shards += len(rows) * shuffled
         first += len(rows)
     tally[SEEN] = int((usable & seen).sum())
     shuffled = in_shuffled_shards > census.count / 2
-    validation = save("validation.shard", heldout, usable & ~seen, shuffled)
+    name = layout.named(layout.SHARD, "validation")
+    validation = save(name, heldout, Rows.of_texts(texts), usable & ~seen, shuffled)
     _check_enough(sum(training.values()), tally)
 
     report = {
@@ -133,17 +161,17 @@ def write(folder: Path, census: Census, lexicon: Lexicon, config: Config) -> dic
     }
     index = {
         "training": training,
-        "validation": {"validation.shard": validation},
+        "validation": {name: validation},
         "heldout": [text for text, keep in zip(texts, usable & ~seen, strict=True) if keep],
         "focus": sorted(set(lexicon.focus.values())),
     }
     np.savez(
-        folder / "spellings.npz",
+        folder / layout.SPELLINGS,
         tokens=lexicon.tokens,
         lengths=lexicon.lengths,
         counts=lexicon.word_counts,
     )
-    (folder / "index.json").write_text(json.dumps(index))
+    (folder / layout.INDEX).write_text(json.dumps(index))
     return report
 
 
@@ -172,10 +200,11 @@ def _check_enough(count: int, skipped: Counter[str]) -> None:
     if count >= BLOCK // 2:
         return
     if skipped[NO_NEIGHBOR] > count:
+        orderless = those_that(lambda row: row.neighbors != "needed")
         raise InputError(
             f"Only {count} sentences of the corpus have a neighbour: the rest are each a document "
             "of their own (a record of a table, or a line between blank ones). Use running text, "
-            "or --objective=drop, shuffle, mixed or joint, which need no order."
+            f"or --objective={orderless}, which need no order."
         )
     raise InputError(
         f"Only {count} sentences of the corpus can be trained on: {skipped[NO_WORDS]:,} have "

@@ -9,6 +9,8 @@ import numpy as np
 
 from fakesent_tf.support.errors import InputError
 
+Window = list[tuple[int, bytes]]  # The passage and the words of each of an example's sentences.
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -39,6 +41,13 @@ class Rows:
         return Rows(self.words[np.repeat(keep, self.lengths)], self.lengths[keep], breaks[keep])
 
     @staticmethod
+    def of_texts(texts: Sequence[str]) -> "Rows":
+        """UTF-8 in place of word ids, four bytes to a word, so that a shard can hold texts too."""
+        padded = [data + b"\0" * (-len(data) % 4) for data in map(str.encode, texts)]
+        lengths = np.array([len(data) // 4 for data in padded], np.int32)
+        return Rows(np.frombuffer(b"".join(padded), "<i4"), lengths, np.zeros_like(lengths))
+
+    @staticmethod
     def join(parts: Sequence["Rows"]) -> "Rows":
         fields = zip(*((part.words, part.lengths, part.passages) for part in parts), strict=True)
         return Rows(*(np.concatenate(field).astype(np.int32) for field in fields))
@@ -62,12 +71,12 @@ class Shards:
     def __len__(self) -> int:
         return int(self._ends[-1])
 
-    def read(self, numbers: np.ndarray, offsets: Sequence[int]) -> list[list[tuple[int, bytes]]]:
+    def read(self, numbers: np.ndarray, offsets: Sequence[int]) -> list[Window]:
         """For each sentence, the (passage, words) of those at `offsets` from it.
 
         Beyond the end of a shard there is no passage, which is -1, and no words.
         """
-        windows: list[list[tuple[int, bytes]]] = [[] for _ in numbers]
+        windows: list[Window] = [[] for _ in numbers]
         shards = np.searchsorted(self._ends, numbers, side="right") - 1
         for shard in np.unique(shards):
             first, size = int(self._ends[shard]), int(self._ends[shard + 1] - self._ends[shard])
@@ -81,10 +90,14 @@ class Shards:
                         ]
             except (OSError, ValueError, TypeError) as error:
                 raise InputError(
-                    f"{self._paths[shard]} is missing or damaged. Delete its folder, and the same "
-                    "command will prepare the corpus again."
+                    f"{self._paths[shard]} is missing or damaged. Delete its folder, and `train` "
+                    "will prepare the corpus again."
                 ) from error
         return windows
+
+    def texts(self, numbers: np.ndarray) -> list[str]:
+        """From shards that were made of texts."""
+        return [data.rstrip(b"\0").decode() for ((_, data),) in self.read(numbers, [0])]
 
 
 def _read(descriptor: int, row: int) -> tuple[int, bytes]:

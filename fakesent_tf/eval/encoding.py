@@ -73,6 +73,16 @@ def with_controls(encoder: Any, normalize: bool, controls: bool) -> dict[str, En
     return encoders
 
 
+def fingerprint(encoder: Any) -> dict[str, str]:
+    """What lets a model card tell a model's own results from another's in the same folder."""
+    model = getattr(encoder, "__self__", encoder)
+    if not hasattr(model, "as_layer"):
+        return {}
+    from fakesent_tf.model import ensemble_of  # It loads TensorFlow, which a function may not need.
+
+    return {"model_fingerprint": ensemble_of(model).fingerprint()}
+
+
 def _unit_length(encode: Encode) -> Encode:
     def encode_normalized(texts: list[str]) -> np.ndarray:
         vectors = np.asarray(encode(texts), np.float32)

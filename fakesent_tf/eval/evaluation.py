@@ -1,5 +1,6 @@
 """`evaluate`: runs encoders through tasks, and saves the results as they come."""
 
+import dataclasses
 import json
 import os
 import time
@@ -9,16 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.eval.encoding import MODEL, Encodings, with_controls
-from fakesent_tf.eval.plan import Job, plan
+from fakesent_tf.eval.encoding import MODEL, Encodings, fingerprint, with_controls
+from fakesent_tf.eval.plan import Job, plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
 from fakesent_tf.eval.reports.published import published
 from fakesent_tf.eval.scoring import neighbors, retrieval, supervised
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.eval.tasks.captions import Captioned
 from fakesent_tf.eval.tasks.labelled import Columns
-from fakesent_tf.eval.tasks.senteval import read_lines
+from fakesent_tf.readers.reading import read_rows
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
@@ -47,8 +51,13 @@ def evaluate(
     pair_column: str | None = None,
     reading: ReadOptions | None = None,
     output: PathLike | None = None,
+    **reading_flags: Any,
 ) -> dict[str, Result]:
     """Scores an encoder, and returns `{task: {"accuracy": 79.8, "intervals": ..., ...}}`.
+
+    >>> results = fakesent_tf.evaluate(model, "tickets.csv", text_column="text", folds=2)
+    >>> sorted(results["tickets.csv"]["controls"])
+    ['mean word vectors', 'untrained twin']
 
     Args:
       encoder: A model, its path, or any function from a list of sentences to `[n, dim]` vectors.
@@ -62,13 +71,15 @@ def evaluate(
       heldout: Sentences for the "heldout" tasks, or a file of them, in place of the run's own.
       label_column: A labelled file's column of classes, if its name doesn't show it.
       pair_column: A labelled file's column of second sentences, for a task on pairs.
-      reading: How to read a labelled file: its text column, encoding and so on.
+      reading: The reading keywords below, as one object.
       output: A folder for results.json and report.html, or the path of either, to put the other
         beside it under the same stem.
+      **reading_flags: How to read a labelled file, as the flags of `eval` say: `text_column`,
+        `format`, `encoding`, `delimiter`, `quotes` and `header_row`.
     """
     if probe not in ("logistic", "mlp"):
         raise SettingsError(f"--probe must be logistic or mlp, but is {probe!r}.")
-    paths = _output_paths(Path(output)) if output else None
+    reading = dataclasses.replace(reading or ReadOptions(), **checked(ReadOptions, reading_flags))
     if isinstance(encoder, str | os.PathLike):
         from fakesent_tf.model import load  # It loads TensorFlow, which a function may not need.
 
@@ -78,20 +89,25 @@ def evaluate(
         ("all" if data_dir else "heldout") if tasks is None else tasks,
         data_dir,
         folds,
-        _heldout(run_dirs, heldout),
-        Columns(reading or ReadOptions(), label_column, pair_column),
+        _heldout(run_dirs, heldout, reading),
+        columns := Columns(reading, label_column, pair_column),
     )
+    warn_of_unused(jobs, columns, data_dir, folds, probe, heldout)
+    inputs = [job.name for job in jobs if job.group == "custom"]
+    inputs += [os.fspath(heldout)] if isinstance(heldout, str | os.PathLike) else []
+    paths = _output_paths(Path(output), inputs) if output else None
     texts = [job.data.sentences for job in jobs]
     encoders = with_controls(encoder, normalize, controls)
     encodings = {name: Encodings(encode, texts) for name, encode in encoders.items()}
 
+    origin = fingerprint(encoder)
     results: dict[str, Result] = {}
     failures = {}
     try:
         for index, job in enumerate(jobs):
             start, place = time.monotonic(), f"[{index + 1}/{len(jobs)}] {job.name}"
             try:
-                results[job.name] = _run(job, index, encodings, folds, probe, place)
+                results[job.name] = _run(job, index, encodings, folds, probe, place) | origin
             except Exception as error:  # Hours of other tasks must not depend on this one.
                 failures[job.name] = error
                 say(f"{place} failed.")
@@ -139,30 +155,30 @@ def _score(
     return supervised.score(job.data, vectors, folds, report, mlp)
 
 
-def _output_paths(output: Path) -> tuple[Path, Path]:
-    paths = output / "results.json", output / "report.html"
+def _output_paths(output: Path, inputs: list[str]) -> list[Path]:
+    paths = output / layout.RESULTS, output / layout.REPORT
     if output.suffix.lower() in (".json", ".html"):
         paths = output.with_suffix(".json"), output.with_suffix(".html")
-    for path in paths:
-        files.check_writable(path)
-    return paths
+    return [checked_output(path, inputs) for path in paths]
 
 
-def _heldout(run_dirs: list[Path], given: PathLike | Iterable[str | bytes] | None) -> list[str]:
+def _heldout(
+    run_dirs: list[Path], given: PathLike | Iterable[str | bytes] | None, reading: ReadOptions
+) -> list[str]:
     if given is None:
-        path = run_dirs[0] / "heldout.txt" if run_dirs else None
+        path = run_dirs[0] / layout.HELDOUT if run_dirs else None
         given = path.read_bytes().split(b"\n") if path and path.is_file() else []
     elif isinstance(given, str | os.PathLike):
-        given = read_lines(Path(given), "Give --heldout a text file with one sentence a line.")
+        given = read_rows(given, ReadOptions(encoding=reading.encoding))
     texts = (text.decode(errors="replace") if isinstance(text, bytes) else text for text in given)
     return [" ".join(text.split()) for text in texts if text.strip()]
 
 
 def _metrics(run_dir: Path) -> dict[str, Any]:
     try:
-        return json.loads((run_dir / "metrics.json").read_bytes())
+        return json.loads((run_dir / layout.METRICS).read_bytes())
     except (OSError, ValueError):
-        say(f"Can't read {run_dir / 'metrics.json'}, so the report has no training curves for it.")
+        say(f"Can't read {run_dir / layout.METRICS}, so the report has no training curves for it.")
         return {}
 
 

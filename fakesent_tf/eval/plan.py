@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
 from fakesent_tf.eval.tasks.captions import Captioned
@@ -17,8 +18,9 @@ from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.eval.tasks.labelled import Columns, read_labelled
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
 
+FOLDS = 10
 _HELDOUT = {name: partial(probes.build, label) for name, label in probes.PROBES.items()} | {
     "ShuffleRank": partial(neighbors.build, "shuffle"),
     "DropRank": partial(neighbors.build, "drop"),
@@ -93,6 +95,26 @@ def plan(
     for note in notes:
         say(note)
     return jobs
+
+
+def warn_of_unused(
+    jobs: list[Job], columns: Columns, data_dir: object, folds: int, probe: str, heldout: object
+) -> None:
+    groups = {job.group for job in jobs}
+    folded = any(isinstance(j.data, Dataset) and not len(j.data.rows("validation")) for j in jobs)
+    for_files = {"label_column": columns.label, "pair_column": columns.pair} | {
+        name: value != getattr(ReadOptions, name) for name, value in vars(columns.reading).items()
+    }
+    if isinstance(heldout, str | os.PathLike):
+        del for_files["encoding"]
+    unused = {name: given and "custom" not in groups for name, given in for_files.items()} | {
+        "data_dir": data_dir and not groups - {"heldout", "custom"},
+        "folds": folds != FOLDS and not folded,
+        "probe": probe == "mlp" and not groups & {"probing", "heldout"},
+        "heldout": heldout is not None and "heldout" not in groups,
+    }
+    for name in filter(unused.get, unused):
+        warn(f"--{name} has no effect: none of these tasks uses it.")
 
 
 def _resolve(tasks: PathLike | Iterable[PathLike]) -> dict[str, bool]:

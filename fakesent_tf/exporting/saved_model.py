@@ -1,13 +1,14 @@
 """A model as a SavedModel that needs neither Keras nor this package. Internal."""
 
 from pathlib import Path
+from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.model import Model
-from fakesent_tf.objectives.detection import Detection
+from fakesent_tf.modeling.ensemble import EMBED, Ensemble
+from fakesent_tf.storage import layout
 
 _SENTENCES = tf.TensorSpec([None], tf.string, name="sentences")
 # TF-Serving links TensorFlow's own ops, and these of tensorflow-text.
@@ -15,18 +16,18 @@ _TEXT_OPS = {"CaseFoldUTF8", "NormalizeUTF8", "WordpieceTokenizeWithOffsets"}
 _NEEDS_PYTHON_OR_GPU = ("PyFunc", "EagerPyFunc", "Cudnn", "Nccl", "Xla")
 
 
-def write(model: Model, folder: Path) -> list[str]:
-    """Returns the names of the signatures."""
-    encoder, (network, *others) = model._encoder, model._networks
+def write(model: Ensemble, folder: Path) -> dict[str, str]:
+    """Returns the name of each signature, with a description of its outputs."""
+    encoder = model.encoder
     # Hub wants these lists on the root, and a tf.Module has no setters for them.
     root = tf.__internal__.tracking.AutoTrackable()
     root.variables = [variable.value for variable in encoder.variables]
     root.trainable_variables = [variable.value for variable in encoder.trainable_variables]
     root.regularization_losses = []
-    root.tables = [part.encoder.tokenizer.table for part in model._networks]
+    root.tables = [table for part in model.networks for table in part.encoder.lookup_tables()]
 
     def serve(sentences: tf.Tensor) -> tf.Tensor:
-        return encoder.embed_any(sentences, Engine.SCAN)
+        return encoder.embed(sentences, Engine.SCAN)
 
     root.serve = tf.function(serve, input_signature=[_SENTENCES], autograph=False)
 
@@ -37,23 +38,26 @@ def write(model: Model, folder: Path) -> list[str]:
     for training in False, True, tf.TensorSpec([], tf.bool):
         root.__call__.get_concrete_function(_SENTENCES, training)
 
-    outputs = {"serving_default": lambda sentences: {"embeddings": root.serve(sentences)}}
-    if not others and isinstance(detector := network.objective, Detection):
-        root.detector = [variable.value for variable in detector.variables]
-        outputs["score"] = lambda sentences: {
-            "probabilities": detector.probabilities(network.encoder, sentences, Engine.SCAN)
-        }
-    signatures = {
-        name: tf.function(function, input_signature=[_SENTENCES], autograph=False)
-        for name, function in outputs.items()
-    }
-    tf.saved_model.save(root, str(folder), signatures)
-    return list(signatures)
+    added = {name: text for name, (_, text) in model.signatures.items() if text}
+    if added:
+        root.head = [variable.value for variable in model.networks[0].objective.variables]
+
+    def signature(name: str) -> Any:
+        def compute(sentences: tf.Tensor) -> dict[str, tf.Tensor]:
+            if name == EMBED:
+                return {"embeddings": root.serve(sentences)}
+            return model.outputs(name, sentences, Engine.SCAN)[0]
+
+        return tf.function(compute, input_signature=[_SENTENCES], autograph=False)
+
+    described = {EMBED: f"`embeddings`: float32 [batch, {encoder.dim}]"} | added
+    tf.saved_model.save(root, str(folder), {name: signature(name) for name in described})
+    return described
 
 
 def unservable_ops(folder: Path) -> list[str]:
     """The ops of a SavedModel that stock TF-Serving can't run on a CPU."""
-    saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    saved = saved_model_pb2.SavedModel.FromString((folder / layout.SAVED_MODEL).read_bytes())
     graph = saved.meta_graphs[0].graph_def
     nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
     ops = {node.op for node in nodes} - {body.signature.name for body in graph.library.function}

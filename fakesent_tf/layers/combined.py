@@ -1,6 +1,6 @@
 """The second paper's `combine`: several encoders side by side."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
@@ -8,6 +8,7 @@ import tensorflow as tf
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
+from fakesent_tf.text.tokenizer import Tokens
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -17,16 +18,21 @@ class CombinedEncoder(TextLayer):
     def __init__(self, parts: list[SentenceEncoder], **layer_options: Any) -> None:
         super().__init__(**layer_options)
         self.parts = parts
-        self.dim = sum(part.dim for part in parts)
+        self.full_dim = sum(part.dim for part in parts)
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
         return self.layer_config() | {"parts": [part.get_config() for part in self.parts]}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "CombinedEncoder":
-        return cls(**config | {"parts": [SentenceEncoder(**part) for part in config["parts"]]})
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        parts = [SentenceEncoder.from_config(part) for part in config["parts"]]
+        return super().from_config(config | {"parts": parts})
 
-    def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
-        vectors = [tf.math.l2_normalize(part.embed(texts, engine), axis=1) for part in self.parts]
-        return tf.concat(vectors, axis=1)
+    def read(self, texts: tf.Tensor) -> list[Tokens]:
+        return [part.tokenizer.read(texts) for part in self.parts]
+
+    def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
+        pairs = zip(self.parts, tokens, strict=True)
+        vectors = [part.vectors([read], engine) for part, read in pairs]
+        return tf.concat([tf.math.l2_normalize(part, axis=1) for part in vectors], axis=1)

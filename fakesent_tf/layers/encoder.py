@@ -13,7 +13,8 @@ from fakesent_tf.layers.cpu.scan import distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
-from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer
+from fakesent_tf.storage.versions import check_options
+from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer, Tokens
 
 
 class _States(NamedTuple):
@@ -55,6 +56,7 @@ class SentenceEncoder(TextLayer):
         super().__init__(**layer_options)
         self.tokens, self.kind, self.gru, self.mean_vectors = tokens, encoder, gru, mean_vectors
         self.hidden_size, self.tune_table, self.mean_states = hidden_size, tune_table, mean_states
+        check_options(Tokenizer, tokenizer)
         self.tokenizer = Tokenizer(tokens.split("\n"), **tokenizer)
         self.embedding = Embedding(
             tokens.count("\n") + 1, learned_tokens, embedding_size, tune_table
@@ -62,7 +64,7 @@ class SentenceEncoder(TextLayer):
         self.rnn = self._recurrent_layer()
         self.rnn.build((None, None, embedding_size))
         self.state_size = hidden_size * len(recurrent.directions(self.rnn))
-        self.dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
+        self.full_dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
@@ -83,14 +85,20 @@ class SentenceEncoder(TextLayer):
         self.embedding.initialize(random)
         recurrent.initialize(self.rnn, random)
 
-    def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
-        tokens = self.tokenizer(texts)
-        states = self._states(tokens, engine)
+    def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
+        return [self.tokenizer.table]
+
+    def read(self, texts: tf.Tensor) -> list[Tokens]:
+        return [self.tokenizer.read(texts)]
+
+    def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
+        ids = tokens[0].ids
+        states = self._states(ids, engine)
         parts = [self._pooled(states)]
         if self.mean_states:
             parts.append(tf.concat([half.reduce(tf.math.segment_mean) for half in states], axis=1))
         if self.mean_vectors:
-            parts.append(self.mean_of_tokens(tokens))
+            parts.append(self.mean_of_tokens(ids))
         if len(parts) == 1:
             return parts[0]
         return tf.concat([tf.math.l2_normalize(part, axis=1) for part in parts], axis=1)

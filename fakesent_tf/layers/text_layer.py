@@ -1,46 +1,75 @@
 """What the layers from strings to sentence vectors share."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.storage.versions import check_options
+from fakesent_tf.support.machine import check_not_forked
+from fakesent_tf.text.tokenizer import Tokens
 
 
 class TextLayer(keras.Layer):
-    dim: int
+    """With `kept_dim`, a vector is cut to its first numbers."""
+
+    full_dim: int
     trainable: bool
 
-    def __init__(self, *, name: str | None = None, trainable: bool = True) -> None:
+    def __init__(
+        self, *, name: str | None = None, trainable: bool = True, kept_dim: int | None = None
+    ) -> None:
+        check_not_forked()
         super().__init__(name=name, trainable=trainable, dtype="float32")
+        self.kept_dim = kept_dim
         self.supports_jit = False  # XLA has no strings.
         # Keras would otherwise try to make numbers of a list or an array of strings.
         self._convert_input_args = False
         self._allow_non_tensor_positional_args = True
+
+    @property
+    def dim(self) -> int:
+        return self.kept_dim or self.full_dim
 
     def finish_building(self) -> None:
         self.trainable = self.trainable  # The setter passes it on to the inner layers.
         self.built = True
 
     def layer_config(self) -> dict[str, Any]:
-        return {"name": self.name, "trainable": self.trainable}
+        return {"name": self.name, "trainable": self.trainable, "kept_dim": self.kept_dim}
 
-    def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
-        """Strings [batch], of which there is at least one, to vectors [batch, dim]."""
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        check_options(cls, config.keys() - {"name", "trainable", "kept_dim"})
+        return cls(**config)
+
+    def read(self, texts: tf.Tensor) -> list[Tokens]:
+        """Strings [batch], of which there is at least one, as each encoder inside reads them."""
         raise NotImplementedError
 
-    def embed_any(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
-        """Also takes no strings at all."""
-        vectors = self.embed(at_least_one(texts), engine)[: tf.size(texts)]
-        return tf.ensure_shape(vectors, [None, self.dim])
+    def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
+        """[batch, full dim]"""
+        raise NotImplementedError
+
+    def vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
+        """[batch, dim]"""
+        vectors = self.full_vectors(tokens, engine)
+        return tf.ensure_shape(
+            vectors[:, : self.dim] if self.kept_dim else vectors, [None, self.dim]
+        )
+
+    def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
+        """Strings [batch], perhaps none, to vectors [batch, dim]."""
+        return self.vectors(self.read(at_least_one(texts)), engine)[: tf.size(texts)]
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        check_not_forked()
         texts = tf.convert_to_tensor(inputs, tf.string)
         if texts.shape.rank == 2:  # Keras's own text layers take [batch, 1] too.
             texts = tf.squeeze(texts, axis=1)
         engine = Engine.choose(bool(training) and self.trainable)
-        return self.embed_any(tf.ensure_shape(texts, [None]), engine)
+        return self.embed(tf.ensure_shape(texts, [None]), engine)
 
     def compute_output_spec(self, inputs: Any, training: bool | None = None) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape(inputs.shape), "float32")

@@ -1,45 +1,57 @@
 """The Keras model inside `model.keras`: an encoder, its objective and their settings. Internal."""
 
+import json
+import pkgutil
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import DECODER_OBJECTIVES, FORMAT_VERSION, Config
+from fakesent_tf.config.settings import Config
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.weights import copy_weights
 from fakesent_tf.objectives.base import Objective
-from fakesent_tf.objectives.contrastive import Contrastive
-from fakesent_tf.objectives.detection import Detection
-from fakesent_tf.objectives.joint import Joint
-from fakesent_tf.objectives.skip_thought import SkipThought
-from fakesent_tf.storage.model_file import check_version, damaged, read_header
+from fakesent_tf.storage.model_file import damaged, read_header
+from fakesent_tf.storage.versions import FORMAT_VERSION, check_options, current_network
 from fakesent_tf.support import files
+from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.vectors import WordVectors
 from fakesent_tf.text.vocabulary import Vocabulary
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
 class Network(keras.Model):
-    """Strings [batch] to vectors [batch, dim]. Its config is plain data, and names no class."""
+    """Strings [batch] to vectors [batch, dim]. Its config is plain data, and names no class.
+
+    `objective` and `findings` are what the objective's `options` and `findings` gave.
+    """
 
     def __init__(
         self,
         settings: dict[str, Any],
         encoder: dict[str, Any],
-        decoder_classes: int = 0,
-        format_version: int = FORMAT_VERSION,
+        objective: dict[str, Any] | None = None,
+        findings: dict[str, Any] | None = None,
     ) -> None:
-        check_version("This model", format_version)
         super().__init__(name="fakesent", dtype="float32")
         self.settings = Config.from_record(settings)
-        self.decoder_classes = decoder_classes
-        self.encoder = SentenceEncoder(**encoder)
-        self.objective = _objective(self.settings, self.encoder, decoder_classes)
+        # As text, since Keras would wrap a dictionary in order to track it.
+        self._options, self._findings = json.dumps(objective or {}), json.dumps(findings or {})
+        self.encoder = SentenceEncoder.from_config(encoder)
+        build = objective_class(self.settings)
+        check_options(build, objective or {})
+        self.objective = build(self.settings, self.encoder, **objective or {})
         self._convert_input_args = False
         self._allow_non_tensor_positional_args = True
         self.built = True
+
+    def findings(self) -> dict[str, Any]:
+        return json.loads(self._findings)
+
+    def store_findings(self, findings: dict[str, Any]) -> None:
+        self._findings = json.dumps(findings)
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         return self.encoder(inputs, training=training)
@@ -49,12 +61,15 @@ class Network(keras.Model):
             "format_version": FORMAT_VERSION,
             "settings": self.settings.to_record(),
             "encoder": self.encoder.get_config(),
-            "decoder_classes": self.decoder_classes,
+            "objective": json.loads(self._options),
+            "findings": self.findings(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Network":
-        return cls(**config)
+        arguments = current_network(config)
+        check_options(cls, arguments)
+        return cls(**arguments)
 
     def initialize(self) -> None:
         """Gives every trainable weight its first value, which follows from the seed alone."""
@@ -72,7 +87,7 @@ class Network(keras.Model):
 
     def untrained(self) -> "Network":
         """This network as it was before any training."""
-        twin = Network(**self.get_config())
+        twin = Network.from_config(self.get_config() | {"findings": None})
         copy_weights(self, twin)
         twin.initialize()
         if self.settings.learns_vectors:  # Then a table is an expansion of what was learned.
@@ -85,7 +100,7 @@ class Network(keras.Model):
         """A copy that also knows `words`, whose vectors are frozen."""
         config = self.get_config()
         config["encoder"]["tokens"] += "".join(f"\n{token}" for token in words.tokens)
-        larger = Network(**config)
+        larger = Network.from_config(config)
         for old, new in zip(self.weights, larger.weights, strict=True):
             value = old.numpy()
             if old is self.encoder.embedding.table:
@@ -94,12 +109,8 @@ class Network(keras.Model):
         return larger
 
 
-def _objective(config: Config, encoder: SentenceEncoder, decoder_classes: int) -> Objective:
-    if config.objective in DECODER_OBJECTIVES:
-        return SkipThought(config, encoder, decoder_classes)
-    if config.objective == "contrastive":
-        return Contrastive(config)
-    return (Joint if config.objective == "joint" else Detection)(config, encoder)
+def objective_class(config: Config) -> type[Objective]:
+    return pkgutil.resolve_name(config.row.implementation)
 
 
 def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
@@ -129,13 +140,10 @@ def read_network(path: files.PathLike) -> Network:
     """Loads a run folder or a .keras file. It builds known classes only, so no code in it runs."""
     file, config = read_header(path, verify=True)
     try:
-        network = Network(**config)
+        network = Network.from_config(config)
         network.load_weights(file)
+    except InputError:
+        raise
     except (ValueError, TypeError, KeyError, AttributeError, OSError, tf.errors.OpError) as error:
         raise damaged(file, error) from error
     return network
-
-
-def copy_weights(source: keras.Layer, target: keras.Layer) -> None:
-    for old, new in zip(source.weights, target.weights, strict=True):
-        new.assign(old.value)

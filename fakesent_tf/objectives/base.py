@@ -1,16 +1,29 @@
-"""What the training loop asks of an objective."""
+"""What the rest of the package asks of an objective. Only `measure` has no default."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.data.pipeline import Batch, Transform
-from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.config.settings import Config
+from fakesent_tf.data.columns import ColumnMaker
+from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.text.tokenizer import Tokens
 
-# Each name's (sum, count). Sums add up over replicas and batches, where means wouldn't.
+# Each name's (sum, count). Sums add up over replicas and batches, where means wouldn't. A sum that
+# is a vector, such as a histogram, reaches only `findings`.
 Measures = dict[str, tuple[tf.Tensor, tf.Tensor]]
+
+
+class Signature(NamedTuple):
+    """Something that a model can compute for a batch of texts, as named outputs [batch, ...]."""
+
+    compute: Callable[[SentenceEncoder, Tokens, Engine], dict[str, tf.Tensor]]
+    description: str | None  # For the model card. With None, it is left out of exports.
 
 
 class Objective(keras.Layer):
@@ -20,19 +33,36 @@ class Objective(keras.Layer):
     validation_size = 4_000  # examples
     validation_batch_size = 128
 
-    def __init__(self) -> None:
+    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
         super().__init__(name="objective", dtype="float32")
         self.built = True
 
+    @staticmethod
+    def columns(config: Config) -> dict[str, ColumnMaker]:
+        """What to compute once for each sentence. It arrives in `Batch.columns`."""
+        return {}
+
+    @staticmethod
+    def options(config: Config, token_counts: np.ndarray) -> dict[str, Any]:
+        """More arguments for the constructor, which depend on the corpus and are stored as JSON."""
+        return {}
+
     def initialize(self, random: np.random.Generator) -> None:
-        raise NotImplementedError
+        """Gives the trainable weights their first values."""
+
+    def adapt(self, token_counts: np.ndarray) -> None:
+        """Fills the weights that come from the corpus."""
+
+    def keep(self, source: "Objective", tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
+        """Takes what fits from the objective of --init_from. Returns whether it had any."""
+        return False
 
     def recurrent_layers(self) -> list[keras.Layer]:
         return []
 
-    def examples(self, data: Prepared) -> Transform:
-        """What to do in the input pipeline, on word ids."""
-        return lambda batch: batch
+    def prepare(self, batch: Batch) -> Batch:
+        """What to do in the input pipeline, on word ids and before any fakes are added."""
+        return batch
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -47,6 +77,17 @@ class Objective(keras.Layer):
     def merit(self, measures: dict[str, float]) -> float | None:
         """What the weights to keep have most of. None if nothing was held out."""
         return -measures["loss"] if "loss" in measures else None
+
+    def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
+        """What to store with the model as JSON, from the finished model's validation measures."""
+        return {}
+
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        """The lines that tell a user how the run did on its held-out sentences."""
+        return [f"Held-out loss: {metrics['validation_loss']:.4g}."]
+
+    def signatures(self) -> dict[str, Signature]:
+        return {}
 
 
 def encode_roles(encoder: SentenceEncoder, batch: Batch, engine: Engine) -> tf.Tensor:

@@ -3,12 +3,12 @@
 The sources of a batch are alike in length, so a neighbour's length fits them all equally well.
 """
 
-import numpy as np
+from typing import Any
+
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.data.pipeline import Batch, Transform, clip_neighbors
-from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.data.pipeline import Batch, clip_neighbors
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.base import Measures, Objective, encode_roles, global_batch
@@ -20,16 +20,16 @@ _ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
 class Contrastive(Objective):
     validation_batch_size = 100
 
-    def __init__(self, config: Config) -> None:
-        super().__init__()
+    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+        super().__init__(config, encoder)
         self.offsets = tuple(range(1 + config.window))
         self._temperature = config.temperature
 
-    def initialize(self, random: np.random.Generator) -> None:
-        """It has no weights."""
+    def prepare(self, batch: Batch) -> Batch:
+        return clip_neighbors(NEIGHBOR_WORDS)(batch)
 
-    def examples(self, data: Prepared) -> Transform:
-        return clip_neighbors(NEIGHBOR_WORDS)
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        return picking_account(metrics)
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -74,6 +74,15 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
         "neighbor_accuracy": measure(100 * hits),
         "neighbor_chance": measure(100 * chance),
     }
+
+
+def picking_account(metrics: dict[str, Any]) -> list[str]:
+    if "validation_neighbor_accuracy" not in metrics:
+        return []
+    return [
+        f"Held-out neighbours picked: {metrics['validation_neighbor_accuracy']:.1f}% "
+        f"(chance is {metrics['validation_neighbor_chance']:.1f}%)."
+    ]
 
 
 def _hashes(ids: tf.Tensor) -> tf.Tensor:

@@ -1,26 +1,28 @@
 """Fake sentence detection: tell each real sentence from corrupted copies of it."""
 
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.special import expit
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.data.corruption import EDITS, Corruption
-from fakesent_tf.data.pipeline import Batch, Transform, add_fakes
-from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine, glorot
-from fakesent_tf.layers.text_layer import at_least_one
-from fakesent_tf.objectives.base import Measures, Objective, encode_roles
+from fakesent_tf.objectives.base import Measures, Objective, Signature, encode_roles
+from fakesent_tf.text.tokenizer import Tokens
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
 _RANK_SCALE = 3
+_KEPT = 90, 95, 99  # Percentages of the real sentences.
+_WIDEST_ODDS, _BINS = 16.0, 6_400
 
 
 class Detection(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
-        super().__init__()
-        self._edit, self._fakes = EDITS[config.objective], config.fakes
+        super().__init__(config, encoder)
         self._rank_weight = config.rank_weight
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
         self.head = [
@@ -34,8 +36,11 @@ class Detection(Objective):
         for layer in self.head:
             layer.set_weights([glorot(layer.kernel.shape, random), np.zeros(layer.units)])
 
-    def examples(self, data: Prepared) -> Transform:
-        return add_fakes(Corruption(self._edit, data.word_counts, data.focus), self._fakes)
+    def keep(self, source: Objective, tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
+        shapes = [[weight.shape for weight in head.weights] for head in (self, source)]
+        if fits := isinstance(source, Detection) and shapes[0] == shapes[1]:
+            self.set_weights(source.get_weights())
+        return fits
 
     def log_odds(self, vectors: tf.Tensor) -> tf.Tensor:
         """Of being real [batch]. The hidden layers are linear, as in the paper."""
@@ -43,22 +48,55 @@ class Detection(Objective):
             vectors = layer(vectors)
         return vectors[:, 1] - vectors[:, 0]
 
-    def probabilities(
-        self, encoder: SentenceEncoder, texts: tf.Tensor, engine: Engine
-    ) -> tf.Tensor:
-        """That each of `texts` [batch] is real."""
-        vectors = encoder.encode_tokens(encoder.tokenizer(at_least_one(texts)), engine)
-        return tf.sigmoid(self.log_odds(vectors))[: tf.size(texts)]
+    def signatures(self) -> dict[str, Signature]:
+        def score(encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> dict[str, tf.Tensor]:
+            odds = self.log_odds(encoder.encode_tokens(tokens.ids, engine))
+            return {"probabilities": tf.sigmoid(odds)}
+
+        description = "`probabilities`: float32 [batch], that each sentence is real"
+        return {"score": Signature(score, description)}
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
-        return self.detect(encode_roles(encoder, batch, engine), batch)
+        return self.detect(encode_roles(encoder, batch, engine), batch, training)
 
     def merit(self, measures: dict[str, float]) -> float | None:
         return measures.get("accuracy")
 
-    def detect(self, vectors: tf.Tensor, batch: Batch) -> Measures:
+    def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
+        """For each share of real sentences to keep, the score to reject below, and its catch."""
+        if "real_odds" not in measures:
+            return {}
+        real, fake = (np.cumsum([0, *measures[name]]) for name in ("real_odds", "fake_odds"))
+        edges = expit(np.linspace(-_WIDEST_ODDS, _WIDEST_ODDS, _BINS + 1))
+        places = {kept: np.searchsorted(real, 1 - kept / 100 + 1e-6) - 1 for kept in _KEPT}
+        return {
+            "thresholds": [
+                {
+                    "real_kept": kept,
+                    "threshold": float(edges[place]) if place else 0.0,
+                    "fakes_caught": 100 * float(fake[place]),
+                }
+                for kept, place in places.items()
+            ]
+        }
+
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        if "validation_accuracy" not in metrics:
+            return []
+        accuracy, sentences = metrics["validation_accuracy"], metrics["corpus"]["validation"]
+        return [
+            f"Held-out accuracy: {accuracy:.1f}% at telling real from fake, on {sentences:,} "
+            "sentences (chance is 50%).",
+            *(
+                "  Rejecting scores below {threshold:.3g} keeps {real_kept}% of the real ones, and "
+                "catches {fakes_caught:.0f}% of the fakes.".format(**row)
+                for row in metrics.get("thresholds", [])
+            ),
+        ]
+
+    def detect(self, vectors: tf.Tensor, batch: Batch, training: bool) -> Measures:
         """Measures the vectors [batch, roles, dim] of the sources and their fakes."""
         odds = self.log_odds(tf.reshape(vectors, [-1, vectors.shape[2]]))
         odds, first_fake = tf.reshape(odds, tf.shape(batch.present)), len(self.offsets)
@@ -72,7 +110,14 @@ class Detection(Objective):
         if self._rank_weight:  # A sentence's own oddness cancels here, and leaves the edit's.
             leads = _RANK_SCALE * (margins[:, :1] + margins[:, 1:])
             loss += 2 * self._rank_weight * tf.reduce_sum(fakes * tf.nn.softplus(-leads))
-        return {
-            "loss": (loss, count),
-            "accuracy": (100 * tf.reduce_sum(weights * tf.cast(margins > 0, tf.float32)), count),
-        }
+        hits = tf.reduce_sum(weights * tf.cast(margins > 0, tf.float32))
+        measures = {"loss": (loss, count), "accuracy": (100 * hits, count)}
+        if not training:
+            measures["real_odds"] = _histogram(odds[:, 0], tf.cast(batch.present[:, 0], tf.float32))
+            measures["fake_odds"] = _histogram(odds[:, first_fake:], fakes)
+        return measures
+
+
+def _histogram(odds: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    bins = tf.histogram_fixed_width_bins(odds, [-_WIDEST_ODDS, _WIDEST_ODDS], _BINS)
+    return tf.math.unsorted_segment_sum(weights, bins, _BINS), tf.reduce_sum(weights)

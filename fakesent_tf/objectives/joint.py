@@ -1,14 +1,20 @@
 """The contrastive task and mixed detection, on one encoding of each sentence."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.data.pipeline import Batch, Transform, clip_neighbors
-from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.data.pipeline import Batch, clip_neighbors
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.base import Measures, Objective, encode_roles
-from fakesent_tf.objectives.contrastive import NEIGHBOR_WORDS, Contrastive, pick_neighbors
+from fakesent_tf.objectives.contrastive import (
+    NEIGHBOR_WORDS,
+    Contrastive,
+    pick_neighbors,
+    picking_account,
+)
 from fakesent_tf.objectives.detection import Detection
 
 
@@ -22,16 +28,15 @@ class Joint(Detection):
         self.offsets = tuple(range(1 + config.window))
         self._temperature, self._weight = config.temperature, config.detection_weight
 
-    def examples(self, data: Prepared) -> Transform:
-        clip, add_fakes = clip_neighbors(NEIGHBOR_WORDS), super().examples(data)
-        return lambda batch: add_fakes(clip(batch))
+    def prepare(self, batch: Batch) -> Batch:
+        return clip_neighbors(NEIGHBOR_WORDS)(batch)
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
         vectors, real = encode_roles(encoder, batch, engine), len(self.offsets)
         neighbors = pick_neighbors(vectors[:, :real], batch, self._temperature)
-        detection = self.detect(vectors, batch)
+        detection = self.detect(vectors, batch, training)
         # A real sentence and its fakes count as two examples; so do all its neighbours.
         picking = neighbors["neighbor_loss"][0] * 2 / (real - 1)
         count = 2 * tf.reduce_sum(tf.cast(batch.present[:, 0], tf.float32))
@@ -40,3 +45,6 @@ class Joint(Detection):
 
     def merit(self, measures: dict[str, float]) -> float | None:
         return Objective.merit(self, measures)
+
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        return [*picking_account(metrics), *super().account(metrics)]

@@ -1,6 +1,7 @@
 """The skip-thought family: decode a sentence's neighbours from its vector."""
 
 from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,33 +13,55 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.decoder import ConditionalGru
 from fakesent_tf.layers.encoder import SentenceEncoder, between
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.softmax import TokenSoftmax
-from fakesent_tf.objectives.base import Measures, Objective, unpadded
-from fakesent_tf.text.tokenizer import END, START
-
-
-def target_offsets(config: Config) -> tuple[int, ...]:
-    """Where the sentences to decode lie. The next one comes first."""
-    if config.objective == "next":
-        return (1,)
-    around = [side * distance for distance in range(1, config.window + 1) for side in (1, -1)]
-    return (*around, *[0] * config.autoencoder)
+from fakesent_tf.layers.softmax import TokenSoftmax, choose_classes
+from fakesent_tf.layers.weights import copy_rows, copy_weights
+from fakesent_tf.objectives.base import Measures, Objective, Signature, unpadded
+from fakesent_tf.text.tokenizer import END, START, Tokens
 
 
 class SkipThought(Objective):
-    """`skip_thought` has a decoder for each target; `neighbor` and `next` have one in all."""
+    """`skip_thought` has a decoder for each target; `neighbor` and `next` have one in all.
+
+    They are one class, since Keras stores weights under the name of the class.
+    """
 
     validation_size = 1_000  # The full softmax is slow, and its logits are large.
     validation_batch_size = 16
 
     def __init__(self, config: Config, encoder: SentenceEncoder, classes: int) -> None:
-        super().__init__()
-        self.offsets = (0, *target_offsets(config))
+        super().__init__(config, encoder)
+        self.offsets = (0, *self.targets(config))
         self._samples = config.softmax_samples if config.softmax_samples < classes else 0
         count = len(self.offsets) - 1 if config.objective == "skip_thought" else 1
         sizes = encoder.embedding.size, encoder.state_size
         self.decoders = [ConditionalGru(*sizes, config.gru) for _ in range(count)]
         self.softmax = TokenSoftmax(classes, encoder.state_size)
+
+    @staticmethod
+    def targets(config: Config) -> tuple[int, ...]:
+        """Where the sentences to decode lie. The next one comes first."""
+        if config.objective == "next":
+            return (1,)
+        around = [side * distance for distance in range(1, config.window + 1) for side in (1, -1)]
+        return (*around, *[0] * config.autoencoder)
+
+    @staticmethod
+    def options(config: Config, token_counts: np.ndarray) -> dict[str, Any]:
+        return {"classes": len(choose_classes(token_counts, config.decoder_words))}
+
+    def adapt(self, token_counts: np.ndarray) -> None:
+        self.softmax.tokens.assign(choose_classes(token_counts, self.softmax.classes - 2))
+
+    def keep(self, source: Objective, tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
+        if not isinstance(source, SkipThought):
+            return False
+        for number, decoder in enumerate(self.decoders):
+            copy_weights(source.decoders[min(number, len(source.decoders) - 1)], decoder)
+        old, new = source.softmax, self.softmax
+        old_classes, new_classes = source_tokens[old.tokens.numpy()], tokens[new.tokens.numpy()]
+        copy_rows(old.kernel, old_classes, new.kernel, new_classes)
+        copy_rows(old.bias, old_classes, new.bias, new_classes)
+        return True
 
     def initialize(self, random: np.random.Generator) -> None:
         for layer in self.recurrent_layers():
@@ -70,12 +93,26 @@ class SkipThought(Objective):
         total = self._decode(encoder, batch, strangers, self.softmax.losses, engine)
         return {"log_perplexity_from_other_sentences": total}
 
-    def generate(self, encoder: SentenceEncoder, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
-        """The likeliest next tokens [batch, time], step by step, padded with the end token."""
-        vectors = encoder.encode_tokens(encoder.tokenizer(texts), engine)
-        return self.decoders[0].greedy(
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        return [
+            f"Held-out perplexity: {metrics['validation_perplexity']:.1f}, against "
+            f"{metrics['validation_perplexity_from_other_sentences']:.1f} when the decoder gets "
+            "other sentences' vectors."
+        ]
+
+    def signatures(self) -> dict[str, Signature]:
+        return {"generate": Signature(self._generate, None)}
+
+    def _generate(
+        self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
+    ) -> dict[str, tf.Tensor]:
+        """The likeliest next tokens, chosen step by step, with spaces between them [batch]."""
+        vectors = encoder.encode_tokens(tokens.ids, engine)
+        ids = self.decoders[0].greedy(
             encoder.embedding, vectors, self.softmax.likeliest, encoder.tokenizer.max_tokens
         )
+        pieces = tf.gather(encoder.tokens.split("\n"), tf.ragged.boolean_mask(ids, ids != END))
+        return {"tokens": tf.strings.reduce_join(pieces, axis=1, separator=" ")}
 
     def _decode(
         self,

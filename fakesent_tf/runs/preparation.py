@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.config.settings import DECODER_OBJECTIVES, Config
+from fakesent_tf.config.settings import Config
 from fakesent_tf.data import prepared
 from fakesent_tf.data.census import Census
-from fakesent_tf.layers.softmax import choose_classes
-from fakesent_tf.modeling.network import Network, new_encoder, read_network
+from fakesent_tf.modeling.network import Network, new_encoder, objective_class, read_network
+from fakesent_tf.modeling.sizing import check_memory
 from fakesent_tf.modeling.transfer import transfer, vocabulary_of
-from fakesent_tf.readers.reading import read_corpus
+from fakesent_tf.runs.corpus import Corpus
+from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
 from fakesent_tf.text import vocabulary
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer
 from fakesent_tf.text.vectors import VectorSource, WordVectors, locate
@@ -26,7 +27,7 @@ _FEW_NEIGHBORS = 0.8  # of the sentences
 
 def prepare(
     config: Config,
-    corpus: list[str],
+    corpus: Corpus,
     vectors: VectorSource | None,
     folder: Path,
     focus: Set[str] = frozenset(),
@@ -48,22 +49,21 @@ def prepare(
     lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)
     if config.focus_words:
         _check_focus(config.focus_words, focus, lexicon)
-    decodes = config.objective in DECODER_OBJECTIVES
-    report = prepared.write(folder, census, lexicon, config)
+    options = objective_class(config).options(config, lexicon.token_counts)
+    check_memory(config.to_record(), encoder, options)
+    report = prepared.write(folder, census, lexicon, config.row, config.max_tokens)
     coverage = _coverage(lexicon.token_counts, words)
     _describe(config, report, coverage)
     _describe_order(config, report)
 
-    classes = choose_classes(lexicon.token_counts, config.decoder_words)
-    network = Network(config.to_record(), encoder, len(classes) if decodes else 0)
+    network = Network(config.to_record(), encoder, options)
     network.initialize()
     network.encoder.embedding.fill_table(words.table)
+    network.objective.adapt(lexicon.token_counts)
     del words, counts, lexicon
-    if decodes:
-        network.objective.softmax.tokens.assign(classes)
     if trained:
         transfer(trained, network)
-    network.write(folder / "initial.keras")
+    network.write(folder / layout.INITIAL_MODEL)
     return {"corpus": report, "vocabulary": coverage}
 
 
@@ -75,13 +75,14 @@ def outside_vectors(config: Config) -> WordVectors:
     return source.read(config.expand_size, {})
 
 
-def _census(config: Config, corpus: list[str], folder: Path) -> Census:
-    census = Census(folder, config.lowercase, config.max_tokens, config.seed)
-    census.read(itertools.islice(read_corpus(corpus, config), config.max_sentences))
+def _census(config: Config, corpus: Corpus, folder: Path) -> Census:
+    has_columns = bool(config.row.teacher or objective_class(config).columns(config))
+    census = Census(folder, config.lowercase, config.max_tokens, config.seed, has_columns)
+    census.read(itertools.islice(corpus.read(), config.max_sentences))
     if census.count < prepared.FEWEST_SENTENCES:
         raise InputError(
             f"Training needs at least {prepared.FEWEST_SENTENCES} sentences, and thousands to be "
-            f"of use, but {corpus[0]}{' and the rest' * (len(corpus) > 1)} gave {census.count}. "
+            f"of use, but {corpus.name} gave {census.count}. "
             "Add text, or check how it is read with `fakesent preview`."
         )
     return census
@@ -126,25 +127,25 @@ def _describe(config: Config, report: dict[str, Any], coverage: dict[str, Any]) 
     ]
     say(f"Vocabulary: {', '.join(parts)}; {coverage['percent_unknown']:.1f}% is unknown.")
     if not config.learns_vectors and coverage["percent_pretrained"] < _POOR_COVERAGE:
-        say(
+        warn(
             "These vectors suit the text poorly. Try some for its language, or --word_vectors=none."
         )
     if not report["validation"]:
-        say("No held-out sentence can be scored, so the last weights will be kept, unvalidated.")
+        warn("No held-out sentence can be scored, so the last weights will be kept, unvalidated.")
 
 
 def _describe_order(config: Config, report: dict[str, Any]) -> None:
     linked = report["with_neighbors"] / (report["training"] + report["validation"])
-    joint = config.objective == "joint"
-    if joint and not linked:
-        say(
-            "The corpus has no sentence order, so joint learns from fakes alone. Running text "
-            "would give better vectors."
+    optional = config.row.neighbors == "welcome"
+    if optional and not linked:
+        warn(
+            f"The corpus has no sentence order, so {config.objective} learns from fakes alone. "
+            "Running text would give better vectors."
         )
-    elif joint and linked < _FEW_NEIGHBORS:
+    elif optional and linked < _FEW_NEIGHBORS:
         say(f"Only {linked:.0%} of the sentences have a neighbour. The rest train on fakes alone.")
     elif report["looks_shuffled"]:
-        say(
+        warn(
             "The corpus seems to have no sentence order: neighbours share no more words than "
             f"distant sentences do, so {config.objective} will learn little. Use running text, or "
             "--objective=mixed."

@@ -4,12 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import DETECTION_OBJECTIVES, Config, ReadOptions
+from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.readers.reading import corpus_files, read_corpus
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import warn
 
 
 def preview(
@@ -25,19 +27,25 @@ def preview(
 
     The second is "" where there is none. `limit=0` gives all. `reading` takes the keywords of
     `train` that say how to read files.
+
+    >>> next(fakesent_tf.preview("corpus.txt")) == (texts[0],)
+    True
     """
     given = checked(Config, {"corpus": corpus, "objective": objective, "seed": seed})
     if limit < 0:
         raise SettingsError(f"--limit must be 0, for all, or more. Received: {limit}.")
-    if focus_words and objective not in DETECTION_OBJECTIVES:
-        raise SettingsError(f"--focus_words needs --objective={' or '.join(DETECTION_OBJECTIVES)}.")
+    edit = OBJECTIVES[objective].fakes if objective else None
+    if focus_words and not edit:
+        raise SettingsError(f"--focus_words needs --objective={those_that(lambda row: row.fakes)}.")
+    if seed and not edit:
+        warn("--seed has no effect: only fakes are random, and these rows have none.")
     options = ReadOptions(**checked(ReadOptions, reading))
     sentences = read_corpus(corpus_files(given.get("corpus", ())), options)
     rows: Iterator[tuple[str, ...]]
     if objective is None:
         rows = ((text,) for _, text in sentences)
-    elif objective in DETECTION_OBJECTIVES:
-        rows = _with_fakes((text for _, text in sentences), objective, seed, focus_words)
+    elif edit:
+        rows = _with_fakes((text for _, text in sentences), edit, seed, focus_words)
     else:
         pairs = itertools.pairwise(itertools.chain(sentences, [(-1, "")]))
         rows = ((text, after * (here == there)) for (here, text), (there, after) in pairs)

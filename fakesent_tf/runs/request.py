@@ -1,44 +1,96 @@
-"""What a `train` command asks for, checked before TensorFlow is loaded. Internal."""
+"""What a `train` command asks for, checked before TensorFlow is loaded."""
 
+import os
+import shlex
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import Config, resolve
+from fakesent_tf.config.settings import Config, is_stand_in, stand_in
 from fakesent_tf.storage.model_file import read_header
 from fakesent_tf.storage.run_folder import RunFolder
+from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.support.messages import program
 
 # What --init_from settles, and what it only suggests.
 _FIXED = ("encoder", "hidden_size", "gru", "lowercase", "word_vectors", "embedding_size")
 _SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
+_FUNCTIONS = ("corruption",)  # The settings that take one.
 
 
 class Request:
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.named = checked(Config, settings)
-        self._fixed: dict[str, Any] = {}
-        self._suggested: dict[str, Any] = {}
-        if source := self.named.get("init_from"):
-            self._inherit(source)
-        self.config = resolve(self.named, self._fixed, self._suggested)
-        self.folder = RunFolder(self.config.run_dir)
-        record = self.folder.read_record() or {}
-        fell_back = record.get("word_vectors_unavailable") == self.config.word_vectors
-        if fell_back and not self.config.overwrite:
-            self.config = self.without_vectors()
+    """A run that has begun takes each setting that the user doesn't name from its own record."""
+
+    def __init__(self, settings: dict[str, Any], sentences: Iterable[Any] | None = None) -> None:
+        self.sentences = sentences
+        self._functions = {
+            name: settings[name] for name in _FUNCTIONS if callable(settings.get(name))
+        }
+        self.named = checked(Config, settings | self._stand_ins(settings))
+        self.folder = RunFolder(self.named.get("run_dir") or default_run_dir(self._objective()))
+        record = None if self.named.get("overwrite") else self.folder.read_record()
+        self.has_begun = bool(record)  # Whether the folder holds this run, and not an earlier one.
+        if record:
+            named = dict(self.named)
+            if named.get("word_vectors") == record.get("word_vectors_unavailable", ""):
+                del named["word_vectors"]
+            self.config = resumed(Config.from_record(record["settings"]), named)
+        else:
+            self.config = resolve(self.named, *self._inherited())
+        warn_of_unused(self.config, set(self.named))
 
     def without_vectors(self) -> Config:
         return resolve(self.named | {"word_vectors": "none"})
 
-    def _inherit(self, source: str) -> None:
-        # A run that has begun no longer needs the model that it began from.
-        resuming = "run_dir" in self.named and not self.named.get("overwrite")
-        record = RunFolder(self.named["run_dir"]).read_record() if resuming else None
-        if record and record["settings"]["init_from"] == source:
-            old = record["settings"]
-        else:
-            old = read_header(source)[1]["settings"]
-        old = Config.from_record(old).to_record()  # With the settings that are newer than it.
-        self._fixed = {name: old[name] for name in _FIXED}
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """The user's function for a setting, which a run that began with one needs to go on."""
+        if is_stand_in(recorded := getattr(self.config, name)) and name not in self._functions:
+            raise self.lacks(name, recorded)
+        return self._functions.get(name)
+
+    def how_to_resume(self) -> str:
+        if not self.has_begun:
+            return "Nothing has been replaced yet, so the same command starts again."
+        if self._functions:
+            return "To go on, call `train` again with the same functions, and without `overwrite`."
+        replicas = f" --replicas={self.config.replicas}" * bool(self.config.replicas)
+        return (
+            f"To go on: {program()} train --run_dir={shlex.quote(str(self.folder.path))}{replicas}"
+        )
+
+    def lacks(self, keyword: str, recorded: str) -> SettingsError:
+        return SettingsError(
+            f"{self.folder.path} began with {keyword}={recorded}, which can't be stored. To go on, "
+            f"pass it again: fakesent_tf.train(run_dir={str(self.folder.path)!r}, {keyword}=...)."
+        )
+
+    def _stand_ins(self, settings: dict[str, Any]) -> dict[str, str]:
+        if settings.get("corruption") is not None and "corruption" not in self._functions:
+            raise SettingsError(
+                f"corruption= takes a function. Received: {settings['corruption']!r}."
+            )
+        names = {
+            name: stand_in(getattr(function, "__name__", type(function).__name__))
+            for name, function in self._functions.items()
+        }
+        if self.sentences is None:
+            return names
+        if settings.get("corpus") or isinstance(self.sentences, str | os.PathLike):
+            raise SettingsError("Give either corpus= a path, or sentences= several sentences.")
+        return names | {"corpus": stand_in("sentences")}
+
+    def _objective(self) -> str:
+        return self.named.get("objective") or self._inherited()[1].get(
+            "objective", Config.objective
+        )
+
+    def _inherited(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings that --init_from fixes, and those that it suggests."""
+        if "init_from" not in self.named:
+            return {}, {}
+        old = Config.from_record(read_header(self.named["init_from"])[1]["settings"]).to_record()
+        fixed = {name: old[name] for name in _FIXED}
         if old["train_vectors"]:
-            self._fixed["train_vectors"] = True
-        self._suggested = {name: old[name] for name in _SUGGESTED}
+            fixed["train_vectors"] = True
+        return fixed, {name: old[name] for name in _SUGGESTED}

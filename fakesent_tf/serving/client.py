@@ -12,8 +12,9 @@ from fakesent_tf.support.files import PathLike
 class Client:
     """Encodes and scores sentences on a gRPC server. Threads may share one client.
 
-        with fakesent_tf.Client("localhost:8500") as client:
-            vectors = client.encode(["A sentence.", "Another."])
+    >>> with fakesent_tf.Client(address) as client:  # Such as "localhost:8500".
+    ...     len(client.encode(["A sentence.", "Another."]))
+    2
 
     Every row of one call comes from the same version of the model. A failed request raises
     `FakesentError`, whose `__cause__` is gRPC's error.

@@ -80,6 +80,7 @@ class Connection:
         return outputs[0], spec.version.value if spec.HasField("version") else version
 
     def _send(self, request: Any) -> Any:
+        # gRPC's own retry policy stops at five attempts, whatever --retries asks for.
         deadline = time.monotonic() + self.options.timeout
         retries, pause = self.options.retries, _FIRST_PAUSE
         while True:
@@ -104,7 +105,7 @@ class Connection:
 
 def _certificates(path: str) -> bytes:
     try:
-        pem = Path(path).read_bytes()
+        pem = Path(path).expanduser().read_bytes()
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Check --ca_file.") from error
     if b"-----BEGIN CERTIFICATE-----" not in pem:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fakesent_tf.serving import tf_serving
 from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
+from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say
@@ -49,11 +50,11 @@ def versions_folder(path: Path) -> Path:
     """The folder of numbered versions that the user means by `path`."""
     if numbered_versions(path):
         return path
-    if numbered_versions(path / "export"):
-        return path / "export"
+    if numbered_versions(path / layout.EXPORTS):
+        return path / layout.EXPORTS
     if not path.is_dir():
         raise InputError(f"{path} is not a folder. Give --export_dir a run's export/ folder.")
-    if (path / "saved_model.pb").exists():
+    if (path / layout.SAVED_MODEL).exists():
         # Serving the parent unasked could answer with another version than the one named.
         parent = path.absolute().parent
         if path.absolute() in numbered_versions(parent).values():

@@ -8,6 +8,7 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
+from fakesent_tf.support.files import without_wildcards
 from fakesent_tf.support.messages import say
 
 
@@ -17,8 +18,8 @@ class Servable:
     def __init__(self, path: Path) -> None:
         # The session closes when the last request that uses it lets go.
         self._session = tf.compat.v1.Session(graph=tf.Graph())
-        with self._session.graph.as_default():
-            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(path))
+        with self._session.graph.as_default(), without_wildcards(path) as plain:
+            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(plain))
         self.signatures = dict(meta_graph.signature_def)
         usable = [name for name, s in self.signatures.items() if set(s.inputs) == {"sentences"}]
         if "serving_default" not in usable:

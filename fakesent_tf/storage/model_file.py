@@ -6,11 +6,12 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.config.settings import FORMAT_VERSION
+from fakesent_tf.config.settings import Config
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.versions import check_version
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 
-MODEL_FILE = "model.keras"
 _LARGEST_CONFIG = 1 << 30
 
 
@@ -24,13 +25,13 @@ def split_paths(paths: PathLike) -> list[Path]:
 
 def find(path: PathLike) -> Path:
     path = Path(path).expanduser()
-    file = path / MODEL_FILE if path.is_dir() else path
+    file = path / layout.MODEL if path.is_dir() else path
     if file.is_file():
         return file
-    if (path / "saved_model.pb").is_file():
+    if (path / layout.SAVED_MODEL).is_file():
         advice = "That is an export, for tf.saved_model.load or `serve`. Name its run folder."
-    elif (path / "config.json").is_file():
-        advice = "Its training hasn't finished: run the same `train` command again."
+    elif (path / layout.RECORD).is_file():
+        advice = f"Its training hasn't finished: `fakesent train --run_dir={path}` resumes it."
     else:
         advice = "Name a run folder or a .keras file that `fakesent train` wrote."
     raise InputError(f"There is no model at {path}. {advice}")
@@ -50,25 +51,26 @@ def read_header(path: PathLike, verify: bool = False) -> tuple[Path, dict[str, A
                     "Open it with keras.saving.load_model."
                 )
             check_version(str(file), header["config"]["format_version"])
+            Config.from_record(header["config"]["settings"])
             if verify and archive.testzip():
                 raise ValueError("a checksum is wrong")
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, KeyError, TypeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+    ) as error:
         raise damaged(file, error) from error
     return file, header["config"]
-
-
-def check_version(name: str, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format version {version}, but this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade fakesent-tf."
-        )
 
 
 def damaged(file: Path, error: Exception) -> InputError:
     return InputError(
         f"{file} is damaged, or is not a model ({error!s:.200}). Copy it again; or, in a run "
-        "folder, delete it and run the same `train` command to rebuild it from the checkpoints."
+        "folder, delete it, and `train` with that --run_dir rebuilds it from the checkpoints."
     )

@@ -8,24 +8,13 @@ from typing import Any
 
 import filelock
 
-from fakesent_tf.config.settings import FORMAT_VERSION, LIMITS, Config
-from fakesent_tf.storage.model_file import MODEL_FILE, check_version
+from fakesent_tf.config.settings import LIMITS, Config
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.outputs import find_among
+from fakesent_tf.storage.versions import FORMAT_VERSION, current_record
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
-# All that a run writes, but for its exports and its record. metrics.json, which marks a run as
-# finished, goes first.
-_WRITTEN = (
-    "metrics.json",
-    MODEL_FILE,
-    "heldout.txt",
-    "checkpoints/step-*.npz",
-    "logs/events.out.tfevents.*",
-    "prepared/index.json",
-    "prepared/*.shard",
-    "prepared/spellings.npz",
-    "prepared/initial.keras",
-)
 _TEXTS = "corpus", "focus_words"  # Compared by their content, so the files may move.
 _MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *_TEXTS)
 
@@ -33,18 +22,22 @@ _MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", 
 class RunFolder:
     def __init__(self, path: files.PathLike) -> None:
         self.path = Path(path).expanduser()
-        self.prepared = self.path / "prepared"
-        self.initial_model = self.prepared / "initial.keras"
-        self.model = self.path / MODEL_FILE
-        self.metrics = self.path / "metrics.json"
-        self.exports = self.path / "export"
-        self._record = self.path / "config.json"
+        self.prepared = self.path / layout.PREPARED
+        self.initial_model = self.prepared / layout.INITIAL_MODEL
+        self.model = self.path / layout.MODEL
+        self.metrics = self.path / layout.METRICS
+        self.heldout = self.path / layout.HELDOUT
+        self.exports = self.path / layout.EXPORTS
+        self.evaluation = self.path / layout.EVALUATION
+        self.checkpoints = self.path / layout.CHECKPOINTS
+        self.logs = self.path / layout.LOGS
+        self._record = self.path / layout.RECORD
 
     @contextmanager
     def owned(self) -> Iterator[None]:
         """Keeps other trainings out. The system releases the lock when a process is killed."""
         created = [path for path in (self.path, *self.path.parents) if not path.exists()]
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        lock = filelock.FileLock(self.path / layout.LOCK, blocking=False)
         files.check_writable(self._record)
         try:
             lock.acquire()
@@ -53,7 +46,7 @@ class RunFolder:
                 f"Another training is using {self.path}. Wait for it, or choose another --run_dir."
             ) from error
         try:
-            for folder in self.path, self.path / "checkpoints", self.exports:
+            for folder in self.path, self.prepared, self.checkpoints, self.exports:
                 files.remove_partials(folder)
             yield
         finally:
@@ -74,8 +67,7 @@ class RunFolder:
                 )
             return None
         try:
-            record = json.loads(self._record.read_bytes())
-            check_version(str(self._record), record["format_version"])
+            record = current_record(str(self._record), json.loads(self._record.read_bytes()))
             Config.from_record(record["settings"])
         except InputError:
             raise
@@ -108,13 +100,21 @@ class RunFolder:
         changes += [
             f"the text of --{name} is not the same"
             for name in _TEXTS
-            if facts.get(f"{name}_fingerprint") != record.get(f"{name}_fingerprint")
+            if (key := f"{name}_fingerprint") in facts and facts[key] != record.get(key)
         ]
         if changes:
             raise SettingsError(
                 f"{self.path} holds a run with other settings: {'; '.join(changes)}. Repeat its "
                 "settings to go on with it, choose another --run_dir, or add --overwrite."
             )
+
+    def check_spares(self, inputs: list[str | None]) -> None:
+        """Refuses to replace a run with one that is made from its files."""
+        for path in self._written():
+            if source := find_among(path, inputs):
+                raise SettingsError(
+                    f"This run would replace its own input, {source}. Choose another --run_dir."
+                )
 
     def clear(self) -> None:
         for path in list(self._written()):
@@ -123,11 +123,11 @@ class RunFolder:
     def adopt(self, staged: Path) -> None:
         """Moves prepared files in. The index comes last, and marks them as whole."""
         self.prepared.mkdir(exist_ok=True)
-        for path in sorted(staged.iterdir(), key=lambda path: path.name == "index.json"):
+        for path in sorted(staged.iterdir(), key=lambda path: path.name == layout.INDEX):
             files.publish(path, self.prepared / path.name)
 
     def is_prepared(self) -> bool:
-        return (self.prepared / "index.json").exists() and self.initial_model.exists()
+        return (self.prepared / layout.INDEX).exists() and self.initial_model.exists()
 
     def _written(self) -> Iterator[Path]:
-        return (path for pattern in _WRITTEN for path in self.path.glob(pattern))
+        return (path for pattern in layout.TRAINED for path in self.path.glob(pattern))

@@ -10,17 +10,20 @@ from fakesent_tf.support import files
 
 Sentences = Iterable[str | bytes]
 _Item = TypeVar("_Item")
+_MISSING = {"None", "nan", "np.float64(nan)", "<NA>"}
 _CHUNK_ROWS = 4_096
 _CHUNK_CHARACTERS = 8_000_000
 
 
-def each_text(sentences: Sentences) -> Iterator[str]:
-    """The sentences as valid Unicode, lazily."""
+def each_text(sentences: Sentences, missing: str | None = None) -> Iterator[str]:
+    """The sentences as valid Unicode, lazily. `missing` stands for None and NaN, if it is given."""
     if isinstance(sentences, str | bytes):
         raise TypeError("Expected several sentences but got one string. Wrap it: [sentence].")
     if hasattr(sentences, "columns"):  # Iterating over a table would give its column names.
         raise TypeError("Expected sentences but got a table. Pass one column of it.")
     items = sentences.numpy() if hasattr(sentences, "numpy") else sentences
+    if missing is not None:  # pandas has its own NA, which can't be compared.
+        items = (missing if repr(item) in _MISSING else item for item in items)
     return itertools.starmap(_as_text, enumerate(items))
 
 

@@ -11,3 +11,10 @@ class SettingsError(FakesentError, ValueError):
 
 class InputError(FakesentError, ValueError):
     """A corpus, vector file, data set or model can't be read."""
+
+
+class NewerReleaseError(InputError):
+    """Something that was stored holds what only a later release knows."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}, so a newer release wrote it. Upgrade fakesent-tf."

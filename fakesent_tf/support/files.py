@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,18 @@ def publish(partial: Path, target: Path) -> None:
     os.replace(partial, target)
 
 
+@contextmanager
+def without_wildcards(folder: Path) -> Iterator[Path]:
+    """A path to `folder` that TensorFlow can use. It reads `run[1]` as a pattern."""
+    if not set(str(folder)) & set("[]*?\\"):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as elsewhere:
+        link = Path(elsewhere, "link")
+        link.symlink_to(folder.absolute())
+        yield link
+
+
 def write_text(target: PathLike, text: str) -> None:
     with atomic(target) as partial:
         partial.write_text(text, encoding="utf-8")
@@ -62,10 +75,7 @@ def write_json(target: PathLike, value: Any) -> None:
 
 def check_writable(target: PathLike) -> None:
     """Fails now, rather than after long work, if the file `target` can't be written."""
-    target = Path(target)
-    if target.is_dir():
-        raise FakesentError(f"{target} is a folder. Name a file to write.")
-    with scratch_path(target.parent) as probe:
+    with scratch_path(Path(target).parent) as probe:
         probe.touch()
 
 
@@ -73,7 +83,7 @@ def cannot_write(place: Path, error: Exception) -> FakesentError:
     cause = getattr(error, "strerror", None) or f"{error!s:.300}"
     return FakesentError(
         f"Can't write in {place}: {cause}. "
-        "Free some space or choose a folder that you can write to, then run the command again."
+        "Free some space, or choose a folder that you can write to."
     )
 
 

@@ -1,4 +1,9 @@
-"""Acts when a slow library is imported, so that this package needn't import it. Internal."""
+"""Acts when a slow library is imported, so that this package needn't import it.
+
+Keras finds a saved class only in its registry, and imports no module that a file names. So
+`load_model` needs our layers registered by `import fakesent_tf`, and `--help` runs that same import
+and mustn't wait seconds for Keras. Python has no plainer way to act on a later import.
+"""
 
 import importlib
 import importlib.abc

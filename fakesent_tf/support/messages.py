@@ -1,7 +1,9 @@
 """Messages go to the `fakesent_tf` logger and progress to tqdm, never to standard output."""
 
 import logging
+import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -77,3 +79,13 @@ class Progress:
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + _LOG_SECONDS
             say(status)
+
+
+def program() -> str:
+    """The command line's name, as the user would type it."""
+    script = sys.argv[0]
+    if os.path.basename(script) != "absl_main.py":
+        return "fakesent"
+    on_path = os.path.dirname(sys.executable) in os.get_exec_path()
+    shortest = min(sys.executable, os.path.relpath(sys.executable), key=len)
+    return shlex.join(["python" if on_path else shortest, script])

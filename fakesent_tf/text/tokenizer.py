@@ -6,6 +6,7 @@ are made between the two steps, so they never split a word.
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_text as tf_text
@@ -55,6 +56,14 @@ def split_parts(words: tf.Tensor, subwords: bool, strip_accents: bool) -> tf.Rag
     )
 
 
+class Tokens(NamedTuple):
+    """A batch of texts as a model reads them."""
+
+    words: tf.RaggedTensor  # string [batch, (words)]
+    ids: tf.RaggedTensor  # int32 [batch, (tokens)]
+    clipped: tf.Tensor  # bool [batch]
+
+
 class Tokenizer(tf.Module):
     """Strings to token ids. A token's id is its place in `tokens`, where the specials lead."""
 
@@ -83,9 +92,14 @@ class Tokenizer(tf.Module):
 
     def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Strings [batch] to ids [batch, (tokens)], clipped to `max_tokens`."""
+        return self.read(texts).ids
+
+    def read(self, texts: tf.Tensor) -> Tokens:
         words = split_words(texts, self.lowercase, self.max_tokens)
         ids = words.with_values(self.word_ids(words.values)).merge_dims(1, 2)
-        return ids[:, : self.max_tokens]
+        too_long = tf.strings.length(texts) > self.max_tokens * BYTES_PER_TOKEN
+        clipped = too_long | (ids.row_lengths() > self.max_tokens)
+        return Tokens(words, ids[:, : self.max_tokens], clipped)
 
     def word_ids(self, words: tf.Tensor) -> tf.RaggedTensor:
         """Words [n] to their ids [n, (tokens)]."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import time
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,23 +10,31 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.versions import check_options
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import warn
 from fakesent_tf.training.schedule import State
 
-_PATTERN = "step-*.npz"
 _KEPT = 2
+_SECONDS, _MOST_TIME = 60.0, 0.02  # A large model is saved less often, to take only this share.
 
 
 class Checkpoints:
     """`variables` are the trainable weights and the optimizer's; frozen tables aren't saved."""
 
-    def __init__(self, folder: Path, variables: Sequence[tf.Variable]) -> None:
-        self._folder, self._variables = folder, variables
+    def __init__(self, folder: Path, variables: Sequence[tf.Variable], steps: int | None) -> None:
+        self._folder, self._variables, self._steps = folder, variables, steps
+        self._due = time.monotonic() + _SECONDS
+
+    def is_due(self, step: int) -> bool:
+        """Every `steps` if that was given, and otherwise by the clock."""
+        return step % self._steps == 0 if self._steps else time.monotonic() >= self._due
 
     def save(self, state: State, best: Sequence[np.ndarray]) -> None:
-        path = self._folder / _PATTERN.replace("*", f"{state.step:010}")
+        start = time.monotonic()
+        path = self._folder / layout.named(layout.CHECKPOINT, f"{state.step:010}")
         header = np.frombuffer(json.dumps(dataclasses.asdict(state)).encode(), np.uint8)
         with files.atomic(path) as partial:
             np.savez(partial, header, *(variable.numpy() for variable in self._variables), *best)
@@ -33,6 +42,8 @@ class Checkpoints:
         sound = [other for other in saved(self._folder) if other <= path][:_KEPT]
         for other in set(saved(self._folder)) - set(sound):
             other.unlink()
+        end = time.monotonic()
+        self._due = end + max(_SECONDS, (end - start) / _MOST_TIME)
 
     def restore(self) -> tuple[State, list[np.ndarray]]:
         """Loads the newest sound checkpoint. Returns its state, and the best weights so far."""
@@ -41,13 +52,17 @@ class Checkpoints:
             try:
                 with path.open("rb") as stream, np.load(stream) as archive:
                     header, *arrays = archive.values()
-                state = State(**json.loads(header.tobytes()))
+                fields = json.loads(header.tobytes())
+                check_options(State, fields)
+                state = State(**fields)
                 count = len(self._variables)
                 for variable, value in zip(self._variables, arrays[:count], strict=True):
                     variable.assign(value)
                 return state, arrays[count:]
+            except InputError:
+                raise
             except (zipfile.BadZipFile, OSError, EOFError, ValueError, RuntimeError) as error:
-                say(f"Can't use {path} ({error!s:.200}).")
+                warn(f"Can't use {path} ({error!s:.200}).")
         if paths:
             raise InputError(
                 f"No checkpoint in {self._folder} can be used. Restore one from a copy, or start "
@@ -58,4 +73,4 @@ class Checkpoints:
 
 def saved(folder: Path) -> list[Path]:
     """Newest first."""
-    return sorted(folder.glob(_PATTERN), reverse=True)
+    return sorted(folder.glob(layout.CHECKPOINT), reverse=True)

@@ -32,9 +32,12 @@ def is_chief(strategy: tf.distribute.Strategy) -> bool:
     return bool(strategy.extended.should_checkpoint)
 
 
-def wait_for_chief(strategy: tf.distribute.Strategy) -> None:
-    if isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
-        strategy.reduce("SUM", strategy.run(tf.function(lambda: tf.ones([]))), axis=None).numpy()
+def any_worker(strategy: tf.distribute.Strategy, vote: bool) -> bool:
+    """Whether any worker votes yes. Each waits here for the others."""
+    if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        return vote
+    votes = strategy.run(tf.function(lambda: tf.fill([], float(vote))))
+    return bool(strategy.reduce("SUM", votes, axis=None) > 0)
 
 
 def choose_precision(precision: str) -> str:

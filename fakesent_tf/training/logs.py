@@ -7,12 +7,13 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from fakesent_tf.storage import layout
 from fakesent_tf.support import files
 
 
 class Logs:
     def __init__(self, folder: Path, first_step: int) -> None:
-        self._path = folder / f"events.out.tfevents.{time.time_ns()}.{socket.gethostname()}"
+        self._path = folder / layout.named(layout.LOG, f"{time.time_ns()}.{socket.gethostname()}")
         self._pending = [tf.compat.v1.Event(wall_time=time.time(), file_version="brain.Event:2")]
         # This tells TensorBoard to forget what a killed run logged after its last checkpoint.
         restart = tf.compat.v1.SessionLog(status=tf.compat.v1.SessionLog.START)

@@ -3,71 +3,84 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.data import pipeline
+from fakesent_tf.data.own_fakes import OwnCorruption
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import Network
+from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import FakesentError
 from fakesent_tf.support.messages import Progress, duration, say
+from fakesent_tf.training import signals
+from fakesent_tf.training.batches import training_batches, validation_batches
 from fakesent_tf.training.checkpoints import Checkpoints
-from fakesent_tf.training.devices import is_chief
+from fakesent_tf.training.devices import any_worker, is_chief
 from fakesent_tf.training.logs import Logs
 from fakesent_tf.training.schedule import Schedule
-from fakesent_tf.training.signals import StopRequest
 from fakesent_tf.training.steps import Steps
 
 _LOG_STEPS = 20
 
+Callback = Callable[[dict[str, Any]], object]
+
+
+class Hooks(NamedTuple):
+    """The functions that a run calls."""
+
+    corruption: OwnCorruption | None = None
+    callbacks: Sequence[Callback] = ()
+    downstream: Callable[[], dict[str, float]] | None = None  # Scores the weights as they are.
+
 
 class Trainer:
-    """Resumes from the checkpoints in `run_dir`. `downstream` scores the weights as they are."""
+    """Resumes from the folder's checkpoints."""
 
     def __init__(
         self,
         strategy: tf.distribute.Strategy,
         network: Network,
         data: Prepared,
-        run_dir: Path,
-        downstream: Callable[[], dict[str, float]] | None = None,
+        folder: RunFolder,
+        hooks: Hooks,
     ) -> None:
-        self._config, self._objective, self._data = network.settings, network.objective, data
-        self._chief, self._downstream = is_chief(strategy), downstream
-        self._steps = Steps(strategy, network)
+        self._network, self._config, self._hooks = network, network.settings, hooks
+        self._strategy, self._chief = strategy, is_chief(strategy)
+        self._steps = Steps(strategy, network, data.training.specs())
         self._weights = self._steps.optimizer.variables
         variables = [*self._weights, *self._steps.optimizer.slots]
-        self._checkpoints = Checkpoints(run_dir / "checkpoints", variables)
+        self._checkpoints = Checkpoints(
+            folder.checkpoints, variables, self._config.checkpoint_steps
+        )
         self._state, self._best = self._checkpoints.restore()
-        self._logs = Logs(run_dir / "logs", self._state.step)
+        self._logs = Logs(folder.logs, self._state.step)
         per_epoch = pipeline.steps_per_epoch(data.training, self._config.batch_size)
-        self._schedule = Schedule(self._config, per_epoch)
-        self._validation = list(validation_batches(network, data))
-        self._batches = training_batches(network, data, self._state.step)
+        self._schedule = Schedule(self._config, per_epoch, data.seconds)
+        self._validation = list(validation_batches(network, data, hooks.corruption))
+        self._batches = training_batches(network, data, self._state.step, hooks.corruption)
+        self._request = signals.StopRequest()
 
     def run(self) -> dict[str, Any]:
         """Leaves the best weights in the network, and returns the run's metrics."""
         state, first_step = self._state, self._state.step
         if first_step:
             say(f"Resuming from step {first_step:,}.")
-        with StopRequest() as request:
-            if stopped := self._train(request):
-                self._checkpoint()
-                say(f"Stopped at step {state.step:,}. The same command goes on from there.")
-            elif not state.history or state.history[-1]["step"] != state.step:
-                self._validate(last=True)
-                self._checkpoint()
-        if stopped or request.signal:
-            raise request.exception()
+        with signals.handled_by(self._request):
+            stopped = self._train()
+            self._checkpoint()
+        if stopped or self._request.signal:
+            signals.end(self._request.signal)
         for variable, value in zip(self._weights, self._best, strict=False):
             variable.assign(value)
         best = next(row for row in state.history if row["step"] == state.best_step)
         controls = self._steps.controls(self._validation)
+        findings = self._network.objective.findings(self._steps.validate(self._validation))
+        self._network.store_findings(findings)
         return {
             "steps": state.step,
             "resumed_from_step": first_step,
@@ -81,18 +94,26 @@ class Trainer:
                 name: x for name, x in best.items() if name.startswith(("validation", "downstream"))
             },
             **{f"validation_{name}": value for name, value in controls.items()},
+            **findings,
             "history": state.history,
         }
 
-    def _train(self, request: StopRequest) -> bool:
-        """Returns whether it was asked to stop."""
-        state, schedule, config = self._state, self._schedule, self._config
+    def _train(self) -> bool:
+        """Returns whether a signal stopped it."""
+        state, schedule = self._state, self._schedule
         origin, first_step = time.monotonic() - state.seconds, state.step
         with Progress() as progress, closing(self._batches):
-            while not schedule.finished(state):
+            while True:
+                # This comes first, so that a resumed run repeats a validation that was cut short.
+                if self._validation_is_due() and self._validate_and_ask():
+                    return False
+                if schedule.finished(state):
+                    return False
+                if self._chief and state.step > first_step and self._checkpoints.is_due(state.step):
+                    self._checkpoint()
                 batch, rate = next(self._batches), schedule.rate(state)
                 # Workers act on what they have agreed, so that they all stop at the same step.
-                news = [time.monotonic() - origin, float(request.signal)]
+                news = [time.monotonic() - origin, float(self._request.signal)]
                 loss, (seconds, stop) = self._steps.train(batch, rate, state.step + 1, news)
                 self._check_finite(math.isfinite(loss))
                 state.step, state.seconds = state.step + 1, seconds
@@ -100,15 +121,32 @@ class Trainer:
                 state.recent_losses = state.recent_losses[0] + loss, state.recent_losses[1] + 1
                 if self._chief and state.step > first_step + 1:  # The first step is mostly tracing.
                     self._report(progress, loss, rate)
-                last = schedule.finished(state)
-                epoch_end = state.step % schedule.steps_per_epoch == 0
-                if last or epoch_end or state.step % config.validation_steps == 0:
-                    self._validate(last)
                 if stop:
                     return True
-                if schedule.finished(state) or state.step % config.checkpoint_steps == 0:
-                    self._checkpoint()
-        return False
+
+    def _validation_is_due(self) -> bool:
+        state, periods = (
+            self._state,
+            (self._schedule.steps_per_epoch, self._config.validation_steps),
+        )
+        if state.history and state.history[-1]["step"] == state.step:
+            return False
+        regular = state.step > 0 and any(state.step % period == 0 for period in periods)
+        return regular or self._schedule.finished(state)
+
+    def _validate_and_ask(self) -> bool:
+        """Returns whether a callback ends the run. No step is lost, whatever interrupts this."""
+        try:
+            # Only the chief can save the run, so the others go on until it stops.
+            with self._request.at_once() if self._chief else nullcontext():
+                measures, scores = self._validate()
+            self._record(measures, scores)
+            row = self._state.history[-1]
+            votes = [call(dict(row)) for call in self._hooks.callbacks if self._chief]
+        except (Exception, *signals.ENDINGS):
+            self._checkpoint()
+            raise
+        return bool(self._hooks.callbacks) and any_worker(self._strategy, any(votes))
 
     def _report(self, progress: Progress, loss: float, rate: float) -> None:
         state, done = self._state, self._schedule.progress(self._state)
@@ -116,18 +154,25 @@ class Trainer:
         speed = state.examples / max(state.seconds, 1e-3)
         left = duration(max(0.0, state.seconds / max(done, 1e-9) - state.seconds))
         progress.show(
-            f"step {state.step:,}  loss {total / count:.3f}  {speed:,.0f} sentences/s  {left} left"
+            f"step {state.step:,}  loss {total / count:.3f}  {speed:,.0f} sentences/s  {left} left",
+            done,
         )
         if state.step % _LOG_STEPS == 0:
             scalars = {"loss": loss, "learning_rate": rate, "examples_per_second": speed}
             self._logs.write(state.step, {f"training/{name}": x for name, x in scalars.items()})
 
-    def _validate(self, last: bool) -> None:
+    def _validate(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The held-out measures and, after an epoch or at the end, the downstream scores."""
+        found = self._steps.validate(self._validation)
+        measures = {name: value for name, value in found.items() if isinstance(value, float)}
+        self._check_finite(all(map(math.isfinite, measures.values())))
+        state, downstream = self._state, self._hooks.downstream
+        due = self._schedule.finished(state) or state.step % self._schedule.steps_per_epoch == 0
+        return measures, downstream() if downstream and due else {}
+
+    def _record(self, measures: dict[str, float], scores: dict[str, float]) -> None:
         state, (total, count) = self._state, self._state.recent_losses
         epoch, into_epoch = divmod(state.step, self._schedule.steps_per_epoch)
-        measures = self._steps.validate(self._validation)
-        self._check_finite(all(map(math.isfinite, measures.values())))
-        scores = self._downstream() if self._downstream and (last or not into_epoch) else {}
         state.recent_losses = 0.0, 0
         state.history.append(
             {
@@ -139,7 +184,7 @@ class Trainer:
                 **({"downstream": scores} if scores else {}),
             }
         )
-        merit = self._objective.merit(measures)
+        merit = self._network.objective.merit(measures)
         score = state.step if merit is None else merit  # With nothing held out, the latest win.
         if not into_epoch:
             if state.best_epoch_score is not None and score <= state.best_epoch_score:
@@ -168,26 +213,3 @@ class Trainer:
                 "longer finite. Earlier checkpoints are intact. Train again with a lower "
                 "--learning_rate, in a new --run_dir or with --overwrite."
             )
-
-
-def training_batches(
-    network: Network, data: Prepared, first_step: int
-) -> Generator[pipeline.Batch, None, None]:
-    """Close it when done: Python hangs if it exits while a batch is being prefetched."""
-    config, objective = network.settings, network.objective
-    windows = pipeline.training_windows(
-        data.training, objective.offsets, config.batch_size, config.seed, first_step
-    )
-    yield from windows.map(objective.examples(data)).map(pipeline.spell(data.spellings)).prefetch(4)
-
-
-def validation_batches(network: Network, data: Prepared) -> tf.data.Dataset:
-    objective = network.objective
-    windows = pipeline.validation_windows(
-        data.validation,
-        objective.offsets,
-        objective.validation_batch_size,
-        network.settings.seed,
-        objective.validation_size,
-    )
-    return windows.map(objective.examples(data)).map(pipeline.spell(data.spellings))

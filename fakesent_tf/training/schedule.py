@@ -27,12 +27,13 @@ class State:
 
 
 class Schedule:
-    def __init__(self, config: Config, steps_per_epoch: int) -> None:
+    def __init__(self, config: Config, steps_per_epoch: int, spent: float = 0.0) -> None:
+        """`spent` is the seconds of the time limit that went on preparation."""
         self._config, self.steps_per_epoch = config, steps_per_epoch
         by_epochs = config.epochs and config.epochs * steps_per_epoch
         limits = [limit for limit in (config.max_steps, by_epochs) if limit is not None]
         self._steps = min(limits, default=math.inf)
-        self._seconds = 60 * (config.max_minutes or math.inf)
+        self._seconds = max(60 * (config.max_minutes or math.inf) - spent, 1e-3)
 
     def progress(self, state: State) -> float:
         """The share that is used of the limit that will be met first."""

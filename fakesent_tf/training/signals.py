@@ -1,34 +1,46 @@
-"""Turns Ctrl-C and SIGTERM into a request to stop after the current step."""
+"""Ctrl-C and SIGTERM end a run at once, except in a step, which they let finish."""
 
 import signal
 import threading
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+ENDINGS = KeyboardInterrupt, SystemExit
+
+
+def end(number: int, _: object = None) -> NoReturn:
+    """Ends the program as the signal would have, but lets it tidy up."""
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + signal.SIGTERM)
+
+
+@contextmanager
+def handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, signal.SIG_DFL if earlier is None else earlier)
 
 
 class StopRequest:
-    """A second signal has its usual effect, at once."""
+    """A handler that only takes note of the first signal."""
 
     def __init__(self) -> None:
         self.signal = 0
-        self._handlers: dict[int, Any] = {}
 
-    def __enter__(self) -> "StopRequest":
-        if threading.current_thread() is threading.main_thread():
-            for number in signal.SIGINT, signal.SIGTERM:
-                self._handlers[number] = signal.signal(number, self._note)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        while self._handlers:
-            number, handler = self._handlers.popitem()
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
-
-    def exception(self) -> BaseException:
-        """What ends the program as the signal would have. Another worker's counts as SIGTERM."""
-        if self.signal == signal.SIGINT:
-            return KeyboardInterrupt()
-        return SystemExit(128 + signal.SIGTERM)
-
-    def _note(self, number: int, _: object) -> None:
+    def __call__(self, number: int, _: object) -> None:
+        if self.signal:
+            end(number)
         self.signal = number
-        self.__exit__()
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """For long work that can be done again, since a scheduler won't wait for it."""
+        with handled_by(end):
+            if self.signal:
+                end(self.signal)
+            yield

@@ -22,8 +22,14 @@ _BATCH = Batch(
 
 
 class Steps:
-    def __init__(self, strategy: tf.distribute.Strategy, network: Network) -> None:
+    def __init__(
+        self,
+        strategy: tf.distribute.Strategy,
+        network: Network,
+        columns: dict[str, tf.TensorSpec] | None = None,
+    ) -> None:
         self._strategy, self._network = strategy, network
+        self._batch = _BATCH._replace(columns=columns or {})
         with strategy.scope():
             variables = [weight.value for weight in network.trainable_weights]
             self.optimizer = Optimizer(network.settings, variables)
@@ -41,7 +47,7 @@ class Steps:
         loss, shared = self._train(batch, *(tf.constant(x, tf.float32) for x in (rate, step, news)))
         return float(loss), shared.numpy().tolist()
 
-    def validate(self, batches: Iterable[Batch]) -> dict[str, float]:
+    def validate(self, batches: Iterable[Batch]) -> dict[str, Any]:
         return _means(map(self._measure, batches))
 
     def controls(self, batches: Iterable[Batch]) -> dict[str, float]:
@@ -59,7 +65,7 @@ class Steps:
             results = self._strategy.run(on_replica, arguments)
             return self._strategy.experimental_local_results(results)[0]
 
-        return tf.function(run, input_signature=[_BATCH, *specs], autograph=False)
+        return tf.function(run, input_signature=[self._batch, *specs], autograph=False)
 
     def _update(
         self, batch: Batch, rate: tf.Tensor, step: tf.Tensor, news: tf.Tensor
@@ -79,15 +85,15 @@ class Steps:
         return measures and tf.distribute.get_replica_context().all_reduce("SUM", measures)
 
 
-def _means(batches: Iterable[Measures]) -> dict[str, float]:
-    """A measure named log_x is reported as x."""
-    sums: dict[str, float] = defaultdict(float)
+def _means(batches: Iterable[Measures]) -> dict[str, Any]:
+    """Floats, or lists of them. A measure named log_x is reported as x."""
+    sums: dict[str, Any] = defaultdict(float)
     counts: dict[str, float] = defaultdict(float)
     for measures in batches:
         for name, (total, count) in measures.items():
-            sums[name] += float(total)
+            sums[name] += total.numpy().astype(float)
             counts[name] += float(count)
-    means = {name: total / counts[name] for name, total in sums.items() if counts[name]}
+    means = {name: (total / counts[name]).tolist() for name, total in sums.items() if counts[name]}
     return {
         name.removeprefix("log_"): math.exp(min(mean, 700)) if name.startswith("log_") else mean
         for name, mean in means.items()

@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import re
 import shlex
 import shutil
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -115,3 +117,58 @@ def test_the_python_of_the_readme_and_the_export_page_runs(
         names = {}
         exec("\n".join(snippets), names)
         assert names["vectors"].shape == (2, fakesent_tf.load(run).dim)
+
+
+def test_an_output_replaces_no_input_nothing_of_a_run_and_only_a_file(
+    fakesent, drop_run, texts, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(drop_run, "run")
+    shutil.copy("run/model.keras", "copy.keras")
+    with zipfile.ZipFile("in.zip", "w") as archive:
+        archive.write(texts, "texts.txt")
+    os.mkfifo("pipe")
+    os.symlink("in.zip", "link")
+    rows = [json.dumps({"text": text, "label": "dawn" in text}) for text in sentences(40)]
+    write_lines(tmp_path / "x.json", rows)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for output, cause in {
+        "copy.keras": "would replace the input",
+        "in.zip": "would replace the input",
+        "link": "would replace the input",
+        "pipe": "a pipe or a device",
+        "run/model.keras": "part of the run",
+        "run/prepared/index.json": "part of the run",
+        "run/export/1/variables/variables.index": "part of the export",
+    }.items():
+        flags = "--model=copy.keras", "--input=in.zip/texts.txt", f"--output={output}"
+        assert cause in fakesent("encode", *flags, status=2)
+    for output in "x.html", "run/metrics.html":
+        fakesent(
+            "eval", "--model=run", "--tasks=x.json", "--folds=2", f"--output={output}", status=2
+        )
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+
+def test_home_is_understood_and_clips_and_repeats_are_told_once(
+    drop_run, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(drop_run.parent)
+    long, just_fits = "owl " * 129, "owl " * 128
+    write_lines(tmp_path / "in.txt", [long, just_fits, *["fox"] * 5_000, long])
+    flags = "--model=other", f"--model={drop_run}", "--input=~/in.txt", "--output=~/out.npy"
+    assert execute(["encode", *flags]) == 0 and len(np.load(tmp_path / "out.npy")) == 5_003
+    repeated, clipped = re.findall("Warning: .*", capsys.readouterr().err)
+    assert "--model is repeated" in repeated and "--model=a,b" in repeated
+    assert "2 text(s) were clipped to their first 128 tokens" in clipped
+
+
+@pytest.mark.skipif(
+    not os.path.exists("/dev/full"), reason="It needs a device that is always full."
+)
+def test_a_full_disk_on_standard_output_is_a_message(corpus, monkeypatch, capsys):
+    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        assert execute(["preview", f"--corpus={corpus}"]) == 1
+    assert "No space left on device. Free some" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from samples import sentences
 from fakesent_tf import FakesentError
 from fakesent_tf.data import pipeline
 from fakesent_tf.data.prepared import NO_FAKE, NO_NEIGHBOR, NO_WORDS
-from fakesent_tf.training.loop import training_batches
+from fakesent_tf.training.batches import training_batches
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from absl import flags
@@ -6,7 +7,7 @@ from eval_samples import BagModel, bag, sentences, write, write_mr, write_sick
 
 from fakesent_tf.cli import eval as command
 from fakesent_tf.cli import options
-from fakesent_tf.eval import EvaluationError
+from fakesent_tf.eval import EvaluationError, evaluate
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def model(tmp_path, monkeypatch):
 def run(*arguments):
     values = flags.FlagValues()
     command.define(values)
-    values(["eval", *arguments])
+    values(["eval", "--model=run", *arguments])
     command.run(values)
 
 
@@ -42,3 +43,11 @@ def test_finished_tasks_are_printed_before_a_failure_is_raised(model, tmp_path, 
     with pytest.raises(EvaluationError, match="MR failed"):
         run(f"--data_dir={tmp_path}", "--tasks=SICK-E,MR", "--nocontrols")
     assert "SICKEntailment" in capsys.readouterr().out
+
+
+def test_reading_flags_are_keywords_and_idle_flags_are_named(model, tmp_path, capsys):
+    rows = [f"a b c d;{text};{cue}" for cue in ("good", "bad") for text in sentences(cue, 20)]
+    path = write(tmp_path / "own.csv", ["text;reply;label", *rows])
+    result = evaluate(bag, path, text_column="reply", folds=2, probe="mlp", data_dir=tmp_path)
+    assert result[str(path)]["accuracy"] > 90
+    assert re.findall(r"--(\w+) has no effect", capsys.readouterr().err) == ["data_dir", "probe"]

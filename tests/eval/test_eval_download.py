@@ -26,7 +26,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(sources, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -57,7 +57,7 @@ def test_only_damaged_files_are_fetched_again(server, tmp_path):
     assert saved(tmp_path) == {"a": CONTENT, "b": CONTENT}
 
 
-@pytest.mark.parametrize(("replies", "message"), [([b"hel"] * 4, "hash"), ([404], "404")])
+@pytest.mark.parametrize(("replies", "message"), [([b"jello\n"] * 4, "hash"), ([404] * 4, "404")])
 def test_a_failure_leaves_no_part_of_its_file_and_spares_the_rest(
     server, tmp_path, replies, message
 ):

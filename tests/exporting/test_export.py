@@ -11,14 +11,16 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from samples import ROOT, TEXTS, jiggle, new_network, output_of, python
+from samples import ROOT, TEXTS, jiggle, new_network, output_of, python, sentences, write_lines
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 import fakesent_tf
 from fakesent_tf import FakesentError, Model
-from fakesent_tf.exporting import saved_model
+from fakesent_tf.cli.main import execute
+from fakesent_tf.exporting import publishing, saved_model
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.model import ensemble_of
 
 HUB = """
 import json, sys
@@ -82,7 +84,24 @@ def test_warm_up_requests_are_tf_servings_and_run(moved):
 def test_the_model_card_has_the_corpus_and_the_score(moved, drop_run, corpus):
     accuracy = json.loads((drop_run / "metrics.json").read_text())["validation_accuracy"]
     card = (moved / "README.md").read_text()
-    assert str(corpus) in card and str(accuracy) in card and "the drop objective" in card
+    assert corpus.name in card and str(accuracy) in card and "the drop objective" in card
+    assert str(corpus.parent.parent) not in card  # The corpus, the vectors and the run lie there.
+
+
+def test_a_card_has_only_its_own_models_scores(drop_run, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    run = shutil.copytree(drop_run, tmp_path / "run[1]")  # TensorFlow would take it for a pattern.
+    task = write_lines(
+        tmp_path / "task.tsv", ["text\tlabel", *(f"{t}\t{'dawn' in t}" for t in sentences(40))]
+    )
+    flags = ["eval", f"--tasks={task}", "--folds=2", "--nocontrols"]
+    assert execute([*flags, f"--model={run},{drop_run / 'prepared/initial.keras'}"]) == 0
+    assert not (run / "eval").exists()
+    shutil.move("eval", run)
+    assert "task.tsv" not in (fakesent_tf.export(run) / "README.md").read_text()
+    assert execute([*flags, f"--model={run}"]) == 0
+    card = (fakesent_tf.export(run) / "README.md").read_text()
+    assert '"task.tsv"' in card and str(tmp_path) not in card
 
 
 def test_hub_fine_tunes_from_a_url_and_reloads(moved, drop_model, tmp_path):
@@ -140,7 +159,8 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
 
 def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkeypatch):
     model = Model([new_network(objective="next")])
-    monkeypatch.setattr(model, "encode", lambda texts, encode=model.encode: encode(texts) + 0.01)
+    wrong = {"embeddings": model.encode(publishing._SAMPLES) + 0.01}
+    monkeypatch.setattr(ensemble_of(model), "run", lambda *_, **__: wrong)
     with pytest.raises(
         FakesentError, match="Nothing was exported.*differ from the model's by 0.01"
     ):

@@ -3,18 +3,23 @@
 import errno
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
+from types import SimpleNamespace
 
 import filelock
 import numpy as np
 import pytest
 from doomed import Training
-from samples import TEXTS
+from samples import TEXTS, as_flags, network_of
 
 import fakesent_tf
 from fakesent_tf import FakesentError
+from fakesent_tf.cli.main import execute
+from fakesent_tf.training import checkpoints
+from fakesent_tf.training.schedule import State
 from fakesent_tf.training.steps import Steps
 
 
@@ -23,9 +28,7 @@ def metrics(run):
 
 
 def assert_same_weights(run, model, tolerance=0):
-    pairs = zip(
-        *(m._networks[0].get_weights() for m in (fakesent_tf.load(run), model)), strict=True
-    )
+    pairs = zip(*(network_of(m).get_weights() for m in (fakesent_tf.load(run), model)), strict=True)
     for actual, expected in pairs:
         np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
@@ -163,3 +166,54 @@ def test_a_time_limit_stops_both_workers_at_one_step(drop_settings, tmp_path):
     # A worker that went on alone would wait for the other, and then fail.
     assert [status for status, _ in results] == [0, 0], results
     assert metrics(tmp_path)["seconds"] >= 3
+
+
+def test_a_signal_does_not_wait_for_a_validation_and_loses_no_step(
+    drop_settings, drop_run, drop_model, tmp_path, monkeypatch, capsys, no_export
+):
+    def interrupted(self, batches):
+        signal.raise_signal(signal.SIGTERM)
+        pytest.fail("The validation went on.")
+
+    run = shutil.copytree(drop_run, tmp_path / "my run")
+    with monkeypatch.context() as patch:
+        patch.setattr(Steps, "validate", interrupted)
+        with pytest.raises(SystemExit, match="143"):
+            execute([*as_flags(drop_settings), f"--run_dir={run}", "--overwrite"])
+    command = capsys.readouterr().err.split("To go on: ")[1]
+    assert execute(shlex.split(command)[1:]) == 0
+    first_validation = metrics(drop_run)["history"][0]["step"]
+    assert (
+        metrics(run)["resumed_from_step"] == metrics(run)["history"][0]["step"] == first_validation
+    )
+    assert_same_weights(run, drop_model)
+
+
+@pytest.mark.parametrize("stage", ["runs.preparation.Census.read", "runs.runner.publish_model"])
+def test_sigterm_ends_preparation_and_export_at_once(drop_settings, tmp_path, monkeypatch, stage):
+    def interrupted(*_):
+        signal.raise_signal(signal.SIGTERM)
+        pytest.fail("It went on.")
+
+    monkeypatch.setattr(f"fakesent_tf.{stage}", interrupted)
+    with pytest.raises(SystemExit, match="143"):
+        fakesent_tf.train(run_dir=tmp_path, **drop_settings | {"max_steps": 0})
+    assert not list(tmp_path.rglob(".fakesent-partial-*"))
+
+
+def test_checkpoints_go_by_the_clock_unless_steps_are_named(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    by_time, by_steps = (checkpoints.Checkpoints(tmp_path, [], steps) for steps in (None, 7))
+    assert not by_time.is_due(200) and by_steps.is_due(14)
+    now[0] = 61
+    assert by_time.is_due(201) and not by_steps.is_due(201)
+    by_time.save(State(step=201), [])
+    assert not by_time.is_due(202)
+
+
+def test_a_model_too_large_for_memory_is_refused(drop_settings, tmp_path, monkeypatch):
+    monkeypatch.setattr("fakesent_tf.modeling.sizing.memory_bytes", lambda: 16e9)
+    with pytest.raises(FakesentError, match="needs at least 51.6 GB.*16.0. Lower --hidden_size"):
+        fakesent_tf.train(run_dir=tmp_path / "run", **drop_settings | {"hidden_size": 16_384})
+    assert not list(tmp_path.iterdir())

@@ -5,12 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
-from samples import TEXTS, TINY, WORDS, sentences, write_lines
+from samples import TEXTS, TINY, WORDS, network_of, sentences, write_lines
 
 import fakesent_tf
 from fakesent_tf import FakesentError
+from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.settings import DEFAULT_VECTORS
-from fakesent_tf.runs import runner
+from fakesent_tf.runs.request import Request
 from fakesent_tf.text.vectors import FetchError
 
 
@@ -33,7 +34,7 @@ def test_a_run_learns_and_records_it(drop_run, drop_model):
     assert metrics["examples_per_second"] > 0 and metrics["validation_loss"] < 0.5
     best = max(row["validation_accuracy"] for row in metrics["history"])
     assert metrics["validation_accuracy"] == best > 80
-    assert read(drop_run, "config.json")["format_version"] == 1
+    assert read(drop_run, "config.json")["format_version"] == 2
     real, fake = drop_model.score(["The old owl sees two hills.", "The old owl two hills."])
     assert real > 0.5 > fake
 
@@ -112,6 +113,7 @@ def test_init_from_keeps_the_weights_and_adds_new_words(drop_run, drop_model, tm
     model = fakesent_tf.train(max_steps=0, **settings)
     np.testing.assert_allclose(model.encode(TEXTS), drop_model.encode(TEXTS), atol=1e-6)
     np.testing.assert_allclose(model.score(TEXTS), drop_model.score(TEXTS), atol=1e-6)
+    np.testing.assert_allclose(model.untrained_twin().encode(TEXTS), model.encode(TEXTS), atol=1e-6)
     assert np.ptp(drop_model.encode(["vixen", "zebra"]), axis=0).max() == 0
     assert np.ptp(model.encode(["vixen", "zebra"]), axis=0).max() > 0
 
@@ -145,7 +147,7 @@ def test_the_paper_preset_takes_a_step(vectors, tmp_path, no_export):
     with pytest.raises(FakesentError, match="--word_vectors=FILE.*GloVe"):
         fakesent_tf.train(**settings)
     model = fakesent_tf.train(word_vectors=vectors, precision="float32", **settings)
-    head = model._networks[0].objective.head
+    head = network_of(model).objective.head
     assert model.dim == 4096 and [layer.units for layer in head] == [1024, 512, 2]
     assert np.abs(head[-1].bias.numpy()).min() > 0  # It starts at zero.
 
@@ -162,22 +164,25 @@ def test_bfloat16_training_is_within_a_point_of_float32(drop_settings, tmp_path,
     assert rounded["validation_accuracy"] >= exact["validation_accuracy"] - 1 > 65
 
 
-def test_the_downstream_score_can_choose_the_weights(
-    drop_settings, tmp_path, monkeypatch, no_export
-):
-    seen = []
-
-    def scorer(encode):
-        seen.append(encode(TEXTS))
-        return {"MR": [60.0, 70.0, 50.0][len(seen) - 1]}
-
-    monkeypatch.setattr(runner, "_downstream_scorer", lambda config: scorer)
-    limits = {"max_steps": None, "epochs": 3, "max_sentences": 200}
-    choice = {"eval_tasks": "MR", "data_dir": tmp_path, "select_by": "downstream"}
+def test_the_downstream_score_can_choose_the_weights(drop_settings, tmp_path, no_export):
+    folder = tmp_path / "downstream/SST/binary"
+    folder.mkdir(parents=True)
+    for seed, part in enumerate(["train", "dev", "test"]):
+        # Only word order tells these classes apart, so the score moves as the encoder learns.
+        rows = [
+            f"{t}\t1\n{' '.join(t.split()[::-1])}\t{n % 5 == 0:d}"
+            for n, t in enumerate(sentences(60, seed))
+        ]
+        write_lines(folder / f"sentiment-{part}", rows)
+    limits = {"max_steps": None, "epochs": 4, "max_sentences": 200}
+    choice = {"eval_tasks": "SST2", "data_dir": tmp_path, "select_by": "downstream"}
     model = fakesent_tf.train(run_dir=tmp_path / "run", **drop_settings | limits | choice)
-    assert read(tmp_path / "run")["downstream"] == {"MR": 70.0}
-    np.testing.assert_allclose(model.encode(TEXTS), seen[1], atol=1e-6)
-    assert np.abs(seen[1] - seen[2]).max() > 1e-4
+    metrics = read(tmp_path / "run")
+    scores = {row["step"]: row["downstream"]["SST2"] for row in metrics["history"]}
+    assert len(scores) == 4 and len(set(scores.values())) > 1
+    assert metrics["best_step"] == max(scores, key=scores.get)
+    again = fakesent_tf.evaluate(model, "SST2", tmp_path, controls=False)["SST2"]["validation"]
+    assert again == pytest.approx(metrics["downstream"]["SST2"]) == max(scores.values())
 
 
 def test_accented_cyrillic_and_chinese_text_trains(tmp_path, no_export):
@@ -216,3 +221,37 @@ def test_impossible_settings_write_nothing(settings, message, tmp_path):
     with pytest.raises(FakesentError, match=message):
         fakesent_tf.train(run_dir=tmp_path / "run", **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_resumes_on_its_own_record_when_its_preset_has_changed(run, monkeypatch, no_export):
+    monkeypatch.setitem(OBJECTIVES["drop"].presets, "small", {"clip_norm": 1.0})
+    before = read(run, "config.json")["settings"]
+    fakesent_tf.train(run_dir=run, max_steps=301)
+    assert read(run)["resumed_from_step"] == 300
+    assert read(run, "config.json")["settings"] == before | {"max_steps": 301, "run_dir": str(run)}
+
+
+def test_a_run_never_replaces_its_own_input(run, drop_settings):
+    before = contents(run)
+    for source in {"init_from": run}, {"corpus": run / "heldout.txt"}:
+        with pytest.raises(FakesentError, match="would replace its own input"):
+            fakesent_tf.train(run_dir=run, overwrite=True, **drop_settings | source)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        {"gru": "paper"},
+        {"window": 1},
+        {"expand_size": 5},
+        {"data_dir": "senteval"},
+        {"word_vectors": "none", "new_words": 3},
+        {"word_vectors": "none", "train_vectors": True},
+    ],
+    ids=str,
+)
+def test_a_setting_with_no_effect_gets_a_warning(idle, tmp_path, capsys):
+    Request(idle | {"run_dir": tmp_path})
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert f"--{list(idle)[-1]} has no effect" in warning

@@ -7,7 +7,7 @@ import pytest
 import safetensors.numpy
 
 from fakesent_tf import FakesentError
-from fakesent_tf.config.settings import resolve
+from fakesent_tf.config.presets import resolve
 from fakesent_tf.text import vocabulary
 from fakesent_tf.text.vectors import WordVectors, locate
 

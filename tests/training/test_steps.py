@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 from samples import new_network
 
-from fakesent_tf.config.settings import DETECTION_OBJECTIVES, resolve
+from fakesent_tf.config.presets import resolve
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.training.devices import choose_precision, make_strategy
 from fakesent_tf.training.optimizer import Optimizer
@@ -21,7 +21,7 @@ def updated(replicas, sizes=(5, 1), **settings):
         network = new_network(**settings)
     steps, before = Steps(strategy, network), [w.numpy() for w in network.trainable_weights]
     for step, size in enumerate(sizes, 1):
-        fakes = network.settings.objective in DETECTION_OBJECTIVES
+        fakes = bool(network.settings.row.fakes)
         shape = size, len(network.objective.offsets) + fakes, 6
         ids = random.integers(4, 30, shape) * (
             np.arange(6) < random.integers(1, 7, (*shape[:2], 1))

@@ -49,7 +49,12 @@ def tables(results: dict[str, Result]) -> Iterator[Table]:
 
 
 def format_results(results: dict[str, Result]) -> str:
-    """The results of `evaluate` as plain-text tables."""
+    """The results of `evaluate` as plain-text tables.
+
+    >>> results = fakesent_tf.evaluate(model, "tickets.csv", folds=2, controls=False)
+    >>> print(fakesent_tf.eval.format_results(results))
+    Your tasks, with 95% intervals...
+    """
     blocks = []
     for title, header, rows in tables(results):
         widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]

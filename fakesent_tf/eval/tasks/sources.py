@@ -2,34 +2,29 @@
 
 import csv
 import hashlib
-import time
-import urllib.error
-import urllib.request
+import shutil
+import tempfile
 from collections.abc import Iterable
-from http.client import HTTPException
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
+import pooch
+import requests
+
+from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.messages import Progress, say
+from fakesent_tf.support.messages import say
 
-_PAUSES = (1.0, 3.0, 9.0)  # Seconds before each retry.
+_RETRIES = 3
 _TIMEOUT = 30.0
-_TRANSIENT = (408, 429)
 
 
 class Source(NamedTuple):
     path: str
     git_blob_sha1: str
     url: str
-
-
-class _Failure(Exception):
-    def __init__(self, cause: object, lasting: bool = False, unreachable: bool = False) -> None:
-        super().__init__(cause)
-        self.lasting, self.unreachable = lasting, unreachable
 
 
 def manifest() -> list[Source]:
@@ -47,17 +42,13 @@ def download(data_dir: files.PathLike, sources: Iterable[Source] | None = None) 
         if target.is_file() and _blob_hash(target.read_bytes()) == source.git_blob_sha1:
             say(f"{place} is already there.")
             continue
-        files.check_writable(target)
         try:
-            content = _fetch_with_retries(source, place)
-        except _Failure as failure:
-            failures.append(f"Can't fetch {source.url}: {failure}.")
-            if failure.unreachable:  # The other files would only fail as slowly.
+            _fetch(source, checked_output(target))
+            say(f"{place} is saved.")
+        except (requests.RequestException, _WrongHash) as error:
+            failures.append(f"Can't fetch {source.url}: {error!s:.300}.")
+            if isinstance(error, requests.ConnectionError):  # The rest would only fail as slowly.
                 break
-            continue
-        with files.atomic(target) as partial:
-            partial.write_bytes(content)
-        say(f"{place} is saved.")
     if failures:
         remedy = (
             "Check the connection and any proxy (HTTPS_PROXY), then run the command again: it "
@@ -66,34 +57,25 @@ def download(data_dir: files.PathLike, sources: Iterable[Source] | None = None) 
         raise FakesentError("\n".join([*failures, remedy]))
 
 
-def _fetch_with_retries(source: Source, place: str) -> bytes:
-    for pause in _PAUSES:
-        try:
-            return _fetch(source, place)
-        except _Failure as failure:
-            if failure.lasting:
-                raise
-            say(f"{place}: {failure}. Trying again in {pause:g} s.")
-            time.sleep(pause)
-    return _fetch(source, place)
+class _WrongHash(ValueError):
+    """pooch tries again after a ValueError."""
 
 
-def _fetch(source: Source, place: str) -> bytes:
-    content = bytearray()
-    try:
-        with urllib.request.urlopen(source.url, timeout=_TIMEOUT) as reply, Progress() as progress:
-            while block := reply.read(1 << 16):
-                content += block
-                progress.show(f"{place}: {len(content) / 1e6:.1f} MB")
-    except urllib.error.HTTPError as error:
-        raise _Failure(error, lasting=error.code < 500 and error.code not in _TRANSIENT) from error
-    except urllib.error.URLError as error:
-        raise _Failure(error.reason, unreachable=True) from error
-    except (OSError, HTTPException) as error:
-        raise _Failure(f"the transfer broke off ({error})") from error
-    if _blob_hash(bytes(content)) != source.git_blob_sha1:
-        raise _Failure(f"the {len(content):,} bytes received don't have the expected hash")
-    return bytes(content)
+def _fetch(source: Source, target: Path) -> None:
+    # pooch checks only plain hashes, and those that are published for these files are Git's.
+    def checked_download(url: str, path: str, fetcher: pooch.Pooch) -> None:
+        pooch.HTTPDownloader(timeout=_TIMEOUT)(url, path, fetcher)
+        if _blob_hash(Path(path).read_bytes()) != source.git_blob_sha1:
+            raise _WrongHash("what arrived doesn't have the expected hash")
+
+    pooch.get_logger().setLevel("WARNING")
+    with tempfile.TemporaryDirectory() as folder:
+        fetcher = pooch.Pooch(
+            folder, "", {"file": None}, {"file": source.url}, retry_if_failed=_RETRIES
+        )
+        fetched = fetcher.fetch("file", downloader=checked_download)
+        with files.atomic(target) as partial:
+            shutil.copyfile(fetched, partial)
 
 
 def _blob_hash(content: bytes) -> str:

@@ -1,0 +1,130 @@
+"""Every objective, as one row. The rest of the package reads the row, and never the name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fakesent_tf.support.errors import SettingsError
+
+Settings = dict[str, Any]
+# What differs from the defaults of `Config`, or a function from the user's settings to that.
+Preset = Settings | Callable[[Settings], Settings]
+
+
+@dataclass(frozen=True)
+class Row:
+    implementation: str  # Its subclass of `Objective`, as module:class, imported when needed.
+    presets: dict[str, Preset]
+    settings: tuple[str, ...] = ()  # The fields of `Config` that only some objectives use.
+    fakes: str | None = None  # The edit that makes its fakes.
+    neighbors: Literal["unused", "welcome", "needed"] = "unused"
+    teacher: bool = False  # Whether its encoder is a student, and its batches have that column.
+    gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
+
+
+_BASE = {"embedding_size": 256, "max_minutes": 28.0, "validation_steps": 2_000}
+_PAPER = {"mean_vectors": False, "max_minutes": None, "validation_steps": 20_000}
+_DECODER = {
+    "encoder": "uni_gru",
+    "hidden_size": 256,
+    "learning_rate": 3e-3,
+    "clip_norm": 0.0,
+    "clip_value": 1.0,
+}
+
+
+def _detection_paper(given: Settings) -> Settings:
+    if "word_vectors" not in given:
+        raise SettingsError(
+            "--preset=paper needs word-level vectors: add --word_vectors=FILE. The paper used "
+            "GloVe, from https://nlp.stanford.edu/projects/glove/ (glove.840B.300d.zip)."
+        )
+    return _PAPER | {
+        "hidden_size": 2_048,
+        "head_size": 1_024,
+        "embedding_size": 300,
+        "optimizer": "sgd",
+        "learning_rate": 2e-3,  # Only for --optimizer=adam.
+        "schedule": "infersent",
+        "epochs": 15,
+        "max_sentences": 1_000_000,
+        "vocab_size": 500_000,
+        "new_words": 0,
+    }
+
+
+def _decoder_paper(given: Settings) -> Settings:
+    return _PAPER | {
+        "hidden_size": 1_200 if given.get("encoder", "uni_gru") == "uni_gru" else 600,
+        "word_vectors": "none",
+        "embedding_size": 620,
+        "gru": "paper",
+        "max_tokens": 30,
+        "softmax_samples": 0,
+        "batch_size": 128,
+        "learning_rate": 8e-4,
+        "schedule": "constant",
+        "epochs": 1,
+    }
+
+
+_DETECTION_SETTINGS = ("fakes", "head_size", "rank_weight", "focus_words", "corruption")
+_CONTRASTIVE_SETTINGS = ("window", "temperature")
+_BASE_CONTRASTIVE = _BASE | {
+    "hidden_size": 512,
+    "learning_rate": 3e-3,
+    "mean_states": True,
+    "max_minutes": 59.0,
+}
+
+
+def _detection(edit: str, **small: Any) -> Row:
+    base = _BASE | {"hidden_size": 192, "learning_rate": 6e-3, "weight_decay": 0.07}
+    return Row(
+        "fakesent_tf.objectives.detection:Detection",
+        {"small": small, "base": base, "paper": _detection_paper},
+        _DETECTION_SETTINGS,
+        fakes=edit,
+        gives=("score",),
+    )
+
+
+def _decoder(*settings: str) -> Row:
+    base = _BASE | {"hidden_size": 512, "learning_rate": 2e-3}
+    return Row(
+        "fakesent_tf.objectives.skip_thought:SkipThought",
+        {"small": _DECODER, "base": base, "paper": _decoder_paper},
+        ("decoder_words", "softmax_samples", *settings),
+        neighbors="needed",
+        gives=("generate",),
+    )
+
+
+# The other presets of a row are laid over its `small` one.
+OBJECTIVES = {
+    "drop": _detection("drop"),
+    "shuffle": _detection("shuffle"),
+    "mixed": _detection("mixed", rank_weight=1.0),
+    "joint": Row(
+        "fakesent_tf.objectives.joint:Joint",
+        {"small": {"rank_weight": 1.0}, "base": _BASE_CONTRASTIVE},
+        (*_DETECTION_SETTINGS, *_CONTRASTIVE_SETTINGS, "detection_weight"),
+        fakes="mixed",
+        neighbors="welcome",
+        gives=("score",),
+    ),
+    "skip_thought": _decoder("autoencoder"),
+    "neighbor": _decoder("autoencoder", "window"),
+    "next": _decoder(),
+    "contrastive": Row(
+        "fakesent_tf.objectives.contrastive:Contrastive",
+        {"small": {}, "base": _BASE_CONTRASTIVE},
+        _CONTRASTIVE_SETTINGS,
+        neighbors="needed",
+    ),
+}
+
+
+def those_that(test: Callable[[Row], object]) -> str:
+    """The names of some objectives, for a message."""
+    return " or ".join(name for name, row in OBJECTIVES.items() if test(row))

@@ -1,0 +1,42 @@
+"""The name of each thing that is stored, spelled once. Released files depend on them."""
+
+# In a run folder.
+RECORD = "config.json"
+MODEL = "model.keras"
+METRICS = "metrics.json"
+HELDOUT = "heldout.txt"
+LOCK = ".lock"
+EXPORTS = "export"
+EVALUATION, RESULTS, REPORT = "eval", "results.json", "report.html"
+CHECKPOINTS, CHECKPOINT = "checkpoints", "step-*.npz"
+LOGS, LOG = "logs", "events.out.tfevents.*"
+
+PREPARED = "prepared"
+INDEX = "index.json"
+INITIAL_MODEL = "initial.keras"
+SPELLINGS = "spellings.npz"
+SHARD, TEXTS = "*.shard", "*.texts"
+COLUMN_INDEX, COLUMN = "columns.json", "*.column"
+
+# In an export.
+SAVED_MODEL = "saved_model.pb"
+MODEL_CARD = "README.md"
+ARCHIVE = "*.tar.gz"
+
+# All that training writes, but for its record and its exports. The metrics, which mark a run as
+# finished, go first.
+TRAINED = (
+    METRICS,
+    MODEL,
+    HELDOUT,
+    f"{CHECKPOINTS}/{CHECKPOINT}",
+    f"{LOGS}/{LOG}",
+    *(
+        f"{PREPARED}/{name}"
+        for name in (INDEX, COLUMN_INDEX, SHARD, TEXTS, COLUMN, SPELLINGS, INITIAL_MODEL)
+    ),
+)
+
+
+def named(pattern: str, stem: object) -> str:
+    return pattern.replace("*", str(stem))
