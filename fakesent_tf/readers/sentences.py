@@ -1,11 +1,17 @@
 """Lines or records of text to sentences."""
 
+import itertools
+import locale
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterator
 
 import sentencex
 
+from fakesent_tf.support.messages import warn
+
+_SAMPLE_LINES = 300
 _PIECE_CHARACTERS = 20_000  # The splitter slows down on long texts, so it gets them in pieces.
 _LONG_SENTENCE = 160
 _WIDEST_WRAP = 200
@@ -22,8 +28,16 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def guess_layout(sample: list[str], language: str, wrappable: bool) -> str:
-    """Whether the texts in `sample` are sentences ("lines"), "paragraphs" or "wrapped" lines."""
+def check_language(language: str) -> None:
+    """sentencex has no list of its languages, and takes any other for English."""
+    if language not in {name.partition("_")[0] for name in locale.locale_alias.values()}:
+        warn(f"--language={language} is not a code such as en or de, so English rules are used.")
+
+
+def guess_layout(texts: list[str], language: str, wrappable: bool) -> str:
+    """Whether `texts` are sentences ("lines"), "paragraphs" or "wrapped" lines."""
+    # A sample by hash is the same in any order of the texts.
+    sample = sorted(set(texts), key=lambda text: (zlib.crc32(text.encode()), text))[:_SAMPLE_LINES]
     lines = [line for text in sample if (line := tidy(text[:_PIECE_CHARACTERS]))]
     if not lines:
         return "lines"
@@ -37,19 +51,21 @@ def guess_layout(sample: list[str], language: str, wrappable: bool) -> str:
         regular = margin <= _WIDEST_WRAP and at_margin >= max(0.3 * len(lines), len(open_ended) / 2)
         if regular and inner_ends >= 0.05 * len(lines):
             return "wrapped"
-    return "paragraphs" if sum(counts) >= 1.25 * len(lines) else "lines"
+    # Short messages, one to a line, often hold a second sentence.
+    return "paragraphs" if sum(counts) >= 1.4 * len(lines) else "lines"
 
 
 def _margin(lines: list[str]) -> int:
     return sorted(map(len, lines))[int(0.9 * len(lines))]
 
 
-def unwrap(lines: Iterable[str], sample: list[str]) -> Iterator[str]:
+def unwrap(lines: Iterator[str]) -> Iterator[str]:
     """Joins hard-wrapped lines. A blank line, or a short finished one, ends a paragraph."""
+    sample = list(itertools.islice(lines, 500))
     short = 0.6 * _margin([line.strip() for line in sample if line.strip()] or [""])
     paragraph: list[str] = []
     size = 0
-    for line in map(str.strip, lines):
+    for line in map(str.strip, itertools.chain(sample, lines)):
         paragraph.append(line)
         size += len(line)
         may_end = len(line) < short or size > _PIECE_CHARACTERS
@@ -69,20 +85,16 @@ def split(text: str, language: str) -> Iterator[str]:
             yield unfinished.strip()
             unfinished = ""
         piece = unfinished + text[start : start + _PIECE_CHARACTERS]
-        *finished, unfinished = _segments(piece, language) or [""]
+        *finished, unfinished = list(_segments(piece, language)) or [""]
         yield from filter(None, map(str.strip, finished))
     if unfinished.strip():
         yield unfinished.strip()
 
 
-def _segments(text: str, language: str) -> list[str]:
-    segments = []
+def _segments(text: str, language: str) -> Iterator[str]:
     for segment in sentencex.segment(language, text):
-        if len(segment) > _LONG_SENTENCE and _QUOTES.search(segment):
-            segments += _split_quotation(segment, language)
-        else:
-            segments.append(segment)
-    return segments
+        quotation = len(segment) > _LONG_SENTENCE and _QUOTES.search(segment)
+        yield from _split_quotation(segment, language) if quotation else [segment]
 
 
 def _split_quotation(text: str, language: str) -> list[str]:

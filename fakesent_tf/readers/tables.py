@@ -2,103 +2,113 @@
 
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers import delimited
-from fakesent_tf.readers.streams import Lines, open_source
+from fakesent_tf.readers.delimited import TEXT_NAMES, Rows, is_table, read_delimited
+from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, open_bytes, peek
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 
-SUFFIXES = {
-    ".txt": "text",
-    ".text": "text",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-}
-_SAMPLE_ROWS = 500
-_SAMPLE_CHARACTERS = 500_000
-
-Rows = Iterator[tuple[int, dict[str, str]]]
+_SUFFIXES = {"text": "te?xt|md|markdown", "csv": "csv", "tsv": "tsv|tab", "jsonl": "jsonl?|ndjson"}
+_JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
+_MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
+# Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
+_WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
 
 
-@dataclass
-class Table:
+class _Nested(str):
+    """A cell that holds records or lists. Only a reader of that column needs to refuse it."""
+
+
+class Table(NamedTuple):
     name: str
     format: str
     description: str  # what was detected
     columns: list[str]
     sample: list[dict[str, str]]  # the first rows, which `rows` yields too
-    rows: Rows  # each row's line number and cells
+    rows: Rows
+
+    def column(self, wanted: str, flag: str) -> str:
+        """The column that `wanted` names or numbers."""
+        found = [name for name in self.columns if name == wanted]
+        found += [name for name in self.columns if name.strip().lower() == wanted.strip().lower()]
+        found += [name for number, name in enumerate(self.columns, 1) if str(number) == wanted]
+        if not found:
+            names = ", ".join(self.columns[:30])
+            raise InputError(f"{self.name} has no column {wanted!r}. Choose {flag} from: {names}.")
+        return found[0]
 
     def text_column(self, wanted: str | None) -> str:
         """The column that `wanted` names or numbers, or else the one that clearly holds text."""
         if wanted is not None:
-            found = [name for name in self.columns if name == wanted]
-            found += [name for name in self.columns if name.lower() == wanted.strip().lower()]
-            found += [name for number, name in enumerate(self.columns, 1) if str(number) == wanted]
-            if found:
+            return self.column(wanted, "--text_column")
+        exact = [name for name in self.columns if name.strip().lower() == "text"]
+        named = [name for name in self.columns if name.strip().lower() in TEXT_NAMES]
+        prose = list(filter(self._holds_prose, self.columns))
+        for found in exact, self.columns, [name for name in named if name in prose], prose or named:
+            if len(found) == 1:
                 return found[0]
-            raise InputError(
-                f"{self.name} has no column {wanted!r}. Choose --text_column from: "
-                f"{', '.join(self.columns)}."
-            )
-        prose = [name for name in self.columns if self._holds_prose(name)]
-        named = [name for name in self.columns if name.lower() in delimited.TEXT_NAMES]
-        for candidates in (self.columns, [name for name in named if name in prose], prose or named):
-            if len(candidates) == 1:
-                return candidates[0]
         raise InputError(
             f"{self.name}: it isn't clear which column holds the text. "
-            f"Choose --text_column from: {', '.join(prose or self.columns)}."
+            f"Choose --text_column from: {', '.join((prose or self.columns)[:30])}."
         )
 
+    def texts(self, wanted: str | None) -> tuple[str, Iterator[str]]:
+        """What was detected, and the cells of the text column."""
+        if self.format == "text" or not self.sample:
+            return self.description, (cells["text"] for _, cells in self.rows)
+        column = self.text_column(wanted)
+        texts = (self.cell(cells, column) for _, cells in self.rows)
+        return f"{self.description}, column {column!r}", texts
+
+    def cell(self, cells: dict[str, str], column: str) -> str:
+        if isinstance(cell := cells.get(column, ""), _Nested):
+            raise InputError(
+                f"{self.name}: {column!r} holds a list of records or lists, not a text. Save its "
+                f"items one to a line, as `jq -c '.{column}[]'` does, or name another column."
+            )
+        return cell
+
     def _holds_prose(self, column: str) -> bool:
-        cells = [row[column][:200] for row in self.sample if row.get(column, "").strip()]
-        words = sum(len(re.findall(r"[\u3040-\u9fff]|[^\W\d]\S*", cell)) for cell in cells)
-        return words > 2.5 * len(cells)
+        cells = [row[column] for row in self.sample if column in row]
+        words = [len(_WORD.findall(cell[:200])) for cell in cells if cell.strip()]
+        return sum(words) > 2.5 * len(words) or any(isinstance(cell, _Nested) for cell in cells)
 
 
-def suffix_format(path: PathLike) -> str | None:
-    name = re.sub(r"\.(gz|bz2|xz|zip)$", "", Path(path).name.lower())
-    return SUFFIXES.get(Path(name).suffix)
+def suffix_format(name: str) -> str | None:
+    name = re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())
+    formats = (key for key, ends in _SUFFIXES.items() if re.search(rf"\.({ends})$", name))
+    return "parquet" if name.endswith(".parquet") else next(formats, None)
 
 
 def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     """Opens `path`. The file is closed when the table's rows run out or are dropped."""
     options = options or ReadOptions()
     with ExitStack() as stack:
-        source = stack.enter_context(open_source(path))
-        format = suffix_format(path) if options.format == "auto" else options.format
-        if format == "parquet" or re.match(b"PAR1\x15", source.head):
+        name, stream = stack.enter_context(open_bytes(path))
+        named = suffix_format(name) or suffix_format(str(path))
+        if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
             format, description, rows = "parquet", "parquet", _parquet_rows(path)
         else:
-            lines = Lines(source, options.encoding)
-            if options.format == "auto" and format in (None, "text"):
-                format = _sniff(lines.sample, options)
-            format = format or "text"
-            description, rows = _text_rows(lines, format, options)
-        first: list[tuple[int, dict[str, str]]] = []
-        size = 0
-        for row in rows:
-            first.append(row)
-            size += sum(map(len, row[1].values()))
-            if len(first) == _SAMPLE_ROWS or size > _SAMPLE_CHARACTERS:
-                break
+            lines = Lines(name, stream, options.encoding)
+            format = _sniff(lines, named, options) if options.format == "auto" else options.format
+            description = f"{format}, {lines.encoding}"
+            if format == "text" or not lines.sample:
+                rows = ((number, {"text": line}) for number, line in lines.numbered)
+            elif format == "jsonl":
+                rows = _without_final_blanks(_json_rows(lines))
+            else:
+                dialect, rows = read_delimited(lines, options, tabs=format == "tsv")
+                description, rows = f"{description}, {dialect}", _without_final_blanks(rows)
+        first, rows = peek(rows, lambda row: 200 + sum(map(len, row[1].values())), SAMPLE_SIZE)
         sample = [cells for _, cells in first]
         columns = list(dict.fromkeys(itertools.chain.from_iterable(sample))) or ["text"]
-        rows = _closing(itertools.chain(first, rows), stack.pop_all())
-        return Table(source.name, format, description, columns, sample, rows)
+        return Table(name, format, description, columns, sample, _closing(rows, stack.pop_all()))
 
 
 def _closing(rows: Rows, stack: ExitStack) -> Rows:
@@ -106,25 +116,20 @@ def _closing(rows: Rows, stack: ExitStack) -> Rows:
         yield from rows
 
 
-def _sniff(sample: list[str], options: ReadOptions) -> str:
-    """Tells a table from text where the name doesn't, as on standard input."""
-    first = next((line.strip() for line in sample if line.strip()), "")
-    if re.fullmatch(r'\{\s*".*"\s*:.*\}', first):
+def _sniff(lines: Lines, named: str | None, options: ReadOptions) -> str:
+    """A name that says nothing, or only "text", leaves the format to the content."""
+    start = "\n".join(lines.sample[:100]).strip()
+    if _MARKUP.match(start) or re.search(r"\.x?html?(\.gz)?$", lines.name.lower()):
+        raise InputError(
+            f"{lines.name} is HTML or other markup. Convert it, as with `pandoc --to=plain`, or "
+            "pass --format=text to read it tags and all."
+        )
+    if named not in (None, "text"):
+        return named
+    if _JSON.match(start):
         return "jsonl"
-    cells = [cell.strip('" ').lower() for cell in re.split("\t|[,;|](?! )", first)]
-    has_header = len(cells) > 1 and any(cell in delimited.TEXT_NAMES for cell in cells)
     told = options.text_column or options.delimiter != "auto" or options.header_row
-    return "csv" if has_header or told else "text"
-
-
-def _text_rows(lines: Lines, format: str, options: ReadOptions) -> tuple[str, Rows]:
-    description = f"{format}, {lines.encoding}"
-    if format == "text":
-        return description, ((number, {"text": line}) for number, line in enumerate(lines, 1))
-    if format == "jsonl":
-        return description, _without_final_blanks(_json_rows(lines))
-    dialect = delimited.guess_dialect(lines, options, tabs=format == "tsv")
-    return f"{description}, {dialect}", _without_final_blanks(delimited.table_rows(lines, dialect))
+    return "csv" if told or is_table(lines.sample, options) else "text"
 
 
 def _without_final_blanks(rows: Rows) -> Rows:
@@ -138,48 +143,57 @@ def _without_final_blanks(rows: Rows) -> Rows:
 
 
 def _json_rows(lines: Lines) -> Rows:
-    for number, line in enumerate(lines, 1):
-        try:
-            record = json.loads(line, strict=False) if line.strip() else {}
-            if not isinstance(record, dict | str):
-                raise ValueError("not an object")
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{lines.name}, line {number}: not a whole JSON object. Mend or remove the line; "
-                "JSON Lines has one object on each line (`jq -c '.[]'` converts an array)."
-            ) from error
-        yield number, _cells({"text": record} if isinstance(record, str) else record)
+    filled = [line.strip() for line in lines.sample if line.strip()]
+    if len(filled) > 1 and re.fullmatch(r'\{.*\}|".*"', filled[0]):
+        records: Any = (_load(lines.name, line, number) for number, line in lines.numbered)
+    else:
+        whole = _load(lines.name, "\n".join(line for _, line in lines.numbered))
+        records = whole if isinstance(whole, list) else [whole]
+        # An object with no text of its own only wraps its list, as in {"data": [...]}.
+        if isinstance(whole, dict) and str not in map(type, whole.values()):
+            lists = [value for value in whole.values() if isinstance(value, list)]
+            records = lists[0] if len(lists) == 1 else lists or records
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict | str | None):
+            example = '[{"text": "One."}, {"text": "Two."}]'
+            raise InputError(f"{lines.name}, item {number}: not a record. Save it as {example}.")
+        yield number, _cells(record if isinstance(record, dict) else {"text": record})
 
 
-def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    """Values as text. A nested field is named `outer.inner`."""
-    cells: dict[str, str] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            cells |= _cells(value, f"{prefix}{key}.")
-        elif isinstance(value, list):
-            cells[prefix + key] = " ".join(map(str, value))
-        elif isinstance(value, bytes):
-            cells[prefix + key] = value.decode("utf-8", "replace")
-        else:  # JSON can spell lone surrogates, which no encoding can write.
-            text = "" if value is None else str(value)
-            cells[prefix + key] = text.encode("utf-8", "replace").decode()
-    return cells
+def _load(name: str, text: str, line: int = 1) -> Any:
+    try:
+        return json.loads(text, strict=False) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise InputError(f"{name}, line {line}: not JSON. Mend it, or check --format.") from error
 
 
 def _parquet_rows(path: PathLike) -> Rows:
     try:
-        import pyarrow
         import pyarrow.parquet
     except ImportError as error:
-        raise InputError(
-            f"{path} is a Parquet file. Install the `parquet` extra, or run `pip install pyarrow`."
-        ) from error
+        raise InputError(f"{path} is a Parquet file. Run `pip install pyarrow`.") from error
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with pyarrow.parquet.ParquetFile(os.path.expanduser(path)) as file:
             batches = (batch.to_pylist() for batch in file.iter_batches(batch_size=256))
             yield from enumerate(map(_cells, itertools.chain.from_iterable(batches)), 1)
     except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(
-            f"{path} is not a whole, plain Parquet file ({error}). Copy or unpack it again."
-        ) from error
+        raise InputError(f"{path} is not whole Parquet ({error}). Copy or unpack it.") from error
+
+
+def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """A nested field is named `outer.inner`."""
+    cells: dict[str, str] = {}
+    for key, value in record.items():
+        name = prefix + key
+        cells |= _cells(value, f"{name}.") if isinstance(value, dict) else {name: _text(value)}
+    return cells
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        nested = any(isinstance(item, dict | list | tuple) for item in value)
+        return _Nested() if nested else " ".join(map(_text, value))
+    if not isinstance(value, bytes):  # JSON can spell lone surrogates, which nothing can write.
+        value = str("" if value is None else value).encode("utf-8", "replace")
+    return value.decode("utf-8", "replace")

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fakesent_tf.readers.streams import Lines, Source, open_source
+from fakesent_tf.readers.streams import Lines, open_bytes
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 
-_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(\d+) +([1-9]\d*) *\r?\n")
+_HEADER = re.compile(rb"(?:\xef\xbb\xbf)? *(\d+)[ \t]+([1-9]\d*)[ \t]*(?:\r\n?|\n)")
+_TEXT_ROW = re.compile(rb"\s*.*([ \t]+[-+.\deE]+){2}[ \t\r]*\n")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _FASTTEXT_MODEL = (793712314).to_bytes(4, "little")
 _DECIMAL = re.compile(r"[-+]?\d*\.\d+(e[-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?[\d.][\d.eE+-]*")
 _LONGEST_KEY = 10_000
+_OTHER_FILE = "Name a GloVe, fastText or word2vec file."
 _REMEDY = "Download the file again, or mend or remove that line."
 
 
@@ -38,60 +42,48 @@ class Row(NamedTuple):
 
 
 def vector_rows(path: PathLike) -> Iterator[Row]:
-    with open_source(path) as source:
-        if source.head.startswith(_FASTTEXT_MODEL):
+    with open_bytes(path) as (name, stream):
+        if (head := stream.peek()[:65536]).startswith(_FASTTEXT_MODEL):
             raise InputError(f"{path} is a whole fastText model. Use its .vec file instead.")
-        header = _HEADER.match(source.head)
+        header = _HEADER.match(head)
         promised, size = map(int, header.groups()) if header else (0, 0)
-        if header and re.search(rb"[\x00-\x08\x0e-\x1f]", source.head[:4096]):
-            rows = _binary_rows(source, promised, size)
-        else:
-            rows = _text_rows(Lines(source), size)
+        # A key of a text file can be a control character too.
+        binary = header and _CONTROL.search(head) and not _TEXT_ROW.match(head, header.end())
+        rows = _binary_rows(name, stream, size) if binary else _text_rows(Lines(name, stream), size)
         count = 0
         for row in rows:
             count += 1
             yield row
     if count < promised:
-        raise InputError(
-            f"{path} ends after {count:,} of the {promised:,} vectors that line 1 promises. "
-            "Download it again, or correct line 1."
-        )
+        raise InputError(f"{path} ends after {count:,} of line 1's {promised:,} rows. {_REMEDY}")
     if not count:
-        raise InputError(f"{path} holds no vectors. Name a GloVe, fastText or word2vec file.")
+        raise InputError(f"{path} holds no vectors. {_OTHER_FILE}")
 
 
 def _text_rows(lines: Lines, size: int) -> Iterator[Row]:
-    for number, line in itertools.islice(enumerate(lines, 1), bool(size), None):
+    for number, line in itertools.islice(lines.numbered, bool(size), None):
         if not (line := line.replace("\t", " ").rstrip(" ")):
             continue
+        line = re.sub(" +", " ", line) if "  " in line else line
         place = f"{lines.name}, line {number}"
-        size = size or _count_numbers(place, line)
+        size = size or len([*itertools.takewhile(_NUMBER.fullmatch, line.split(" ")[:0:-1])])
+        if not size:
+            raise InputError(f"{place}: expected a word and its numbers. {_OTHER_FILE}")
         spaces = line.count(" ")
         *key, numbers = line.split(" ", max(spaces - size, 0) + 1)
         # A key may hold spaces, so extra fields are wrong only if they look like values.
         if spaces < size or (spaces > size and _DECIMAL.fullmatch(key[-1])):
             raise InputError(f"{place}: {spaces} values, but the vectors have {size}. {_REMEDY}")
-        yield Row(place, " ".join(key), numbers)
+        yield Row(place, " ".join(key).lstrip(" "), numbers)
 
 
-def _count_numbers(place: str, line: str) -> int:
-    fields = reversed(line.split(" ")[1:])
-    count = len(list(itertools.takewhile(re.compile(r"[-+]?[\d.][\d.eE+-]*").fullmatch, fields)))
-    if not count:
-        raise InputError(
-            f"{place}: expected a word and its numbers. Name a GloVe, fastText or word2vec file."
-        )
-    return count
-
-
-def _binary_rows(source: Source, count: int, size: int) -> Iterator[Row]:
-    stream = io.BufferedReader(source)
+def _binary_rows(name: str, stream: io.BufferedReader, size: int) -> Iterator[Row]:
     stream.readline()
-    for number in range(1, count + 1):
+    for number in itertools.count(1):
         key = bytearray()
         while (byte := stream.read(1)) not in (b" ", b"") and len(key) < _LONGEST_KEY:
             key += byte
         numbers = stream.read(min(4 * size, 1 << 24))
         if byte != b" " or len(numbers) < 4 * size:
             return
-        yield Row(f"{source.name}, vector {number}", key.decode(errors="replace").strip(), numbers)
+        yield Row(f"{name}, vector {number}", key.decode(errors="replace").strip(), numbers)

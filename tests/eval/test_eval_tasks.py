@@ -33,8 +33,8 @@ def test_formats(tmp_path, task, line, expected):
     assert source.read(tmp_path).examples == [(file.part, *expected) for file in source.files]
 
 
-def test_blank_lines_are_examples_and_byte_0x85_ends_no_line(tmp_path):
-    write(tmp_path / "downstream/CR/custrev.pos", ["café\x85 good", ""], encoding="latin-1")
+def test_blank_lines_are_examples_and_character_0x85_ends_no_line(tmp_path):
+    write(tmp_path / "downstream/CR/custrev.pos", ["café\x85 good", ""])
     write(tmp_path / "downstream/CR/custrev.neg", ["bad"])
     assert SOURCES["CR"].read(tmp_path).sentences == ["", "bad", "café good"]
 
@@ -45,7 +45,6 @@ def test_blank_lines_are_examples_and_byte_0x85_ends_no_line(tmp_path):
         (b"", "past_present.txt is empty"),
         (b"tr\tPAST\tHe ran .\nxx\tPAST\tNo .\n", "past_present.txt, line 2: expected tr, va"),
         (b"tr\tPAST\tHe ran .\nte\tPAST\tNo .\n", "has no validation examples"),
-        ("tr\tPAST\tHe ran .".encode("utf-16"), "line 1: this is not UTF-8"),
     ],
 )
 def test_bad_files_name_the_place_and_the_remedy(tmp_path, content, message):
@@ -113,12 +112,27 @@ def test_own_file_is_a_task(tmp_path, name, header, row):
     assert result["test_examples"] == 80
 
 
-def test_own_pairs_splits_and_respelled_labels(tmp_path):
-    rows = ["a,b,1,train", "c,d,1.0,Train", "e,f,No,train", "g,h, no ,train", "i,j,1e+00,dev"]
-    path = write(tmp_path / "own.csv", ["one,two,same,split", *rows, ",,,", "k,l,NO,test"])
+def test_own_pairs_splits_and_respelled_labels(tmp_path, capsys):
+    rows = ["a,b,1,train", "c,d,1.0,Train", "e,f,False,train", "g,h, false ,train", "i,j,1e+00,dev"]
+    path = write(tmp_path / "own.csv", ["one,two,same,split", *rows, ",,,", "k,l,FALSE,test"])
     data = read_labelled(path, Columns(ReadOptions(text_column="one"), pair="two"))
-    assert [example.label for example in data.examples] == ["1", "1", "no", "no", "1", "no"]
-    assert data.examples[-2:] == [("validation", "1", "i", "j"), ("test", "no", "k", "l")]
+    assert [example.label for example in data.examples] == [
+        "1",
+        "1",
+        "false",
+        "false",
+        "1",
+        "false",
+    ]
+    assert data.examples[-2:] == [("validation", "1", "i", "j"), ("test", "false", "k", "l")]
+    assert "'1' and '1.0' and '1e+00'; 'FALSE' and 'False' and 'false'" in capsys.readouterr().err
+
+
+def test_other_labels_keep_their_spelling(tmp_path, capsys):
+    labels = ["US", "us", "01", "1", "1.1", "1.10", "2", "²"] * 3
+    path = write(tmp_path / "own.csv", ["text,label", *(f"a,{label}" for label in labels)])
+    assert {example.label for example in read_labelled(path, Columns()).examples} == set(labels)
+    assert "stay apart: 'US' and 'us'." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

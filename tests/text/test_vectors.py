@@ -28,6 +28,7 @@ BINARY = b"6 2\n" + b"".join(
 FILES = {
     "glove.txt": GLOVE.encode(),
     "fasttext.vec": ("6 2\n" + GLOVE).replace("\n", " \r\n").encode(),
+    "aligned.txt": GLOVE.replace(" ", "  \t ").replace("\n", "\n ").encode(),
     "word2vec.bin": BINARY,
     "word2vec.bin.gz": gzip.compress(BINARY),
 }
@@ -52,8 +53,13 @@ def test_formats(tmp_path, name):
     assert load(tmp_path / name) == load(tmp_path / "one.zip") == EXPECTED
 
 
+def test_a_control_character_is_a_key_and_no_sign_of_a_binary_file(tmp_path):
+    (tmp_path / "a.vec").write_text("7 2\n\x02 0 0\n" + GLOVE, "utf-8")
+    assert load(tmp_path / "a.vec").items() >= EXPECTED.items()
+
+
 def test_real_files(real_data):
-    for name in "glove.txt", "fasttext.vec", "word2vec.bin":
+    for name in "glove.txt", "fasttext.vec", "word2vec.bin", "control-key.vec", "double-spaces.txt":
         vectors = load(real_data / "inputs/vectors" / name)
         found = [vectors[word] for word in ("the", "café", "2")]
         np.testing.assert_allclose(found, [[0.1, 0.2, 0.3], [-1, 0.001, 2], [1, 2, 3]], 1e-6)
@@ -72,8 +78,8 @@ def test_the_cap_keeps_corpus_words_first(glove):
         (b"a 1 2\nb 1\n", "line 2: 1 values, but the vectors have 2"),
         (b"a 0.1 0.2\nb 0.1 0.2 0.3\n", "line 2: 3 values"),
         (b"a 1 2\nb 1 nan\n", "line 2: a value is NaN"),
-        (b"3 2\na 1 2\n", "ends after 1 of the 3"),
-        (BINARY[:-6], "ends after 5 of the 6"),
+        (b"3 2\na 1 2\n", "ends after 1 of line 1's 3"),
+        (BINARY[:-6], "ends after 5 of line 1's 6"),
         (b"Just some prose here\n", "line 1: expected a word and its numbers"),
         (b"", "holds no vectors"),
     ],

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fakesent_tf.eval.tasks.senteval import read_lines
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.readers.reading import read_rows
 from fakesent_tf.support.errors import InputError
 
 _PICKLES = ("train.pkl", "valid.pkl", "test.pkl")
 _PLAIN = ("features.npy", "images.txt", "captions.tsv")
 _FOLDERS = ("downstream/COCO", "retrieval", ".")
 _REMEDY = "See the retrieval section of docs/evaluation.md for the layout."
+_AS_LINES = ReadOptions(format="text")
 _FEWEST_IMAGES = 10
 _ALLOWED = {
     "numpy": {"ndarray", "dtype"},
@@ -102,12 +104,12 @@ def _read_plain(features_path: Path, names_path: Path, captions_path: Path) -> I
     except (OSError, ValueError, EOFError, AttributeError) as error:
         raise InputError(f"{features_path} is not a NumPy array of numbers. {_REMEDY}") from error
     captions: dict[str, list[str]] = {}
-    for number, line in enumerate(read_lines(names_path, _REMEDY), start=1):
+    for number, line in enumerate(read_rows(names_path, _AS_LINES), start=1):
         if line.strip() in captions:
             raise InputError(f"{names_path}, line {number}: {line!r} is repeated. List it once.")
         if line.strip():
             captions[line.strip()] = []
-    for number, line in enumerate(read_lines(captions_path, _REMEDY), start=1):
+    for number, line in enumerate(read_rows(captions_path, _AS_LINES), start=1):
         name, _, caption = (cell.strip() for cell in line.partition("\t"))
         if name in captions and caption:
             captions[name].append(caption)

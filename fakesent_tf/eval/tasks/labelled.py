@@ -2,17 +2,18 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset, Example
+from fakesent_tf.readers.delimited import LABEL_NAMES
 from fakesent_tf.readers.tables import read_table
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
 
-_LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent")
 _PART_NAMES = dict.fromkeys(("dev", "val", "valid"), "validation") | {part: part for part in PARTS}
 
 
@@ -28,19 +29,13 @@ def read_labelled(path: Path, columns: Columns) -> Dataset:
     if not filled:
         raise InputError(f"{path} has no rows. Give it a text and a label on each line.")
     text = table.text_column(columns.reading.text_column)
-    names = {name.strip().casefold(): name for name in table.columns}
-
-    def find(wanted: str | None, flag: str) -> str | None:
-        if wanted is not None and wanted.strip().casefold() not in names:
-            raise InputError(
-                f"{path} has no column {wanted!r}. Set --{flag} to one of {table.columns}."
-            )
-        return wanted and names[wanted.strip().casefold()]
-
-    pair, split = find(columns.pair, "pair_column"), names.get("split")
+    pair = columns.pair and table.column(columns.pair, "--pair_column")
+    split = next((name for name in table.columns if name.strip().casefold() == "split"), None)
     others = [name for name in filled if name not in (text, pair, split)]
-    likely = [name for name in others if name.strip().casefold() in _LABEL_NAMES] or others
-    label = find(columns.label, "label_column") or (likely[0] if len(likely) == 1 else None)
+    likely = [name for name in others if name.strip().casefold() in LABEL_NAMES] or others
+    label = likely[0] if len(likely) == 1 else None
+    if columns.label:
+        label = table.column(columns.label, "--label_column")
     if label is None or label in (text, pair):
         raise InputError(
             f"Can't tell which column of {path} holds the labels. It has {table.columns}, and the "
@@ -49,12 +44,13 @@ def read_labelled(path: Path, columns: Columns) -> Dataset:
         )
 
     examples = []
-    for number, cells in table.rows:
-        cells = {name: " ".join(value.split()) for name, value in cells.items()}
-        if not any(cells.values()):
+    used = [name for name in (text, pair, label, split) if name]
+    for number, row in table.rows:
+        if not "".join(row.values()).strip():
             continue
-        for name in filter(None, (text, pair, label, split)):
-            if not cells.get(name):
+        cells = {name: " ".join(table.cell(row, name).split()) for name in used}
+        for name in used:
+            if not cells[name]:
                 raise InputError(
                     f"{path}, line {number}: {name!r} is empty. Fill it in or remove the row."
                 )
@@ -64,18 +60,42 @@ def read_labelled(path: Path, columns: Columns) -> Dataset:
                 f"{path}, line {number}: the split is {cells[split or '']!r}. "
                 "Make it train, validation or test."
             )
-        examples.append(Example(part, _class(cells[label]), cells[text], pair and cells[pair]))
+        examples.append(Example(part, cells[label], cells[text], pair and cells[pair]))
+    classes = _classes(path, {example.label for example in examples})
+    examples = [example._replace(label=classes[example.label]) for example in examples]
     _check(path, label, examples)
     return Dataset.of(examples)
 
 
+def _classes(path: Path, labels: set[str]) -> dict[str, str]:
+    """The class of each label. Says which labels are merged, and which look alike but aren't."""
+    classes = {label: _class(label) for label in labels}
+    if merged := _groups(labels, _class):
+        say(f"{path}: these labels are spellings of one value, and so one class: {merged}.")
+    if alike := _groups(set(classes.values()), str.casefold):
+        warn(
+            f"{path}: these labels differ only in letter case, and stay apart: {alike}. "
+            "If they mean the same, spell them alike."
+        )
+    return classes
+
+
+def _groups(labels: set[str], key: Callable[[str], str]) -> str:
+    """Lists the first few groups of labels that share a key."""
+    groups = defaultdict(list)
+    for label in sorted(labels):
+        groups[key(label)].append(repr(label))
+    return "; ".join([" and ".join(group) for group in groups.values() if len(group) > 1][:10])
+
+
 def _class(label: str) -> str:
     """Spreadsheets turn "true" into "TRUE" and "1" into "1.0", often in only some rows."""
-    label = unicodedata.normalize("NFKC", label).casefold()
+    if label.lower() in ("true", "false"):
+        return label.lower()
     # Not "1.10" or "01", which may be codes that differ from "1.1" and "1".
-    if re.fullmatch(r"-?\d{1,9}\.0*|-?\d(\.0*)?e\+0\d", label):
-        return str(int(float(label)))
-    return label
+    if re.fullmatch(r"-?(0|[1-9]\d{0,8})[.,]0{0,2}|-?\d(\.0*)?[eE]\+0\d|-?\d\.0+", label):
+        return str(int(float(label.replace(",", "."))))
+    return unicodedata.normalize("NFC", label)
 
 
 def _check(path: Path, label: str, examples: list[Example]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset, Example
+from fakesent_tf.readers.streams import Lines, open_bytes
 from fakesent_tf.support.errors import InputError
 
 _REMEDY = "Correct the file, or delete it and run `fakesent download`."
@@ -74,19 +75,8 @@ class TextFiles:
 
 
 def read_lines(path: Path, remedy: str) -> list[str]:
-    """The lines of a UTF-8 or Latin-1 file."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}. {remedy}") from error
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("latin-1")
-    if not text.strip():
+    with open_bytes(path) as (name, stream):
+        lines = [line for _, line in Lines(name, stream).numbered]
+    if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty. {remedy}")
-    if "\0" in text:
-        number = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path}, line {number}: this is not UTF-8 or Latin-1 text. {remedy}")
-    # Not splitlines(), which would also break at Latin-1's byte 0x85.
-    return [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")]
+    return lines
