@@ -52,7 +52,8 @@ def guess_layout(texts: list[str], language: str, wrappable: bool) -> str:
         if regular and inner_ends >= 0.05 * len(lines):
             return "wrapped"
     # Short messages, one to a line, often hold a second sentence.
-    return "paragraphs" if sum(counts) >= 1.4 * len(lines) else "lines"
+    fewest = 1.25 if _margin(lines) > _WIDEST_WRAP else 1.4
+    return "paragraphs" if sum(counts) >= fewest * len(lines) else "lines"
 
 
 def _margin(lines: list[str]) -> int:

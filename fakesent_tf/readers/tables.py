@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -194,6 +195,8 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         nested = any(isinstance(item, dict | list | tuple) for item in value)
         return _Nested() if nested else " ".join(map(_text, value))
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
     if not isinstance(value, bytes):  # JSON can spell lone surrogates, which nothing can write.
-        value = str("" if value is None else value).encode("utf-8", "replace")
+        value = str(value).encode("utf-8", "replace")
     return value.decode("utf-8", "replace")

@@ -128,6 +128,12 @@ def test_own_pairs_splits_and_respelled_labels(tmp_path, capsys):
     assert "'1' and '1.0' and '1e+00'; 'FALSE' and 'False' and 'false'" in capsys.readouterr().err
 
 
+def test_own_texts_and_labels_are_tidied(tmp_path):
+    rows = ["cafe\u0301,e\u0301", "\x1b[32mcafé,é", "café,b", "café ,b"]
+    data = read_labelled(write(tmp_path / "own.csv", ["text,label", *rows]), Columns())
+    assert {example[1:3] for example in data.examples} == {("é", "café"), ("b", "café")}
+
+
 def test_other_labels_keep_their_spelling(tmp_path, capsys):
     labels = ["US", "us", "01", "1", "1.1", "1.10", "2", "²"] * 3
     path = write(tmp_path / "own.csv", ["text,label", *(f"a,{label}" for label in labels)])

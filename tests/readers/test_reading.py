@@ -268,6 +268,11 @@ def test_header_row_settles_a_doubt(tmp_path, capsys):
     assert "Warning" not in capsys.readouterr().err
 
 
+def test_a_missing_json_value_is_a_blank_row(tmp_path):
+    path = saved(tmp_path, "a.json", '[{"text": null}, {"text": NaN}, {"text": ["a", "b"]}]')
+    assert list(read_rows(path, ReadOptions())) == ["", "", "a b"]
+
+
 def test_plain_quotes_in_a_tsv_file_are_text(tmp_path):
     texts = ['"Never', 'again"', '"So"', 'A 5" nail']
     path = saved(tmp_path, "a.tsv", "text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts))

@@ -1,7 +1,6 @@
 """The user's own labelled table as a classification task. Internal."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset, Example
 from fakesent_tf.readers.delimited import LABEL_NAMES
+from fakesent_tf.readers.sentences import tidy
 from fakesent_tf.readers.tables import read_table
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say, warn
@@ -48,7 +48,7 @@ def read_labelled(path: Path, columns: Columns) -> Dataset:
     for number, row in table.rows:
         if not "".join(row.values()).strip():
             continue
-        cells = {name: " ".join(table.cell(row, name).split()) for name in used}
+        cells = {name: tidy(table.cell(row, name)) for name in used}
         for name in used:
             if not cells[name]:
                 raise InputError(
@@ -95,7 +95,7 @@ def _class(label: str) -> str:
     # Not "1.10" or "01", which may be codes that differ from "1.1" and "1".
     if re.fullmatch(r"-?(0|[1-9]\d{0,8})[.,]0{0,2}|-?\d(\.0*)?[eE]\+0\d|-?\d\.0+", label):
         return str(int(float(label.replace(",", "."))))
-    return unicodedata.normalize("NFC", label)
+    return label
 
 
 def _check(path: Path, label: str, examples: list[Example]) -> None:
