@@ -1,7 +1,5 @@
 """A trained sentence encoder. Stored pickles name this module, and `_unpickle` in it."""
 
-import heapq
-import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,15 +10,17 @@ import keras
 import numpy as np
 
 from fakesent_tf.config.objective_table import those_that
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import NEAR, Config
 from fakesent_tf.layers.weights import copy_weights
+from fakesent_tf.modeling.duplicates import duplicate_groups
 from fakesent_tf.modeling.ensemble import AVERAGE, EMBED, Ensemble
 from fakesent_tf.modeling.network import Network, read_network
+from fakesent_tf.modeling.search import nearest
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.model_file import find, read_header, split_paths
 from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support.arrays import Sentences, as_texts, chunked, each_text, unit_length
+from fakesent_tf.support.arrays import Sentences, as_texts, each_text, unit_length
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import warn
@@ -67,6 +67,11 @@ class Model:
         return self._ensemble.encoder.dim
 
     @property
+    def teacher_dim(self) -> int | None:
+        """How many of a student's first numbers lie in its teacher's space, or else None."""
+        return self._ensemble.teacher_dim
+
+    @property
     def thresholds(self) -> dict[int, float]:
         """For 90, 95 and 99, the `score` that this percentage of held-out sentences reached.
 
@@ -104,23 +109,40 @@ class Model:
         """
         return self.encode(these, normalize=True) @ self.encode(those, normalize=True).T
 
-    def search(self, query: str | bytes, sentences: Sentences, top_k: int = 5) -> list[Hit]:
-        """The sentences nearest to `query` by cosine, best first. They are read as a stream.
+    def search(
+        self,
+        query: str | bytes | Sentences,
+        sentences: Sentences,
+        top_k: int = 5,
+        *,
+        vectors: np.ndarray | PathLike | None = None,
+    ) -> Any:
+        """The `Hit`s nearest to `query` by cosine, best first. Several queries get a list each.
+
+        The sentences are read as a stream. `vectors` are theirs, as `encode` gave or stored them.
 
         >>> model.search("An owl.", ["A fox.", "An owl."], top_k=1)[0].index
         1
+        >>> found = model.search(texts[:2], texts, vectors=model.encode(texts))
+        >>> [hits[0].index for hits in found]
+        [0, 1]
         """
-        if not isinstance(query, str | bytes):
-            raise TypeError(f"The query must be one string. Received: {type(query).__name__}.")
         if top_k < 1:
             raise SettingsError(f"--top_k must be at least 1. Received: {top_k}.")
-        direction, numbers = self.encode([query], normalize=True)[0], itertools.count()
-        hits = (
-            Hit(next(numbers), text, float(cosine))
-            for chunk in chunked(each_text(sentences))
-            for text, cosine in zip(chunk, self.encode(chunk, True) @ direction, strict=True)
-        )
-        return heapq.nlargest(top_k, hits, key=lambda hit: hit.score)
+        queries = as_texts([query] if isinstance(query, str | bytes) else query)
+        with self._ensemble.counting_clips():
+            found = nearest(self._ensemble, queries, each_text(sentences), top_k, vectors)
+        hits = [[Hit(*hit) for hit in some] for some in found]
+        return hits[0] if isinstance(query, str | bytes) else hits
+
+    def duplicates(self, sentences: Sentences, threshold: float = NEAR) -> list[list[int]]:
+        """Groups of indices. Each has a cosine of at least `threshold` with the first of its group.
+
+        >>> model.duplicates(["An old owl.", "Two boats.", "an old  owl ."], threshold=0.99)
+        [[0, 2]]
+        """
+        with self._ensemble.counting_clips():
+            return duplicate_groups(self._ensemble, each_text(sentences), threshold)
 
     def generate(self, sentences: Sentences) -> list[str]:
         """The likeliest next sentence of each, by greedy decoding.
@@ -156,7 +178,7 @@ class Model:
     def untrained_twin(self) -> "Model":
         """The same model with the weights that training started from: a control.
 
-        After --init_from, those are the weights of the model that it named.
+        After --init_from, they are those of the model that it named. A student's is its table.
 
         >>> model.untrained_twin().dim == model.dim
         True
@@ -183,14 +205,14 @@ class Model:
         return self._ensemble.run(verb, as_texts(sentences))
 
     def _twin_of(self, network: Network) -> Network:
-        if not network.settings.init_from:
+        if not (network.settings.init_from or network.encoder.meaning):
             return network.untrained()
         for folder in map(RunFolder, self.run_dirs):
             if folder.is_prepared() and _settings_in(folder) == network.settings:
                 return read_network(folder.initial_model)
         warn(
-            f"The twin should be {network.settings.init_from}, which this model started from, but "
-            f"only its run's {layout.PREPARED}/ folder holds those weights. This twin is random."
+            "This model started from another's weights or from a teacher's table, which only its "
+            f"run's {layout.PREPARED}/ folder holds. Without that, its twin is random."
         )
         return network.untrained()
 

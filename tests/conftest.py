@@ -1,9 +1,15 @@
+import gc
 import os
 from pathlib import Path
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # The tests compare exact numbers on logical CPUs.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+# The tests run in two processes, on models so small that threads only wait for each other.
+for threads in "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS":
+    os.environ.setdefault(threads, "1")
+gc.set_threshold(200_000)  # Tracing makes millions of objects, which are slow to search so often.
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
@@ -14,6 +20,7 @@ from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
+gc.freeze()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 

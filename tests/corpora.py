@@ -11,6 +11,7 @@ from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.runs.corpus import open_corpus
 from fakesent_tf.runs.preparation import prepare
+from fakesent_tf.runs.teaching import Sources
 from fakesent_tf.text.vectors import locate
 from fakesent_tf.training.batches import training_batches, validation_batches
 
@@ -45,5 +46,5 @@ class Corpus(PreparedFolder):
         vectors = None if config.learns_vectors else locate(config.word_vectors, True)
         path = write_lines(folder / "corpus.txt", lines)
         with open_corpus(dataclasses.replace(config, corpus=(str(path),)), None, folder) as corpus:
-            self.report = prepare(config, corpus, vectors, folder)["corpus"]
+            self.report = prepare(config, corpus, Sources(vectors), folder)["corpus"]
         super().__init__(folder)

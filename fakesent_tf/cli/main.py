@@ -18,7 +18,7 @@ from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.messages import on_standard_error, say, warn
 
 COMMANDS = (
-    *("train", "preview", "encode", "score", "search", "generate"),
+    *("train", "preview", "encode", "score", "search", "duplicates", "generate"),
     *("eval", "download", "export", "serve", "query"),
 )
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
@@ -106,7 +106,7 @@ def _module(name: str) -> ModuleType:
 
 
 def _overview() -> str:
-    rows = [f"  {name:10}{str(_module(name).__doc__).splitlines()[0]}" for name in COMMANDS]
+    rows = [f"  {name:12}{str(_module(name).__doc__).splitlines()[0]}" for name in COMMANDS]
     ending = "The default is train. `fakesent COMMAND --help` lists a command's flags."
     return "\n".join(["Usage: fakesent [COMMAND] --flags", "", *rows, "", ending])
 

@@ -1,20 +1,52 @@
-"""Print the texts of a file that are nearest to a query: the cosine, a tab, and the text."""
+"""Print the texts of a file that are nearest to a query: the cosine, a tab, and the text.
+
+With several queries, or with --queries, each line starts with its query and a tab.
+"""
 
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import one_line
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_model(values)
-    flags.DEFINE_string("query", None, "The sentence to search for.", flag_values=values)
+    options.define_model(values, dim=True)
+    flags.DEFINE_multi_string("query", None, "A sentence to search for.", flag_values=values)
+    text = "A file with a query on each line."
+    flags.DEFINE_string("queries", None, text, flag_values=values)
+    text = "The .npy file that `encode` wrote for --input, which saves encoding it again."
+    flags.DEFINE_string("vectors", None, text, flag_values=values)
     flags.DEFINE_integer("top_k", 5, "How many texts to print.", 1, flag_values=values)
     options.define_input(values)
 
 
 def run(values: flags.FlagValues) -> None:
-    query = options.required(values, "query")
-    texts = (text for chunk in options.input_chunks(values) for text in chunk if text.strip())
-    for hit in options.load_model(values).search(query, texts, values.top_k):
-        print(f"{hit.score:.4f}\t{one_line(hit.sentence)}")
+    queries = _queries(values)
+    texts = (text for chunk in options.input_chunks(values) for text in chunk)
+    with options.using_model(values) as model:
+        from fakesent_tf.model import ensemble_of
+        from fakesent_tf.modeling.search import nearest
+
+        stored = values.vectors
+        found = nearest(ensemble_of(model), queries, texts, values.top_k, stored, skip_blank=True)
+    for query, hits in zip(queries, found, strict=True):
+        start = f"{one_line(query)}\t" if values.queries or len(queries) > 1 else ""
+        for _, text, cosine in hits:
+            print(f"{start}{cosine:.4f}\t{one_line(text)}")
+
+
+def _queries(values: flags.FlagValues) -> list[str]:
+    from fakesent_tf.readers.reading import read_rows
+    from fakesent_tf.support.arrays import as_texts
+
+    if values.queries == values.input == "-":
+        raise SettingsError("Only one of --queries and --input can be standard input.")
+    queries = as_texts(values.query or [])
+    if values.queries:
+        reading = ReadOptions(encoding=options.reading(values).encoding)
+        queries += filter(str.strip, read_rows(values.queries, reading))
+    if not any(queries):
+        raise SettingsError("--query is missing. Name a sentence, or a file of --queries.")
+    return queries

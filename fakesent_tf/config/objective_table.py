@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from fakesent_tf.support.errors import SettingsError
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
 Settings = dict[str, Any]
 # What differs from the defaults of `Config`, or a function from the user's settings to that.
 Preset = Settings | Callable[[Settings], Settings]
@@ -76,6 +78,15 @@ _BASE_CONTRASTIVE = _BASE | {
     "mean_states": True,
     "max_minutes": 59.0,
 }
+_STUDENT = {
+    "teacher": MINILM,
+    "new_words": 0,  # The teacher's pieces spell a rare word better than a few uses can teach it.
+    "mean_states": True,
+    "rank_weight": 1.0,
+    "detection_weight": 0.3,
+    "learning_rate": 6e-3,
+    "weight_decay": 0.07,
+}
 
 
 def _detection(edit: str, **small: Any) -> Row:
@@ -105,6 +116,14 @@ OBJECTIVES = {
     "drop": _detection("drop"),
     "shuffle": _detection("shuffle"),
     "mixed": _detection("mixed", rank_weight=1.0),
+    "distill": Row(
+        "fakesent_tf.objectives.distill:Distill",
+        {"small": _STUDENT, "base": _BASE},
+        (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
+        fakes="mixed",
+        teacher=True,
+        gives=("score",),
+    ),
     "joint": Row(
         "fakesent_tf.objectives.joint:Joint",
         {"small": {"rank_weight": 1.0}, "base": _BASE_CONTRASTIVE},

@@ -3,12 +3,14 @@
 import dataclasses
 from typing import Any
 
-from fakesent_tf.config.objective_table import OBJECTIVES, Row
+from fakesent_tf.config.objective_table import MINILM, OBJECTIVES, Row
 from fakesent_tf.config.rules import rules, setting
 from fakesent_tf.support.errors import NewerReleaseError
+from fakesent_tf.support.messages import warn
 
-DEFAULT_VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_VECTORS = MINILM
 LIMITS = ("epochs", "max_steps", "max_minutes")
+NEAR = 0.9  # The cosine from which `duplicates` takes two texts for the same.
 PYTHON_ONLY = ("corruption",)  # These have no flag.
 
 
@@ -17,7 +19,9 @@ class ReadOptions:
     """How to read text files. Each "auto" is a guess that the reader reports."""
 
     format: str = setting(
-        "auto", "The kind of file.", choices=("auto", "text", "csv", "tsv", "jsonl", "parquet")
+        "auto",
+        "The kind of file; jsonl also reads a JSON array.",
+        choices=("auto", "text", "csv", "tsv", "jsonl", "parquet"),
     )
     encoding: str = setting("auto", "A text encoding such as utf-8, utf-16 or cp1251.")
     delimiter: str = setting("auto", "The separator of a CSV file: one character, or 'tab'.")
@@ -32,6 +36,18 @@ class ReadOptions:
         choices=("auto", "lines", "paragraphs", "wrapped"),
     )
     language: str = setting("en", "The language code whose rules split prose into sentences.")
+
+    def warn_of_unused(self, name: str, format: str, splits: bool = True) -> None:
+        """Names the flags that mean nothing for a file of this format."""
+        unused = {
+            **dict.fromkeys(("delimiter", "quotes", "header_row"), format not in ("csv", "tsv")),
+            **{"text_column": format == "text", "encoding": format == "parquet"},
+            "language": not splits,
+        }
+        for flag in filter(unused.get, unused):
+            if getattr(self, flag) != getattr(ReadOptions, flag):
+                how = "isn't split into sentences" if flag == "language" else f"is read as {format}"
+                warn(f"--{flag} has no effect: {name} {how}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +66,9 @@ class Config(ReadOptions):
 
     epochs: int | None = setting(8, "Stop after this many passes over the corpus.", minimum=1)
     max_steps: int | None = setting(None, "Stop at this step; 0 saves the untrained model.", int)
-    max_minutes: float | None = setting(3.75, "Stop after training this long.", minimum=0.001)
+    max_minutes: float | None = setting(
+        3.75, "Stop after this long, in training and running any teacher.", minimum=0.001
+    )
     max_sentences: int | None = setting(None, "Read only the first sentences.", int, minimum=1)
 
     encoder: str = setting("bilstm", "The network.", choices=("bilstm", "uni_gru", "bi_gru"))
@@ -84,7 +102,14 @@ class Config(ReadOptions):
         1, "neighbor, contrastive, joint: how far a neighbour may be.", minimum=1, maximum=5
     )
     temperature: float = setting(0.06, "contrastive, joint: divides the cosines.", minimum=1e-3)
-    detection_weight: float = setting(1.0, "joint: the weight of the detection loss.", minimum=1e-3)
+    detection_weight: float = setting(
+        1.0, "joint, distill: the weight of the detection loss.", minimum=1e-3
+    )
+    teacher: str | None = setting(
+        None,
+        f"distill: a Hugging Face name or folder, a SavedModel, or a run. Default: {MINILM}.",
+        str,
+    )
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)
     softmax_samples: int = setting(512, "Decoders: sampled words a step; 0 for the full softmax.")

@@ -4,10 +4,10 @@ import json
 import math
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from fakesent_tf.support.messages import Progress
 
 ColumnMaker = Callable[[list[str]], np.ndarray]  # Sentences to numbers [sentences, ...].
 _CHUNK = 1_024
-_VALIDATION_SHARE = 0.1  # The most of the time that the held-out sentences may take.
 
 
 @dataclass
@@ -28,9 +27,9 @@ class ColumnIndex:
     """What is safely on the disk. A column's file may hold more, from a pass that was killed."""
 
     kinds: dict[str, Any] = field(default_factory=dict)  # Each column's type, and a row's shape.
-    rows: dict[str, int] = field(default_factory=lambda: {"validation": 0, "training": 0})
+    rows: dict[str, int] = field(default_factory=dict)
     seconds: float = 0.0  # What they have cost, which counts towards a run's time limit.
-    whole: bool = False
+    whole: bool = False  # Whether they, and all that is made from them, are finished.
 
     @staticmethod
     def open(folder: Path) -> "ColumnIndex":
@@ -42,40 +41,45 @@ class ColumnIndex:
 
     def columns(self, folder: Path, part: str) -> dict[str, Column]:
         return {
-            name: Column(_path(folder, part, name), dtype, (self.rows[part], *shape))
+            name: Column(_path(folder, part, name), dtype, (self.rows.get(part, 0), *shape))
             for name, (dtype, shape) in self.kinds.items()
         }
 
 
+class Part(NamedTuple):
+    """Texts to fill columns for."""
+
+    name: str
+    size: int
+    texts: Callable[[np.ndarray], list[str]]  # Those of some rows.
+    share: float  # Of the time limit. The part ends once the columns have cost this much in all.
+
+    @staticmethod
+    def of_sentences(name: str, texts: Shards, share: float, most: float = math.inf) -> "Part":
+        size = int(min(len(texts), most))
+        return Part(name, size, lambda rows: texts.texts(sentences_of(rows, texts)), share)
+
+
 def fill(
-    folder: Path,
-    texts: Mapping[str, Shards],
-    makers: Mapping[str, ColumnMaker],
-    most_seconds: float = math.inf,
-    most_rows: float = math.inf,
+    folder: Path, parts: Sequence[Part], makers: Mapping[str, ColumnMaker], time_limit: float
 ) -> ColumnIndex:
-    """Stops at either limit, though each part gets at least one chunk."""
+    """Each part gets at least one chunk, whatever the time limit in seconds."""
     index = ColumnIndex.open(folder)
-    origin = time.monotonic() - index.seconds
-    validation_ends = index.seconds + _VALIDATION_SHARE * most_seconds
+    origin, names = time.monotonic() - index.seconds, " and ".join(makers)
     with Progress() as progress:
-        for part, seconds in ("validation", validation_ends), ("training", most_seconds):
-            size = len(texts[part])
-            wanted = min(size, max(most_rows, 1)) if part == "training" else size
-            while (done := index.rows[part]) < wanted and (not done or index.seconds < seconds):
-                rows = np.arange(done, min(done + _CHUNK, size))
-                chunk = texts[part].texts(sentences_of(rows, texts[part]))
+        for part, size, texts, share in parts:
+            end = share * time_limit
+            while (done := index.rows.get(part, 0)) < size and (not done or index.seconds < end):
+                chunk = texts(np.arange(done, min(done + _CHUNK, size)))
                 for name, maker in makers.items():
-                    values = _checked(name, np.asarray(maker(list(chunk))), len(rows), index)
+                    values = _checked(name, np.asarray(maker(list(chunk))), len(chunk), index)
                     _write(_path(folder, part, name), done, values)
-                index.rows[part], index.seconds = done + len(rows), time.monotonic() - origin
+                index.rows[part], index.seconds = done + len(chunk), time.monotonic() - origin
                 index.save(folder)
                 progress.show(
-                    f"{', '.join(makers)}: {index.rows[part]:,} of {size:,} {part} sentences",
-                    max(index.rows[part] / wanted, index.seconds / seconds),
+                    f"Running the {names}: {index.rows[part]:,} of {size:,} ({part})",
+                    max(index.rows[part] / size, index.seconds / end),
                 )
-    index.whole = True
-    index.save(folder)
     return index
 
 

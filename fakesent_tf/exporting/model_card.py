@@ -24,7 +24,7 @@ folder above this one as `--model_base_path`.
 """
 _PATHS = (
     *("corpus", "run_dir", "init_from", "word_vectors", "expand_vectors", "focus_words"),
-    *("eval_tasks", "data_dir"),
+    *("eval_tasks", "data_dir", "teacher"),
 )
 
 
@@ -53,11 +53,20 @@ def model_card(
         sections += [
             f"## {title}{config.encoder}, trained with the {config.objective} objective\n",
             f"Texts are clipped to {config.max_tokens} tokens.\n",
+            *_teacher(settings["teacher"]),
             _block("Corpus", {"files": corpus, **metrics.get("corpus", {})}),
             _block("Scores", scores) if scores else "No scores were recorded beside this model.\n",
             _block("Settings", settings),
         ]
     return "\n".join(sections)
+
+
+def _teacher(name: str | None) -> list[str]:
+    note = (
+        "It was distilled from this teacher, in whose space its first numbers lie. It may inherit "
+        "the teacher's licence, so check that before you pass it on.\n"
+    )
+    return [_block("Teacher", {"name": name}), note] if name else []
 
 
 def _file_names(value: Any) -> Any:

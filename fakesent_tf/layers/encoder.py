@@ -11,10 +11,17 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
 from fakesent_tf.layers.cpu.scan import distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
+from fakesent_tf.layers.meaning import Meaning, once_each
+from fakesent_tf.layers.ragged import between
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
+from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
 from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer, Tokens
+
+# A student's other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing;
+# longer, they would cost the cosine its sense.
+_STATES_LENGTH, _TOKENS_LENGTH, _WORDS_LENGTH = 0.25, 0.4, 0.2
 
 
 class _States(NamedTuple):
@@ -22,6 +29,12 @@ class _States(NamedTuple):
 
     values: tf.Tensor  # [states, units]
     paths: tf.RaggedTensor  # Each sentence's states [batch, (time)], in the order of reading.
+    order: tf.Tensor  # Where in the flat paths each token of the text comes.
+
+    def of_tokens(self, positions: tf.Tensor) -> tf.Tensor:
+        """The states of tokens, by their flat positions in the order of the text."""
+        nodes = tf.gather(self.paths.values, tf.gather(self.order, positions))
+        return tf.gather(self.values, nodes)
 
     def last(self) -> tf.Tensor:
         return tf.gather(self.values, tf.gather(self.paths.values, self.paths.row_limits() - 1))
@@ -35,7 +48,7 @@ class SentenceEncoder(TextLayer):
     """Strings [batch] to vectors [batch, dim]. Make one with `Model.as_layer`.
 
     `tokens` has one token a line. It is part of the config, so the layer can be saved, cloned and
-    pickled with any model that holds it.
+    pickled with any model that holds it. With a `teacher_dim` it is a student.
     """
 
     def __init__(
@@ -51,6 +64,8 @@ class SentenceEncoder(TextLayer):
         gru: str,
         mean_vectors: bool,
         mean_states: bool = False,
+        teacher_dim: int | None = None,
+        word_mean: dict[str, Any] | None = None,
         **layer_options: Any,
     ) -> None:
         super().__init__(**layer_options)
@@ -65,6 +80,13 @@ class SentenceEncoder(TextLayer):
         self.rnn.build((None, None, embedding_size))
         self.state_size = hidden_size * len(recurrent.directions(self.rnn))
         self.full_dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
+        self.meaning, self.word_mean = None, None
+        if teacher_dim:
+            self.meaning = Meaning(tokens.count("\n") + 1, self.state_size, teacher_dim)
+        if word_mean:
+            check_options(WordMean, word_mean)
+            self.word_mean = WordMean(**word_mean)
+        self.full_dim += sum(part.size for part in (self.meaning, self.word_mean) if part)
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
@@ -79,29 +101,42 @@ class SentenceEncoder(TextLayer):
             "gru": self.gru,
             "mean_vectors": self.mean_vectors,
             "mean_states": self.mean_states,
+            "teacher_dim": self.meaning and self.meaning.size,
+            "word_mean": (mean := self.word_mean) and {"tokens": mean.tokens, "size": mean.size},
         }
 
     def initialize(self, random: np.random.Generator) -> None:
         self.embedding.initialize(random)
         recurrent.initialize(self.rnn, random)
+        if self.meaning:
+            self.meaning.initialize(random)
 
     def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
-        return [self.tokenizer.table]
+        return [part.tokenizer.table for part in (self, self.word_mean) if part]
 
     def read(self, texts: tf.Tensor) -> list[Tokens]:
         return [self.tokenizer.read(texts)]
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
-        ids = tokens[0].ids
-        states = self._states(ids, engine)
-        parts = [self._pooled(states)]
+        words, ids, _ = tokens[0]
+        rows = between(START, ids, END)
+        states = self._states(rows, engine)
+        parts = [(pooled := self._pooled(states), _STATES_LENGTH)]
         if self.mean_states:
-            parts.append(tf.concat([half.reduce(tf.math.segment_mean) for half in states], axis=1))
+            means = [half.reduce(tf.math.segment_mean) for half in states]
+            parts.append((tf.concat(means, axis=1), _STATES_LENGTH))
         if self.mean_vectors:
-            parts.append(self.mean_of_tokens(ids))
+            mean = self._sum_of_distinct(ids) if self.meaning else self.mean_of_tokens(ids)
+            parts.append((mean, _TOKENS_LENGTH))
+        if self.word_mean:
+            clipped = words[:, : self.tokenizer.max_tokens]
+            parts.append((self.word_mean.vectors(clipped), _WORDS_LENGTH))
+        if self.meaning:
+            scaled = [length * tf.math.l2_normalize(part, axis=1) for part, length in parts]
+            return tf.concat([self._meaning(rows, states, pooled, 1), *scaled], axis=1)
         if len(parts) == 1:
-            return parts[0]
-        return tf.concat([tf.math.l2_normalize(part, axis=1) for part in parts], axis=1)
+            return pooled
+        return tf.concat([tf.math.l2_normalize(part, axis=1) for part, _ in parts], axis=1)
 
     def mean_of_tokens(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """The mean vector of the known tokens [batch, embedding size]; zeros if there is none."""
@@ -116,15 +151,43 @@ class SentenceEncoder(TextLayer):
 
     def encode_tokens(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to what the objectives see [batch, state size]."""
-        return self._pooled(self._states(tokens, engine))
+        return self._pooled(self._states(between(START, tokens, END), engine))
+
+    def encode_with_meaning(
+        self, tokens: tf.RaggedTensor, engine: Engine, stride: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The same, and the meaning [batch / stride, teacher dim] of each `stride`th row."""
+        rows = between(START, tokens, END)
+        states = self._states(rows, engine)
+        pooled = self._pooled(states)
+        return pooled, self._meaning(rows, states, pooled, stride)
+
+    def _meaning(
+        self, rows: tf.RaggedTensor, states: list[_States], pooled: tf.Tensor, stride: Any
+    ) -> tf.Tensor:
+        assert self.meaning
+        owners = rows.value_rowids()
+        positions = tf.where(owners % stride == 0)[:, 0]
+        ids = tf.RaggedTensor.from_value_rowids(
+            tf.gather(rows.values, positions),
+            tf.gather(owners, positions) // stride,
+            validate=False,
+        )
+        both = tf.concat([half.of_tokens(positions) for half in states], axis=1)
+        return self.meaning.vectors(ids, both, pooled[::stride])
+
+    def _sum_of_distinct(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        weights = once_each(ids) * tf.cast(ids.values != UNKNOWN, tf.float32)
+        rows = weights[:, None] * self.embedding.lookup(ids.values)
+        return tf.math.unsorted_segment_sum(rows, ids.value_rowids(), ids.nrows())
 
     def _pooled(self, states: list[_States]) -> tf.Tensor:
         if self.kind == "bilstm":
             return tf.concat([half.reduce(tf.math.segment_max) for half in states], axis=1)
         return tf.concat([half.last() for half in states], axis=1)
 
-    def _states(self, tokens: tf.RaggedTensor, engine: Engine) -> list[_States]:
-        rows = between(START, tokens, END)  # So no row is empty, which cuDNN would refuse.
+    def _states(self, rows: tf.RaggedTensor, engine: Engine) -> list[_States]:
+        """`rows` have their start and end tokens, so none is empty, which cuDNN would refuse."""
         edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
         flat = tf.range(tf.size(rows.values))
         layers = recurrent.directions(self.rnn)
@@ -133,14 +196,14 @@ class SentenceEncoder(TextLayer):
             vectors = rows.with_values(self.embedding.lookup(rows.values))
             padded, mask = recurrent.run_padded(self.rnn, vectors)
             halves = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
-            return [_States(half, rows.with_values(order)) for half, order in halves]
+            return [_States(half, rows.with_values(order), order) for half, order in halves]
         ids, symbols = distinct(rows.values)
         vectors, states = self.embedding.lookup(ids), []
         for layer, order in zip(layers, orders, strict=True):
             tree = prefix_tree(rows.with_values(tf.gather(symbols, order)))
             projections = project(vectors, layer.cell.kernel.value, layer.cell)
             nodes = scan(layer.cell, projections, tree, engine is Engine.TUNED_SCAN)
-            states.append(_States(nodes, rows.with_values(tree.paths)))
+            states.append(_States(nodes, rows.with_values(tree.paths), order))
         return states
 
     def _recurrent_layer(self) -> keras.Layer:
@@ -151,17 +214,3 @@ class SentenceEncoder(TextLayer):
         return (
             layer if self.kind == "uni_gru" else keras.layers.Bidirectional(layer, dtype="float32")
         )
-
-
-def between(first: int | None, rows: tf.RaggedTensor, last: int | None) -> tf.RaggedTensor:
-    """Adds an id before and an id after each row, in far fewer ops than a ragged `tf.concat`."""
-    before, added = int(first is not None), (first is not None) + (last is not None)
-    old_splits = tf.cast(rows.row_splits, tf.int32)
-    splits = old_splits + added * tf.range(tf.size(old_splits))
-    moved = tf.range(tf.size(rows.values)) + added * tf.cast(rows.value_rowids(), tf.int32) + before
-    places, ids = [moved], [rows.values]
-    for token, edges in (first, splits[:-1]), (last, splits[1:] - 1):
-        if token is not None:
-            places.append(edges)
-            ids.append(tf.fill(tf.shape(edges), token))
-    return tf.RaggedTensor.from_row_splits(tf.dynamic_stitch(places, ids), splits, validate=False)

@@ -68,7 +68,8 @@ class TextLayer(keras.Layer):
         texts = tf.convert_to_tensor(inputs, tf.string)
         if texts.shape.rank == 2:  # Keras's own text layers take [batch, 1] too.
             texts = tf.squeeze(texts, axis=1)
-        engine = Engine.choose(bool(training) and self.trainable)
+        # The hand-written gradient runs only in a graph.
+        engine = Engine.choose(bool(training) and self.trainable and not tf.executing_eagerly())
         return self.embed(tf.ensure_shape(texts, [None]), engine)
 
     def compute_output_spec(self, inputs: Any, training: bool | None = None) -> keras.KerasTensor:

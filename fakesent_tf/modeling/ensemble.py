@@ -12,6 +12,7 @@ from fakesent_tf.layers.combined import CombinedEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer, at_least_one
 from fakesent_tf.modeling.network import Network
+from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.machine import check_not_forked
 from fakesent_tf.support.messages import warn
@@ -47,6 +48,11 @@ class Ensemble:
         self._traced = functools.cache(self._trace)
         self._clipped, self._counting, self._warned = 0, False, False
 
+    @property
+    def teacher_dim(self) -> int | None:
+        first, *others = self.networks
+        return None if others or not first.encoder.meaning else first.encoder.meaning.size
+
     def outputs(self, name: str, texts: tf.Tensor, engine: Engine) -> tuple[Outputs, tf.Tensor]:
         """In the graph: the outputs for strings [batch], and which of those were clipped."""
         tokens = self.encoder.read(at_least_one(texts))
@@ -67,6 +73,9 @@ class Ensemble:
                         results[key] = np.empty((len(texts), *values.shape[1:]), values.dtype)
                     results[key][rows] = values
         return results
+
+    def unit_vectors(self, texts: list[str], warn_of_clips: bool = True) -> np.ndarray:
+        return unit_length(self.run(EMBED, texts, warn_of_clips)["embeddings"])
 
     @contextmanager
     def counting_clips(self) -> Iterator[None]:

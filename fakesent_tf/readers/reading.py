@@ -6,7 +6,6 @@ import importlib.util
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from os.path import expanduser
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers import sentences
 from fakesent_tf.readers.streams import MAX_RECORD_CHARACTERS, peek
 from fakesent_tf.readers.tables import Table, read_table, suffix_format
-from fakesent_tf.storage.run_folder import _WRITTEN
+from fakesent_tf.storage.outputs import is_run, owner_of
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say
@@ -52,20 +51,8 @@ def _folder_files(path: str) -> list[str]:
 def _users_matches(pattern: str) -> list[str]:
     """Leaves out runs and exports. If `folder/**` is a run itself, only what the run wrote goes."""
     found = sorted(glob.glob(pattern, recursive=True))
-    ours = tuple(f"{p}/" for p in found if _is_run(p) or os.path.exists(f"{p}/saved_model.pb"))
-    return [path for path in found if not (f"{path}/".startswith(ours) or _is_written(Path(path)))]
-
-
-def _is_run(folder: PathLike) -> bool:
-    with suppress(OSError):
-        record = Path(folder, "config.json").read_bytes()
-        return b'"format_version"' in record and b'"settings"' in record
-    return False
-
-
-def _is_written(path: Path) -> bool:
-    names = filter(path.match, ("config.json", "export/*/README.md", *_WRITTEN))
-    return any(_is_run(path.parents[name.count("/")]) for name in names)
+    ours = tuple(f"{p}/" for p in found if is_run(p) or os.path.exists(f"{p}/saved_model.pb"))
+    return [path for path in found if not (f"{path}/".startswith(ours) or owner_of(Path(path)))]
 
 
 def fingerprint(files: Sequence[str]) -> str:
@@ -93,6 +80,7 @@ def read_corpus(files: Sequence[str], options: ReadOptions) -> Iterator[tuple[in
         if description not in reported:
             reported.add(description)
             say(f"Reading {table.name}{' and any like it' * (len(files) > 1)}: {description}")
+            options.warn_of_unused(table.name, table.format, not description.endswith("=lines"))
         for number, document in zip(numbers, documents, strict=False):
             for sentence in document:
                 empty = False
@@ -126,4 +114,5 @@ def read_rows(path: PathLike, options: ReadOptions) -> Iterator[str]:
         raise InputError(f"{table.name} is empty. Name a file with a text on each line.")
     description, texts = table.texts(options.text_column)
     say(f"Reading {table.name}: {description}")
+    options.warn_of_unused(table.name, table.format)
     return texts

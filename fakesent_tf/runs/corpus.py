@@ -34,6 +34,7 @@ def open_corpus(config: Config, given: Iterable[Any] | None, scratch: Path) -> I
     for name in rules(ReadOptions).keys() - {"layout", "language"}:
         if getattr(config, name) != getattr(ReadOptions, name):
             warn(f"{name}= has no effect: sentences= come from no file.")
+    prose.check_language(config.language)
     digest = hashlib.sha256()
     with tempfile.TemporaryFile(dir=scratch) as spool:
         for text in each_text(given, missing=""):

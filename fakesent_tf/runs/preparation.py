@@ -1,5 +1,6 @@
 """From a corpus to shards, and to the network that training starts from. Internal."""
 
+import dataclasses
 import itertools
 from collections.abc import Set
 from pathlib import Path
@@ -12,14 +13,15 @@ from fakesent_tf.data import prepared
 from fakesent_tf.data.census import Census
 from fakesent_tf.modeling.network import Network, new_encoder, objective_class, read_network
 from fakesent_tf.modeling.sizing import check_memory
-from fakesent_tf.modeling.transfer import transfer, vocabulary_of
+from fakesent_tf.modeling.transfer import keeps_meaning, transfer, vocabulary_of
 from fakesent_tf.runs.corpus import Corpus
+from fakesent_tf.runs.teaching import Sources
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say, warn
 from fakesent_tf.text import vocabulary
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer
-from fakesent_tf.text.vectors import VectorSource, WordVectors, locate
+from fakesent_tf.text.vectors import WordVectors, locate
 
 _POOR_COVERAGE = 80  # percent
 _FEW_NEIGHBORS = 0.8  # of the sentences
@@ -28,7 +30,7 @@ _FEW_NEIGHBORS = 0.8  # of the sentences
 def prepare(
     config: Config,
     corpus: Corpus,
-    vectors: VectorSource | None,
+    sources: Sources,
     folder: Path,
     focus: Set[str] = frozenset(),
 ) -> dict[str, Any]:
@@ -41,11 +43,13 @@ def prepare(
     if trained:
         words = vocabulary.extend(config, vocabulary_of(trained), counts)
     else:
-        words = vocabulary.build(config, vectors, counts)
+        words = vocabulary.build(config, sources.tokens, counts)
     if config.expand_vectors:  # Better to fail now than after the training.
         vocabulary.shared_words(words.tokens, outside_vectors(config))
 
-    encoder = new_encoder(config, words)
+    encoder = new_encoder(config, words) | {"teacher_dim": sources.teacher_dim}
+    if added := _word_mean(config, sources, trained, counts):
+        encoder["word_mean"] = {"tokens": "\n".join(added.tokens), "size": added.table.shape[1]}
     lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)
     if config.focus_words:
         _check_focus(config.focus_words, focus, lexicon)
@@ -60,11 +64,26 @@ def prepare(
     network.initialize()
     network.encoder.embedding.fill_table(words.table)
     network.objective.adapt(lexicon.token_counts)
-    del words, counts, lexicon
+    if added and network.encoder.word_mean:
+        network.encoder.word_mean.table.assign(added.table)
+    del words, added, counts, lexicon
     if trained:
         transfer(trained, network)
     network.write(folder / layout.INITIAL_MODEL)
-    return {"corpus": report, "vocabulary": coverage}
+    needs_table = bool(sources.teacher_dim) and not (trained and keeps_meaning(trained, network))
+    return {"corpus": report, "vocabulary": coverage, "needs_starting_table": needs_table}
+
+
+def _word_mean(
+    config: Config, sources: Sources, trained: Network | None, counts: dict[str, int]
+) -> WordVectors | None:
+    """The word vectors whose mean a student appends."""
+    if trained and sources.teacher_dim and (old := trained.encoder.word_mean):
+        return WordVectors(old.tokens.split("\n"), old.table.numpy())
+    if not sources.word_mean:
+        return None
+    words = vocabulary.build(dataclasses.replace(config, new_words=0), sources.word_mean, counts)
+    return WordVectors(words.tokens, np.pad(words.table, [(len(SPECIAL_TOKENS), 0), (0, 0)]))
 
 
 def outside_vectors(config: Config) -> WordVectors:

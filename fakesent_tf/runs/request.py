@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import Config, is_stand_in, stand_in
@@ -16,7 +17,7 @@ from fakesent_tf.support.messages import program
 # What --init_from settles, and what it only suggests.
 _FIXED = ("encoder", "hidden_size", "gru", "lowercase", "word_vectors", "embedding_size")
 _SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
-_FUNCTIONS = ("corruption",)  # The settings that take one.
+_FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
 
 
 class Request:
@@ -24,8 +25,12 @@ class Request:
 
     def __init__(self, settings: dict[str, Any], sentences: Iterable[Any] | None = None) -> None:
         self.sentences = sentences
+        # A model is taken for its `encode`, which only a string's mustn't be.
+        given = {name: settings.get(name) for name in _FUNCTIONS}
         self._functions = {
-            name: settings[name] for name in _FUNCTIONS if callable(settings.get(name))
+            name: function
+            for name, value in given.items()
+            if not isinstance(value, str) and callable(function := getattr(value, "encode", value))
         }
         self.named = checked(Config, settings | self._stand_ins(settings))
         self.folder = RunFolder(self.named.get("run_dir") or default_run_dir(self._objective()))
@@ -93,4 +98,7 @@ class Request:
         fixed = {name: old[name] for name in _FIXED}
         if old["train_vectors"]:
             fixed["train_vectors"] = True
-        return fixed, {name: old[name] for name in _SUGGESTED}
+        suggested = {name: old[name] for name in _SUGGESTED}
+        if old["teacher"] and OBJECTIVES[self.named.get("objective", old["objective"])].teacher:
+            suggested["teacher"] = old["teacher"]
+        return fixed, suggested

@@ -45,6 +45,7 @@ def train(
     Args:
       sentences: The corpus as any iterable of texts, in place of `corpus`, which takes paths.
       callbacks: Functions that get the metrics after each validation. A true result ends the run.
+      teacher: Beside a name, a model or any function from a list of texts to vectors [n, dim].
       corruption: A function from words [batch, (words)] and a stateless seed to the words of their
         fakes, in TensorFlow ops, for the objectives that detect fakes.
     """

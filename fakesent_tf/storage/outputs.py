@@ -26,7 +26,7 @@ def checked_output(target: files.PathLike, inputs: Iterable[files.PathLike | Non
     if path.exists():
         if source := find_among(path, inputs):
             raise SettingsError(f"Writing {path} would replace the input, {source}. Name another.")
-        if owner := _owner(path.resolve()):
+        if owner := owner_of(path.resolve()):
             raise SettingsError(f"{path} is part of {owner}. Name another file to write.")
     files.check_writable(path)
     return path
@@ -44,22 +44,23 @@ def find_among(path: Path, inputs: Iterable[files.PathLike | None]) -> files.Pat
     return None
 
 
-def _owner(path: Path) -> str | None:
+def owner_of(path: Path) -> str | None:
+    """The run or the export that wrote a file, in words."""
     if path.match(layout.named(layout.ARCHIVE, "[0-9]*")):
         path = path.with_name(path.name.partition(".")[0]) / layout.SAVED_MODEL
     for folder in path.parents[:2]:
         inner = path.relative_to(folder)
         if (folder / layout.SAVED_MODEL).is_file():
             return f"the export {folder}"
-        if any(map(Path("/", inner).match, (f"/{name}" for name in _OF_A_RUN))) and _is_run(folder):
+        if any(map(Path("/", inner).match, (f"/{name}" for name in _OF_A_RUN))) and is_run(folder):
             return f"the run {folder}"
     return None
 
 
-def _is_run(folder: Path) -> bool:
+def is_run(folder: files.PathLike) -> bool:
     try:
         return {"format_version", "settings"} <= json.loads(
-            (folder / layout.RECORD).read_bytes()
+            Path(folder, layout.RECORD).read_bytes()
         ).keys()
     except (OSError, ValueError, AttributeError):
         return False

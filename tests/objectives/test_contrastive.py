@@ -29,7 +29,9 @@ def stories(count, names=500):
 
 
 def means(measures):
-    return {name: float(total / count) for name, (total, count) in measures.items()}
+    return {
+        name: float(total / count) for name, (total, count) in measures.items() if not total.ndim
+    }
 
 
 def picked(vectors, present, ids=None):

@@ -19,7 +19,9 @@ def count_words(texts):
 class WordCount(Objective):
     def __init__(self, config, encoder):
         super().__init__(config, encoder)
-        self.head = keras.layers.Dense(1, kernel_initializer="zeros")
+        self.head = keras.layers.Dense(
+            1, kernel_initializer="zeros", bias_initializer=keras.initializers.Constant(8)
+        )
         self.head.build((None, encoder.state_size))
 
     @staticmethod

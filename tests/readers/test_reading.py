@@ -394,3 +394,12 @@ def test_row_n_of_a_table_is_record_n(tmp_path_factory, rows, delimiter):
     for path in as_csv, as_json:
         found = list(read_rows(path, ReadOptions()))
         assert [row.split() for row in found] == [row.split() for row in rows]
+
+
+def test_flags_that_mean_nothing_for_a_file_are_named(tmp_path, capsys):
+    path = saved(tmp_path, "a.jsonl", "".join(json.dumps({"text": t}) + "\n" for t in LINES))
+    assert read(path, delimiter=";", header_row=1, language="de", text_column="text") == LINES
+    warned = [
+        line.split()[1] for line in capsys.readouterr().err.splitlines() if "no effect" in line
+    ]
+    assert warned == ["--delimiter", "--header_row", "--language"]

@@ -25,6 +25,7 @@ class Columns(NamedTuple):
 
 def read_labelled(path: Path, columns: Columns) -> Dataset:
     table = read_table(path, columns.reading)
+    columns.reading.warn_of_unused(table.name, table.format)
     filled = [name for name in table.columns if any(row.get(name) for row in table.sample)]
     if not filled:
         raise InputError(f"{path} has no rows. Give it a text and a label on each line.")

@@ -1,0 +1,141 @@
+"""Trains and scores the students of docs/recipe.md, and prints each one's scores as JSON.
+
+    python benchmarks/distill.py --corpus=general/ --data_dir=senteval --probing_dir=probing-novels \
+        --word_vectors=vectors.txt.gz --domains=domains/ base teacher banking77
+
+A run that is finished isn't trained again. With --dev it scores development data only, for
+choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from machine import MAIN, hardware
+from results_rows import FIVE
+from scipy.stats import spearmanr
+
+import fakesent_tf
+from fakesent_tf.config.settings import DEFAULT_VECTORS
+from fakesent_tf.eval.plan import plan
+from fakesent_tf.eval.validation import validation_scorer
+from fakesent_tf.readers.tables import read_table
+from fakesent_tf.runs.teaching import open_teacher
+from fakesent_tf.support.arrays import unit_length
+
+# These have the same steps and sentences, so they compare whatever else the machine is doing.
+_SHORT = {"max_steps": 2_400, "max_sentences": 54_000}
+RUNS = {
+    "base": {"preset": "base"},
+    "small": {},
+    "short": _SHORT,
+    "no-bilstm": _SHORT | {"hidden_size": 1},
+    "no-detection": _SHORT | {"detection_weight": 0.001},
+    "mpnet": _SHORT | {"teacher": "sentence-transformers/all-mpnet-base-v2"},
+}
+
+
+def train(name, flags, **settings):
+    folder = flags.work_dir / name
+    timing = folder / "whole-command.txt"
+    if not (folder / "metrics.json").exists():
+        settings = {"objective": "distill", "corpus": flags.corpus, "run_dir": folder} | settings
+        start = time.monotonic()
+        arguments = [f"--{flag}={value}" for flag, value in settings.items()]
+        subprocess.run([sys.executable, MAIN, *arguments], check=True, stdout=sys.stderr)
+        timing.write_text(f"{time.monotonic() - start:.0f}")
+    metrics = json.loads((folder / "metrics.json").read_bytes())
+    facts = {key: metrics[key] for key in ("steps", "epochs", "validation_teacher_cosine")}
+    return folder, facts | {"seconds": int(timing.read_text()), "hardware": hardware()}
+
+
+def similarity(encode, flags):
+    """Spearman's correlation of the cosine with STS-B's scores."""
+    (job,) = plan("STS-B", flags.data_dir, folds=10)
+    rows = [row for row in job.data.examples if row.part == ("validation" if flags.dev else "test")]
+    these, those = (
+        unit_length(np.float32(encode(list(texts))))
+        for texts in zip(*((row.text, row.other) for row in rows), strict=True)
+    )
+    return 100 * spearmanr((these * those).sum(axis=1), [float(row.label) for row in rows])[0]
+
+
+def scores(encode, flags):
+    if flags.dev:
+        found = validation_scorer(["BShift"], flags.probing_dir)(encode)
+    else:
+        results = fakesent_tf.evaluate(encode, FIVE, flags.data_dir)
+        results |= fakesent_tf.evaluate(encode, "BShift", flags.probing_dir)
+        found = {task: result["accuracy"] for task, result in results.items()}
+        found["mean"] = np.mean([found[task] for task in FIVE])
+    return found | {"STS-B": similarity(encode, flags)}
+
+
+def precision_at_10(encode, path):
+    """The share of each text's ten nearest others that have its label."""
+    texts, labels = zip(
+        *((row["text"], row["label"]) for _, row in read_table(path).rows), strict=True
+    )
+    vectors, labels = unit_length(np.float32(encode(list(texts)))), np.array(labels)
+    cosines = vectors @ vectors.T - 9 * np.eye(len(texts))
+    return 100 * (labels[np.argsort(-cosines, axis=1)[:, :10]] == labels[:, None]).mean()
+
+
+def agreement(flags):
+    """The cosines between our run of the default teacher and sentence-transformers' own."""
+    from sentence_transformers import SentenceTransformer
+
+    texts = plan("MR", flags.data_dir, folds=10)[0].data.sentences[::20]
+    texts.append(" ".join(texts))  # Both must clip it alike.
+    theirs = SentenceTransformer(DEFAULT_VECTORS).encode(texts)
+    cosines = (open_teacher(DEFAULT_VECTORS, None)(texts) * theirs).sum(axis=1)
+    return {"texts": len(texts), "mean": cosines.mean(), "least": cosines.min()}
+
+
+def measure(name, flags):
+    """Yields the rows that one run gives."""
+    if name == "agreement":
+        yield name, agreement(flags)
+    elif name == "teacher":
+        yield name, scores(open_teacher(DEFAULT_VECTORS, None), flags)
+    elif name == "table":
+        folder, _ = train("short", flags, **_SHORT)
+        twin = fakesent_tf.load(folder).untrained_twin()
+        yield name, scores(lambda texts: twin.encode(texts)[:, : twin.teacher_dim], flags)
+    elif name == "base":
+        # Word vectors take no part in training and come last, so one run gives both students.
+        folder, facts = train(name, flags, word_vectors=flags.word_vectors, **RUNS[name])
+        model = fakesent_tf.load(folder)
+        yield "base, with word vectors", facts | scores(model.encode, flags)
+        yield name, scores(fakesent_tf.load(folder, dim=model.dim - 300).encode, flags)
+    elif name in RUNS:
+        folder, facts = train(name, flags, **RUNS[name])
+        yield name, facts | scores(fakesent_tf.load(folder).encode, flags)
+    else:
+        folder, facts = train(name, flags, corpus=flags.domains / name / "train.tsv.gz")
+        path = flags.domains / name / f"{'dev' if flags.dev else 'test'}.tsv.gz"
+        student, teacher = fakesent_tf.load(folder).encode, open_teacher(DEFAULT_VECTORS, None)
+        both = {"student": student, "teacher": teacher}
+        yield name, facts | {who: precision_at_10(encode, path) for who, encode in both.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    for name in "corpus", "word_vectors", "data_dir", "probing_dir", "domains":
+        parser.add_argument(f"--{name}", type=Path, required=True)
+    parser.add_argument("--work_dir", type=Path, default=Path("runs/students"))
+    parser.add_argument("--dev", action="store_true")
+    rows = f"{', '.join(RUNS)}, table, teacher, agreement, or a folder of --domains"
+    parser.add_argument("rows", nargs="+", help=rows)
+    flags = parser.parse_args()
+    for name in flags.rows:
+        for label, record in measure(name, flags):
+            print(json.dumps({"row": label} | record, default=float), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+"""Print groups of near-identical rows: the group's number, the row's, and the text.
+
+Rows are counted from 1, without any header. Each row of a group is near to the group's first.
+"""
+
+from collections.abc import Iterator
+
+from absl import flags
+
+from fakesent_tf.cli import options
+from fakesent_tf.config.settings import NEAR
+from fakesent_tf.support.messages import one_line, say
+
+
+def define(values: flags.FlagValues) -> None:
+    options.define_model(values, dim=True)
+    text = "The least cosine of two rows that say the same."
+    flags.DEFINE_float("threshold", NEAR, text, flag_values=values)
+    options.define_input(values)
+
+
+def run(values: flags.FlagValues) -> None:
+    chunks, texts = options.input_chunks(values), []
+
+    def remembered() -> Iterator[str]:
+        for chunk in chunks:
+            texts.extend(chunk)
+            yield from chunk
+
+    groups = options.load_model(values).duplicates(remembered(), values.threshold)
+    for number, rows in enumerate(groups, 1):
+        for row in rows:
+            print(f"{number}\t{row + 1}\t{one_line(texts[row])}")
+    repeats = sum(map(len, groups)) - len(groups)
+    say(f"{repeats:,} of {len(texts):,} rows repeat an earlier one, in {len(groups):,} group(s).")

@@ -1,0 +1,63 @@
+"""The part of a student's vector that lies in its teacher's space."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fakesent_tf.layers.embedding import gather_rows
+from fakesent_tf.layers.recurrent import uniform
+
+# Adam moves every weight at one rate, so these scales set how fast each part learns.
+ROW_LENGTH = 6.0  # The mean for the table, as it starts.
+_INPUT_SCALE, _OUTPUT_SCALE = 2.25, 0.006
+_HIDDEN_UNITS, _HIDDEN_RANGE = 512, 0.44
+
+
+class Meaning(keras.Layer):
+    """The sum of the tokens' rows, each gated by its state, plus a learned correction of that sum.
+
+    The gate and the correction start at nothing, so an untrained student is its table alone.
+    """
+
+    def __init__(self, tokens: int, state_size: int, size: int) -> None:
+        super().__init__(name="meaning", dtype="float32")
+        self.size = size
+        self.table = self.add_weight(shape=(tokens, size), initializer="zeros", name="table")
+        self.gate = _dense(state_size, 1)
+        self.hidden = _dense(size, _HIDDEN_UNITS)
+        self.correction = _dense(_HIDDEN_UNITS + state_size, size)
+        self.built = True
+
+    def initialize(self, random: np.random.Generator) -> None:
+        for weight in self.weights:
+            weight.assign(tf.zeros(weight.shape))
+        self.table.assign(uniform(self.table.shape, random))
+        self.hidden.kernel.assign(uniform(self.hidden.kernel.shape, random, _HIDDEN_RANGE))
+
+    def vectors(self, ids: tf.RaggedTensor, states: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
+        """Unit vectors [batch, size].
+
+        Args:
+          ids: [batch, (time)], with no empty row.
+          states: The encoder's, for each of those tokens [all the tokens, state size].
+          pooled: [batch, state size]
+        """
+        weights = 2 * tf.sigmoid(self.gate(states)) * once_each(ids)[:, None]
+        rows = weights * gather_rows(self.table.value, ids.values)
+        bag = tf.math.l2_normalize(tf.math.segment_sum(rows, ids.value_rowids()), axis=1)
+        hidden = tf.nn.relu(self.hidden(_INPUT_SCALE * bag))
+        correction = self.correction(tf.concat([hidden, pooled], axis=1))
+        return tf.math.l2_normalize(bag + _OUTPUT_SCALE * correction, axis=1)
+
+
+def once_each(ids: tf.RaggedTensor) -> tf.Tensor:
+    """Weights [all the tokens] under which a token that a sentence repeats counts once."""
+    keys = tf.cast(ids.value_rowids(), tf.int64) * 2**32 + tf.cast(ids.values, tf.int64)
+    _, places, counts = tf.unique_with_counts(keys)
+    return 1 / tf.cast(tf.gather(counts, places), tf.float32)
+
+
+def _dense(inputs: int, units: int) -> keras.layers.Dense:
+    layer = keras.layers.Dense(units, kernel_initializer="zeros", dtype="float32")
+    layer.build((None, inputs))
+    return layer

@@ -1,0 +1,48 @@
+"""A student's first meaning table, which comes from its teacher by least squares."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import sparse
+
+from fakesent_tf.layers.meaning import ROW_LENGTH
+from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
+
+_SMOOTHING = 3e-3  # Arora et al.'s (2017) `a`: a token of this frequency has half its weight.
+_PENALTY = 0.1  # Of the mean variance.
+
+
+def starting_table(
+    alone: np.ndarray,
+    inputs: np.ndarray,
+    counts: np.ndarray,
+    examples: Iterable[tuple[sparse.csr_array, np.ndarray]],
+) -> np.ndarray:
+    """A table [tokens, teacher dim] whose sums point near the teacher's sentence vectors.
+
+    It is one linear map of what is known of each token, so it suits tokens that the corpus lacks.
+
+    Args:
+      alone: The teacher's vector for each token by itself [tokens, teacher dim], or zeros.
+      inputs: The student's input vectors [tokens, size].
+      counts: Each token's uses in the corpus [tokens].
+      examples: Chunks of sentences: their tokens [n, tokens], and their vectors [n, teacher dim].
+    """
+    weights = _SMOOTHING / (_SMOOTHING + counts / counts.sum())
+    weights[: len(SPECIAL_TOKENS)] = 0
+    features = np.hstack([_centred(alone), _centred(inputs)]) * weights[:, None].astype(np.float32)
+    gram, cross = np.zeros((features.shape[1],) * 2), np.zeros((features.shape[1], alone.shape[1]))
+    for tokens, targets in examples:
+        sums = unit_length(tokens @ features)
+        gram += sums.T @ sums
+        cross += sums.T @ targets.astype(np.float32)
+    ridge = (_PENALTY * gram.trace() / len(gram) + 1e-9) * np.eye(len(gram))
+    table = features @ np.linalg.solve(gram + ridge, cross).astype(np.float32)
+    return table * ROW_LENGTH / max(np.linalg.norm(table, axis=1).mean(), 1e-9)
+
+
+def _centred(rows: np.ndarray) -> np.ndarray:
+    """Unit rows, less what they all share. Rows of zeros stay zeros."""
+    known = rows.any(axis=1, keepdims=True)
+    return unit_length(known * (rows - rows.sum(axis=0) / max(int(known.sum()), 1)))

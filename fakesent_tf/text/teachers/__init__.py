@@ -1,0 +1,1 @@
+"""Teachers: functions from sentences to vectors, whatever runs them. Internal."""
