@@ -12,6 +12,7 @@ import zipfile
 import numpy as np
 import pytest
 from samples import ROOT, TEXTS, as_flags, output_of, python, sentences, write_lines
+from tiny_teachers import bag_teacher
 
 import fakesent_tf
 from fakesent_tf.cli.main import COMMANDS, execute
@@ -107,12 +108,12 @@ def test_the_python_of_the_readme_and_the_export_page_runs(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(drop_run, tmp_path / "runs/drop")
-    (tmp_path / "books").mkdir()
-    shutil.copy(drop_settings["corpus"], tmp_path / "books")
+    write_lines(tmp_path / "tickets.csv", ["text", *sentences(60)])
     tiny = {"word_vectors": drop_settings["word_vectors"], "hidden_size": 8, "max_steps": 2}
+    tiny["teacher"] = bag_teacher
     train = fakesent_tf.train
     monkeypatch.setattr(fakesent_tf, "train", lambda **given: train(**given | tiny), raising=False)
-    for page, run in ("README.md", "runs/joint"), ("docs/export.md", "runs/drop"):
+    for page, run in ("README.md", "runs/distill"), ("docs/export.md", "runs/drop"):
         snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
         names = {}
         exec("\n".join(snippets), names)
