@@ -1,7 +1,8 @@
 """Trains and scores the students of docs/recipe.md, and prints each one's scores as JSON.
 
-    python benchmarks/distill.py --corpus=general/ --data_dir=senteval --probing_dir=probing-novels \
-        --word_vectors=vectors.txt.gz --domains=domains/ base teacher banking77
+    python benchmarks/distill.py --corpus=general/ --data_dir=senteval \
+        --probing_dir=probing-novels --word_vectors=vectors.txt.gz --domains=domains/ \
+        base banking77
 
 A run that is finished isn't trained again. With --dev it scores development data only, for
 choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
@@ -9,6 +10,7 @@ choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
 
 import argparse
 import json
+import random
 import subprocess
 import sys
 import time
@@ -25,10 +27,12 @@ from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.validation import validation_scorer
 from fakesent_tf.readers.tables import read_table
 from fakesent_tf.runs.teaching import open_teacher
+from fakesent_tf.support import files
 from fakesent_tf.support.arrays import unit_length
 
 # These have the same steps and sentences, so they compare whatever else the machine is doing.
-_SHORT = {"max_steps": 2_400, "max_sentences": 54_000}
+_SHORT = {"max_steps": 1_200, "corpus": "sample.txt"}
+_SAMPLE_SENTENCES = 20_000
 RUNS = {
     "base": {"preset": "base"},
     "small": {},
@@ -39,8 +43,17 @@ RUNS = {
 }
 
 
+def sample(flags):
+    path = flags.work_dir / _SHORT["corpus"]
+    texts = [text for (text,) in fakesent_tf.preview(flags.corpus, limit=0)]
+    files.write_text(path, "\n".join(random.Random(0).sample(texts, _SAMPLE_SENTENCES)))
+    return path
+
+
 def train(name, flags, **settings):
     folder = flags.work_dir / name
+    if settings.get("corpus") == _SHORT["corpus"]:
+        settings["corpus"] = sample(flags)
     timing = folder / "whole-command.txt"
     if not (folder / "metrics.json").exists():
         settings = {"objective": "distill", "corpus": flags.corpus, "run_dir": folder} | settings

@@ -70,7 +70,15 @@ def probing(records):
 
 
 def training(records):
-    yield ["Encoder", "Dim", "Steps", "Detection accuracy", "Neighbours picked", "Perplexity", "CPU"]
+    yield [
+        "Encoder",
+        "Dim",
+        "Steps",
+        "Detection accuracy",
+        "Neighbours picked",
+        "Perplexity",
+        "CPU",
+    ]
     formats = {
         "steps": "{:,}",
         "validation_accuracy": "{:.1f}%",

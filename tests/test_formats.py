@@ -1,6 +1,7 @@
 """What earlier releases wrote still opens. An archive is named for its format version."""
 
 import json
+import os
 import pickle
 import shutil
 import zipfile
@@ -56,7 +57,11 @@ def test_a_joint_run_on_word_pieces_and_its_export(pieces):
 
 
 def test_an_unfinished_run_ends_as_it_would_have(pieces, no_export):
-    model = fakesent_tf.train(**pieces["unfinished_settings"])
+    os.mkdir("books")  # That release left the README of a folder out.
+    shutil.move("corpus.txt", "books")
+    with open("books/README.md", "w") as readme:
+        readme.write("These are my books.")
+    model = fakesent_tf.train(**pieces["unfinished_settings"] | {"corpus": "books"})
     assert json.loads((model.run_dirs[0] / "metrics.json").read_text())["resumed_from_step"] == 6
     np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["finished"], atol=1e-4)
 

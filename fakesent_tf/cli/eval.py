@@ -43,7 +43,7 @@ def run(values: flags.FlagValues) -> None:
     from fakesent_tf.eval import EvaluationError, evaluate, format_results
 
     paths, model = split_paths(options.required(values, "model")), options.load_model(values)
-    one_run = len(paths) == len(model.run_dirs) == 1
+    one_run = len(paths) == len(model.run_dirs) == 1 and not values.dim
     default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
     try:
         results = evaluate(

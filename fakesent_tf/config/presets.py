@@ -92,6 +92,9 @@ def _check_together(config: Config, named: set[str]) -> None:
         "--expand_vectors extends a learned vocabulary: add --word_vectors=none.": (
             config.expand_vectors and pretrained
         ),
+        "--expand_vectors can't extend a student, whose words also need rows of meaning.": (
+            config.expand_vectors and config.row.teacher
+        ),
         "--embedding_size is for learned vectors: add --word_vectors=none, or leave it out.": (
             "embedding_size" in named and pretrained
         ),

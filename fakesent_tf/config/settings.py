@@ -41,7 +41,8 @@ class ReadOptions:
         """Names the flags that mean nothing for a file of this format."""
         unused = {
             **dict.fromkeys(("delimiter", "quotes", "header_row"), format not in ("csv", "tsv")),
-            **{"text_column": format == "text", "encoding": format == "parquet"},
+            "text_column": format == "text",
+            "encoding": format == "parquet",
             "language": not splits,
         }
         for flag in filter(unused.get, unused):

@@ -19,7 +19,7 @@ from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import Progress
 
 ColumnMaker = Callable[[list[str]], np.ndarray]  # Sentences to numbers [sentences, ...].
-_CHUNK = 1_024
+_FIRST_CHUNK, _CHUNK = 64, 1_024
 
 
 @dataclass
@@ -70,7 +70,8 @@ def fill(
         for part, size, texts, share in parts:
             end = share * time_limit
             while (done := index.rows.get(part, 0)) < size and (not done or index.seconds < end):
-                chunk = texts(np.arange(done, min(done + _CHUNK, size)))
+                count = min(max(done, _FIRST_CHUNK), _CHUNK)  # A slow teacher soon shows itself.
+                chunk = texts(np.arange(done, min(done + count, size)))
                 for name, maker in makers.items():
                     values = _checked(name, np.asarray(maker(list(chunk))), len(chunk), index)
                     _write(_path(folder, part, name), done, values)

@@ -77,7 +77,7 @@ def fingerprint(encoder: Any) -> dict[str, str]:
     """What lets a model card tell a model's own results from another's in the same folder."""
     model = getattr(encoder, "__self__", encoder)
     if not hasattr(model, "as_layer"):
-        return {}
+        return {"model_fingerprint": ""}
     from fakesent_tf.model import ensemble_of  # It loads TensorFlow, which a function may not need.
 
     return {"model_fingerprint": ensemble_of(model).fingerprint()}

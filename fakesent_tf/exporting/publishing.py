@@ -4,6 +4,7 @@ import errno
 import json
 import tarfile
 from collections.abc import Sequence
+from os.path import getmtime
 from pathlib import Path
 from typing import Any
 
@@ -120,15 +121,17 @@ def _take_next_number(partial: Path, export_dir: Path) -> Path:
 
 
 def _recorded_scores(folder: RunFolder, model: Ensemble) -> dict[str, Any]:
+    path = folder.evaluation / layout.RESULTS
     try:
-        results = json.loads((folder.evaluation / layout.RESULTS).read_bytes())
+        results, is_newer = json.loads(path.read_bytes()), getmtime(path) >= getmtime(folder.model)
     except (OSError, ValueError):
-        results = {}
+        results, is_newer = {}, False
     # The file may be of an earlier model of this run, or of a pair that it was part of.
+    # Those of format 1 have only their date to show it.
     fingerprint = model.fingerprint()
     own = {
         task: {name: value for name, value in result.items() if isinstance(value, float)}
         for task, result in results.items()
-        if result.get("model_fingerprint") == fingerprint
+        if result.get("model_fingerprint", is_newer and fingerprint) == fingerprint
     }
     return (folder.read_metrics() or {}) | ({"evaluation": own} if own else {})

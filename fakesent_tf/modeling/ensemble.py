@@ -90,7 +90,7 @@ class Ensemble:
             warn(
                 f"{self._clipped:,} text(s) were clipped to their first "
                 f"{min(network.settings.max_tokens for network in self.networks):,} tokens. Split "
-                "long texts, or raise the limit: `fakesent train --init_from=MODEL --max_tokens=N`."
+                "long texts, or train a model with a higher --max_tokens."
             )
 
     def fingerprint(self) -> str:

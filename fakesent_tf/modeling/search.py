@@ -1,5 +1,6 @@
 """The texts nearest to each query, in one pass over the texts or over their stored vectors."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -83,6 +84,7 @@ def _read(
             + (f"If they lie in its teacher's space, add --dim={width}." if fits else _REMEDY)
         )
     first, told, chunks = 0, False, chunked(texts)
+    recent: deque[float] = deque(maxlen=_CHECKED_ROWS)  # A short last chunk isn't judged alone.
     for chunk in chunks:
         first += len(chunk)
         if first > count:
@@ -92,7 +94,7 @@ def _read(
         if not np.isfinite(vectors).all():
             raise InputError(f"{name} holds NaN or infinity. {_REMEDY}")
         vectors = unit_length(vectors)
-        if (cosine := _checked(model, chunk, vectors, name)) and not told:
+        if (cosine := _checked(model, chunk, vectors, name, recent)) and not told:
             say(
                 f"{name} isn't this model's, but lies in its teacher's space (cosine {cosine:.2f})."
             )
@@ -102,14 +104,17 @@ def _read(
         raise InputError(f"{name} has {count:,} vectors, but there are {total:,} texts. {_REMEDY}")
 
 
-def _checked(model: Ensemble, texts: list[str], vectors: np.ndarray, name: str) -> float | None:
+def _checked(
+    model: Ensemble, texts: list[str], vectors: np.ndarray, name: str, recent: deque[float]
+) -> float | None:
     """None for the model's own vectors. For its teacher's, the mean cosine with its own."""
     filled = np.flatnonzero([bool(text.strip()) for text in texts])
     rows = filled[np.linspace(0, len(filled) - 1, min(len(filled), _CHECKED_ROWS)).astype(int)]
     own = model.unit_vectors([texts[row] for row in rows], warn_of_clips=False)
     if (np.linalg.norm(own - vectors[rows], axis=1) < _SAME).all():
         return None
-    cosine = float((own * vectors[rows]).sum(axis=1).mean())
+    recent.extend((own * vectors[rows]).sum(axis=1))
+    cosine = float(np.mean(recent))
     if model.encoder.dim == model.teacher_dim and cosine >= _SAME_SPACE:
         return cosine
     raise InputError(

@@ -16,28 +16,21 @@ def vocabulary_of(network: Network) -> Vocabulary:
     )
 
 
-def keeps_meaning(source: Network, target: Network) -> bool:
-    """Whether both are students in the space of one teacher."""
-    old, new = source.encoder.meaning, target.encoder.meaning
-    same_name = source.settings.teacher == target.settings.teacher
-    return bool(old and new and same_name and old.size == new.size)
-
-
-def transfer(source: Network, target: Network) -> None:
+def transfer(source: Network, target: Network, keep_meaning: bool) -> None:
     """Rows follow their tokens, since the target may know more of them."""
     old, new = source.encoder, target.encoder
     old_tokens, new_tokens = (np.array(part.tokens.split("\n"), object) for part in (old, new))
     copy_rows(old.embedding.offsets, old_tokens, new.embedding.offsets, new_tokens)
     copy_weights(old.rnn, new.rnn)
-    if old.meaning and new.meaning and keeps_meaning(source, target):
+    if old.meaning and new.meaning and keep_meaning:
         new.meaning.table.assign(np.zeros(new.meaning.table.shape, np.float32))
         copy_rows(old.meaning.table, old_tokens, new.meaning.table, new_tokens)
         for name in "gate", "hidden", "correction":
             copy_weights(getattr(old.meaning, name), getattr(new.meaning, name))
     elif old.meaning:
         warn(
-            f"--init_from is a student of {source.settings.teacher}, and this run isn't. Its "
-            "recurrent layer is kept, but not the part of its vectors that it learned from that."
+            f"--init_from is a student of {source.settings.teacher}, and this run has another "
+            "teacher or none. Its recurrent layer is kept, but not the meaning that it learned."
         )
     kept = target.objective.keep(source.objective, new_tokens, old_tokens)
     if target.objective.weights and not kept:

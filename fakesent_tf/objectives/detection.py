@@ -66,7 +66,7 @@ class Detection(Objective):
 
     def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
         """For each share of real sentences to keep, the score to reject below, and its catch."""
-        if "real_odds" not in measures:
+        if "fake_odds" not in measures:
             return {}
         real, fake = (np.cumsum([0, *measures[name]]) for name in ("real_odds", "fake_odds"))
         edges = expit(np.linspace(-_WIDEST_ODDS, _WIDEST_ODDS, _BINS + 1))
@@ -85,7 +85,8 @@ class Detection(Objective):
     def account(self, metrics: dict[str, Any]) -> list[str]:
         if "validation_accuracy" not in metrics:
             return []
-        accuracy, sentences = metrics["validation_accuracy"], metrics["corpus"]["validation"]
+        accuracy = metrics["validation_accuracy"]
+        sentences = metrics.get("heldout_sentences", metrics["corpus"]["validation"])
         return [
             f"Held-out accuracy: {accuracy:.1f}% at telling real from fake, on {sentences:,} "
             "sentences (chance is 50%).",

@@ -16,7 +16,7 @@ from fakesent_tf.readers.tables import Table, read_table, suffix_format
 from fakesent_tf.storage.outputs import is_run, owner_of
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
 
 
 def corpus_files(corpus: Sequence[str]) -> list[str]:
@@ -42,10 +42,17 @@ def _folder_files(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
     files = list(filter(os.path.isfile, _users_matches(os.path.join(glob.escape(path), "**"))))
-    known, others = [*filter(suffix_format, files)], [f for f in files if not suffix_format(f)]
-    if known and others:
-        say(f"Left out {len(others):,} other file(s), such as {others[0]}. A glob includes them.")
-    return known or files
+    known = {*filter(suffix_format, files)}
+    if all(map(is_markdown, known)):  # A README mustn't displace texts that have no suffix.
+        known |= {file for file in files if known and not Path(file).suffix}
+    if known and (others := [file for file in files if file not in known]):
+        tell = warn if len(others) > len(known) else say
+        tell(f"Left out {len(others):,} other file(s), such as {others[0]}. A glob includes them.")
+    return [file for file in files if file in known or not known]
+
+
+def is_markdown(file: str) -> bool:
+    return bool({".md", ".markdown"} & {*Path(file.lower()).suffixes})
 
 
 def _users_matches(pattern: str) -> list[str]:

@@ -70,7 +70,7 @@ class Table(NamedTuple):
     def cell(self, cells: dict[str, str], column: str) -> str:
         if isinstance(cell := cells.get(column, ""), _Nested):
             raise InputError(
-                f"{self.name}: {column!r} holds a list of records or lists, not a text. Save its "
+                f"{self.name}: {column!r} holds a list of several items, not a text. Save its "
                 f"items one to a line, as `jq -c '.{column}[]'` does, or name another column."
             )
         return cell
@@ -150,6 +150,9 @@ def _json_rows(lines: Lines) -> Rows:
     else:
         whole = _load(lines.name, "\n".join(line for _, line in lines.numbered))
         records = whole if isinstance(whole, list) else [whole]
+        for key, value in whole.items() if isinstance(whole, dict) else ():
+            if isinstance(value, list) and sum(" " in str(item) for item in value) > 1:
+                records = [records[0] | {key: [value]}]  # They may be rows, so are never joined.
         # An object with no text of its own only wraps its list, as in {"data": [...]}.
         if isinstance(whole, dict) and str not in map(type, whole.values()):
             lists = [value for value in whole.values() if isinstance(value, list)]

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from fakesent_tf.config.rules import rules
 from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.readers import sentences as prose
-from fakesent_tf.readers.reading import corpus_files, fingerprint, read_corpus
+from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
 from fakesent_tf.support.arrays import each_text
 from fakesent_tf.support.messages import warn
 
@@ -24,10 +24,15 @@ class Corpus(NamedTuple):
 
 
 @contextmanager
-def open_corpus(config: Config, given: Iterable[Any] | None, scratch: Path) -> Iterator[Corpus]:
+def open_corpus(
+    config: Config, given: Iterable[Any] | None, scratch: Path, record: dict[str, Any] | None = None
+) -> Iterator[Corpus]:
     """`given` sentences wait in a file in `scratch`, since a generator can be read only once."""
     if given is None:
         paths = corpus_files(config.corpus)
+        if record and record.get("may_lack_markdown") and any(map(is_markdown, paths)):
+            others = [path for path in paths if not is_markdown(path)]
+            paths = others if fingerprint(others) == record["corpus_fingerprint"] else paths
         name = paths[0] + " and the rest" * (len(paths) > 1)
         yield Corpus(name, paths, fingerprint(paths), lambda: read_corpus(paths, config))
         return

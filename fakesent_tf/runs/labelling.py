@@ -9,7 +9,7 @@ from fakesent_tf.data.prepared import open_texts
 from fakesent_tf.modeling.network import objective_class, read_network
 from fakesent_tf.runs import teaching
 from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support.messages import duration, say
+from fakesent_tf.support.messages import duration, say, warn
 from fakesent_tf.text.teachers.teacher import Teacher
 
 # The share of a time limit by which each part ends. A student gains more from training longer
@@ -32,6 +32,7 @@ def label(config: Config, folder: RunFolder, teacher: Teacher | None, fits_table
         columns.Part.of_sentences("training", texts["training"], _TRAINING_ENDS, most),
     ]
     if teacher:
+        teaching.check_same_teacher(teacher, folder.prepared, parts[0])
         makers = makers | {teaching.COLUMN: teacher}
     if fits_table:
         student = read_network(folder.initial_model)
@@ -45,6 +46,10 @@ def label(config: Config, folder: RunFolder, teacher: Teacher | None, fits_table
     index.whole = True
     index.save(folder.prepared)
 
+    if config.max_minutes and index.seconds > 60 * config.max_minutes / 2:
+        warn(
+            f"Preparation took {duration(index.seconds)}, which leaves little to train. Raise --max_minutes."
+        )
     done, there = index.rows["training"], len(texts["training"])
     say(
         f"Ran the {' and '.join(makers)} on {done:,} sentences, in {duration(index.seconds)}."

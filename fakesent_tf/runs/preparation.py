@@ -13,9 +13,9 @@ from fakesent_tf.data import prepared
 from fakesent_tf.data.census import Census
 from fakesent_tf.modeling.network import Network, new_encoder, objective_class, read_network
 from fakesent_tf.modeling.sizing import check_memory
-from fakesent_tf.modeling.transfer import keeps_meaning, transfer, vocabulary_of
+from fakesent_tf.modeling.transfer import transfer, vocabulary_of
 from fakesent_tf.runs.corpus import Corpus
-from fakesent_tf.runs.teaching import Sources
+from fakesent_tf.runs.teaching import Sources, is_student_of
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say, warn
@@ -38,6 +38,7 @@ def prepare(
     trained = read_network(config.init_from) if config.init_from else None
     if config.expand_vectors:
         locate(config.expand_vectors, config.lowercase)
+    teacher_dim = sources.teacher.dim if sources.teacher else None
     census = _census(config, corpus, folder)
     counts = census.word_counts()
     if trained:
@@ -47,7 +48,7 @@ def prepare(
     if config.expand_vectors:  # Better to fail now than after the training.
         vocabulary.shared_words(words.tokens, outside_vectors(config))
 
-    encoder = new_encoder(config, words) | {"teacher_dim": sources.teacher_dim}
+    encoder = new_encoder(config, words) | {"teacher_dim": teacher_dim}
     if added := _word_mean(config, sources, trained, counts):
         encoder["word_mean"] = {"tokens": "\n".join(added.tokens), "size": added.table.shape[1]}
     lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)
@@ -67,10 +68,13 @@ def prepare(
     if added and network.encoder.word_mean:
         network.encoder.word_mean.table.assign(added.table)
     del words, added, counts, lexicon
+    goes_on = False
     if trained:
-        transfer(trained, network)
+        texts = census.heldout()[1]
+        goes_on = bool(sources.teacher and is_student_of(trained, sources.teacher, texts))
+        transfer(trained, network, keep_meaning=goes_on)
     network.write(folder / layout.INITIAL_MODEL)
-    needs_table = bool(sources.teacher_dim) and not (trained and keeps_meaning(trained, network))
+    needs_table = bool(teacher_dim) and not goes_on
     return {"corpus": report, "vocabulary": coverage, "needs_starting_table": needs_table}
 
 
@@ -78,7 +82,7 @@ def _word_mean(
     config: Config, sources: Sources, trained: Network | None, counts: dict[str, int]
 ) -> WordVectors | None:
     """The word vectors whose mean a student appends."""
-    if trained and sources.teacher_dim and (old := trained.encoder.word_mean):
+    if trained and sources.teacher and (old := trained.encoder.word_mean):
         return WordVectors(old.tokens.split("\n"), old.table.numpy())
     if not sources.word_mean:
         return None

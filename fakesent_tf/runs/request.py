@@ -65,6 +65,11 @@ class Request:
         )
 
     def lacks(self, keyword: str, recorded: str) -> SettingsError:
+        if not self.has_begun:
+            return SettingsError(
+                f"--init_from was trained with {keyword}={recorded}, which can't be stored. "
+                f"Name a {keyword} for this run."
+            )
         return SettingsError(
             f"{self.folder.path} began with {keyword}={recorded}, which can't be stored. To go on, "
             f"pass it again: fakesent_tf.train(run_dir={str(self.folder.path)!r}, {keyword}=...)."
@@ -76,8 +81,8 @@ class Request:
                 f"corruption= takes a function. Received: {settings['corruption']!r}."
             )
         names = {
-            name: stand_in(getattr(function, "__name__", type(function).__name__))
-            for name, function in self._functions.items()
+            name: stand_in(getattr(settings[name], "__name__", type(settings[name]).__name__))
+            for name in self._functions
         }
         if self.sentences is None:
             return names

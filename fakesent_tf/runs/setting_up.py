@@ -30,7 +30,7 @@ def set_up(request: Request) -> None:
     if record and folder.is_prepared():
         facts = _focus(config)[1] if "focus_words" in request.named else {}
         if "corpus" in request.named:  # Otherwise the shards will do, wherever the files have gone.
-            with open_corpus(config, request.sentences, folder.path) as corpus:
+            with open_corpus(config, request.sentences, folder.path, record) as corpus:
                 facts["corpus_fingerprint"] = corpus.fingerprint
         folder.check_unchanged(record, config, facts)
         if is_finished(folder, config):
@@ -42,7 +42,7 @@ def set_up(request: Request) -> None:
             raise request.lacks("sentences", config.corpus[0])
         if corruption := request.function("corruption"):
             check_own_corruption(corruption)
-        with open_corpus(config, request.sentences, folder.path) as corpus:
+        with open_corpus(config, request.sentences, folder.path, record) as corpus:
             teacher = _teacher(request)
             record = _prepare(request, corpus, teacher, record)
     if needs_columns(config, folder):

@@ -13,10 +13,11 @@ from fakesent_tf.config.settings import DEFAULT_VECTORS, Config
 from fakesent_tf.data.columns import ColumnIndex, Part
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.model import load
+from fakesent_tf.modeling.ensemble import Ensemble
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.modeling.starting_table import starting_table
 from fakesent_tf.storage import layout
-from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.arrays import batched, unit_length
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.text.teachers.hub import hub_teacher
 from fakesent_tf.text.teachers.teacher import Embed, Teacher
@@ -25,6 +26,7 @@ from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 from fakesent_tf.text.vectors import VectorSource, locate
 
 COLUMN, TOKENS = "teacher", "tokens"  # The column of its vectors, and the part that is not text.
+_SAME_SPACE = 0.5  # A mean cosine. Unrelated spaces have about 0.
 FITTED_SENTENCES = 40_000  # The most that a starting table is fitted to.
 
 
@@ -33,7 +35,7 @@ class Sources(NamedTuple):
 
     tokens: VectorSource | None = None  # None to learn them, or to keep those of --init_from.
     word_mean: VectorSource | None = None
-    teacher_dim: int | None = None
+    teacher: Teacher | None = None
 
 
 def open_teacher(name: str, function: Embed | None) -> Teacher:
@@ -53,15 +55,35 @@ def open_teacher(name: str, function: Embed | None) -> Teacher:
 
 def sources(config: Config, teacher: Teacher | None) -> Sources:
     """A student reads its teacher's word pieces. A file of word vectors then only adds its mean."""
-    teacher_dim = teacher.dim() if teacher else None
     if config.learns_vectors or config.init_from:
-        return Sources(teacher_dim=teacher_dim)
+        return Sources(teacher=teacher)
     is_default = config.word_vectors == DEFAULT_VECTORS
     named = None if is_default else locate(config.word_vectors, config.lowercase)
     if teacher and teacher.pieces and not (named and named.subwords):
         with suppress(InputError):  # It has a vocabulary, but not the weights that go with it.
-            return Sources(locate(teacher.pieces, config.lowercase), named, teacher_dim)
-    return Sources(named or locate(DEFAULT_VECTORS, config.lowercase), None, teacher_dim)
+            return Sources(locate(teacher.pieces, config.lowercase), named, teacher)
+    return Sources(named or locate(DEFAULT_VECTORS, config.lowercase), None, teacher)
+
+
+def is_student_of(network: Network, teacher: Teacher, texts: list[str]) -> bool:
+    """Judged by their vectors, since one teacher has many names and two functions may share one."""
+    if not (meaning := network.encoder.meaning) or meaning.size != teacher.dim:
+        return False
+    texts = texts[:: 1 + len(texts) // 64]
+    own = Ensemble([network]).unit_vectors(texts, warn_of_clips=False)[:, : meaning.size]
+    return bool((unit_length(own) * teacher(texts)).sum(axis=1).mean() > _SAME_SPACE)
+
+
+def check_same_teacher(teacher: Teacher, folder: Path, first: Part) -> None:
+    """Before a pass goes on, since one column mustn't mix two teachers' spaces."""
+    column = ColumnIndex.open(folder).columns(folder, first.name).get(COLUMN)
+    if column and len(rows := np.arange(min(column.shape[0], 8))):
+        old, new = column.read(rows), teacher(first.texts(rows))
+        if old.shape != new.shape or np.linalg.norm(np.float32(old - new), axis=1).mean() > 0.5:
+            raise InputError(
+                f"The teacher {teacher.name} doesn't give the vectors that this run began with. "
+                "Pass that teacher again, or start anew with --overwrite."
+            )
 
 
 def token_part(network: Network, folder: Path, share: float) -> Part:

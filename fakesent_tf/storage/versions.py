@@ -32,6 +32,8 @@ def current_network(config: dict[str, Any]) -> dict[str, Any]:
 def current_record(name: str, record: dict[str, Any]) -> dict[str, Any]:
     """A run's record in any format, as the present one has it."""
     check_version(name, record["format_version"])
-    if record["format_version"] == 1 and "checkpoint_steps" not in record.get("named_settings", ()):
-        record["settings"]["checkpoint_steps"] = None  # It recorded a default of 200.
+    if record["format_version"] == 1:
+        record["may_lack_markdown"] = True  # It left those files of a folder out.
+        if "checkpoint_steps" not in record.get("named_settings", ()):
+            record["settings"]["checkpoint_steps"] = None  # It recorded a default of 200.
     return record

@@ -89,6 +89,7 @@ class Trainer:
             "seconds": state.seconds,
             "examples_per_second": state.examples / (state.seconds or 1),
             "setbacks": state.setbacks,
+            "heldout_sentences": sum(len(batch.ids) for batch in self._validation),
             "validation_loss": None,
             **{
                 name: x for name, x in best.items() if name.startswith(("validation", "downstream"))

@@ -17,6 +17,8 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import Prepared, open_texts
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.runs.teaching import is_student_of
+from fakesent_tf.text.teachers.teacher import Teacher
 
 UNSEEN = sentences(100, seed=5)
 
@@ -111,11 +113,18 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
         file.write(b"what a killed process left")
     with pytest.raises(FakesentError, match="began with teacher=<Python flaky>"):
         fakesent_tf.train(run_dir=tmp_path)
+
+    def impostor(texts):
+        return -bag_teacher(texts)
+
+    impostor.__name__ = "flaky"
+    with pytest.raises(FakesentError, match="doesn't give the vectors that this run began with"):
+        fakesent_tf.train(**settings | {"teacher": impostor})
     fakesent_tf.train(callbacks=lambda row: True, **settings)
     resumed = fakesent_tf.train(run_dir=tmp_path)  # Now it needs neither teacher nor corpus.
     np.testing.assert_array_equal(resumed.encode(TEXTS), student.encode(TEXTS))
     sizes = map(len, open_texts(tmp_path / "prepared").values())
-    assert len(seen) == 3 + len(WORDS) + sum(sizes)  # A trial, each token, each sentence: once.
+    assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
 
 
 def test_a_time_limit_covers_a_slow_teacher(settings, tmp_path, monkeypatch, capsys, no_export):
@@ -131,9 +140,9 @@ def test_a_time_limit_covers_a_slow_teacher(settings, tmp_path, monkeypatch, cap
     limits = {"max_steps": None, "max_minutes": 2, "teacher": slow, "corpus": corpus}
     fakesent_tf.train(run_dir=tmp_path, callbacks=lambda row: True, **settings | limits)
     data = Prepared.open(tmp_path / "prepared")
-    assert len(data.training) == 300 and 0.25 * 120 <= data.seconds < 0.5 * 120
+    assert len(data.training) == 228 and 0.25 * 120 <= data.seconds < 0.5 * 120
     assert "left out" in capsys.readouterr().err
-    windows, _ = data.training.read(np.arange(300), [0])
+    windows, _ = data.training.read(np.arange(228), [0])
     assert len({window[0][1][:4] for window in windows}) == 4  # Every first word, though sorted.
 
 
@@ -142,6 +151,13 @@ def test_init_from_keeps_a_student_on_two_replicas(run, student, settings, tmp_p
     adapted = fakesent_tf.train(run_dir=tmp_path, **settings | more)
     np.testing.assert_array_equal(adapted.untrained_twin().encode(TEXTS), student.encode(TEXTS))
     assert 0 < np.abs(adapted.encode(UNSEEN) - student.encode(UNSEEN)).max() < 0.01
+
+
+def test_a_teacher_is_known_by_its_vectors_and_not_by_its_name(student):
+    def knows(function):
+        return is_student_of(network_of(student), Teacher("any", function), UNSEEN)
+
+    assert knows(lambda texts: 2 * bag_teacher(texts)) and not knows(lambda t: -bag_teacher(t))
 
 
 def test_the_walk_through_runs_on_a_teachers_pieces_with_word_vectors(

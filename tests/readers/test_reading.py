@@ -403,3 +403,16 @@ def test_flags_that_mean_nothing_for_a_file_are_named(tmp_path, capsys):
         line.split()[1] for line in capsys.readouterr().err.splitlines() if "no effect" in line
     ]
     assert warned == ["--delimiter", "--header_row", "--language"]
+
+
+def test_a_lone_records_list_of_sentences_is_not_joined(tmp_path):
+    path = saved(tmp_path, "a.json", json.dumps({"version": "1.0", "data": LINES}))
+    with pytest.raises(FakesentError, match="'data' holds a list"):
+        read(path)
+    assert read(saved(tmp_path, "b.json", json.dumps({"data": LINES}))) == LINES
+
+
+def test_a_readme_does_not_displace_texts_with_no_suffix(tmp_path):
+    saved(tmp_path, "README.md", LINES[0])
+    saved(tmp_path, "part-0", "\n".join(LINES[1:]))
+    assert read(tmp_path) == LINES

@@ -2,12 +2,13 @@
 
 import json
 import logging
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
-from samples import TEXTS, sentences
+from samples import ROOT, TEXTS, sentences
 
 import fakesent_tf
 from fakesent_tf import FakesentError
@@ -82,3 +83,15 @@ def test_messages_go_to_the_logger(corpus, monkeypatch, tmp_path, capsys):
     next(fakesent_tf.preview(corpus))
     handler.close()
     assert "Reading" in (tmp_path / "log").read_text() and not capsys.readouterr().err
+
+
+def test_the_training_pages_example_runs(settings, monkeypatch):
+    train, tiny = fakesent_tf.train, settings | {"max_steps": 2}
+    monkeypatch.setattr(fakesent_tf, "train", lambda **given: train(**given | tiny), raising=False)
+    (snippet,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL
+    )
+    exec(snippet, names := {"texts": sentences(60)})
+    assert (
+        names["model"].thresholds == {}
+    )  # No sentence here has "is" or "are", so none has a fake.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,5 +48,6 @@ class Teacher:
             )
         return unit_length(vectors).astype(np.float16)
 
+    @cached_property
     def dim(self) -> int:
         return self(list(_SAMPLES)).shape[1]
