@@ -47,9 +47,7 @@ def label(config: Config, folder: RunFolder, teacher: Teacher | None, fits_table
     index.save(folder.prepared)
 
     if config.max_minutes and index.seconds > 60 * config.max_minutes / 2:
-        warn(
-            f"Preparation took {duration(index.seconds)}, which leaves little to train. Raise --max_minutes."
-        )
+        warn("Preparation took over half of --max_minutes. Raise that, to leave time to train.")
     done, there = index.rows["training"], len(texts["training"])
     say(
         f"Ran the {' and '.join(makers)} on {done:,} sentences, in {duration(index.seconds)}."
