@@ -21,7 +21,7 @@ from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer, Tokens
 
 # A student's other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing;
 # longer, they would cost the cosine its sense.
-_STATES_LENGTH, _TOKENS_LENGTH, _WORDS_LENGTH = 0.25, 0.4, 0.2
+_STATES_LENGTH, _TOKENS_LENGTH, _WORDS_LENGTH = 0.2, 0.4, 0.2
 
 
 class _States(NamedTuple):
@@ -83,6 +83,7 @@ class SentenceEncoder(TextLayer):
         self.meaning, self.word_mean = None, None
         if teacher_dim:
             self.meaning = Meaning(tokens.count("\n") + 1, self.state_size, teacher_dim)
+            self.full_dim += self.state_size * (encoder == "bilstm")
         if word_mean:
             check_options(WordMean, word_mean)
             self.word_mean = WordMean(**word_mean)
@@ -125,6 +126,8 @@ class SentenceEncoder(TextLayer):
         if self.mean_states:
             means = [half.reduce(tf.math.segment_mean) for half in states]
             parts.append((tf.concat(means, axis=1), _STATES_LENGTH))
+        if self.meaning and self.kind == "bilstm":  # They tell how a text starts and ends.
+            parts.append((tf.concat([half.last() for half in states], axis=1), _STATES_LENGTH))
         if self.mean_vectors:
             mean = self._sum_of_distinct(ids) if self.meaning else self.mean_of_tokens(ids)
             parts.append((mean, _TOKENS_LENGTH))

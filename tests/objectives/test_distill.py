@@ -50,7 +50,7 @@ def student(run):
 
 
 def test_it_learns_the_teachers_vectors_and_to_detect_fakes(run, student):
-    assert (student.teacher_dim, student.dim) == (DIM, DIM + 16 + 16 + 6)
+    assert (student.teacher_dim, student.dim) == (DIM, DIM + 3 * 16 + 6)
     assert 0.7 < cosine_with_teacher(student.untrained_twin()) < 0.98 < cosine_with_teacher(student)
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["validation_teacher_cosine"] > 0.98 and metrics["validation_accuracy"] > 70
@@ -74,8 +74,9 @@ def test_the_vector_follows_the_documented_formula(student, engine):
         )
         parts = [
             unit(bag + 0.006 * (both @ out + out_bias)),
-            0.25 * unit(states.max(axis=0)),
-            0.25 * unit(states.mean(axis=0)),
+            0.2 * unit(states.max(axis=0)),
+            0.2 * unit(states.mean(axis=0)),
+            0.2 * unit(np.concatenate([states[-1, :8], states[0, 8:]])),
             0.4 * unit(np.unique(inputs[1:-1], axis=0).sum(axis=0)),
         ]
         np.testing.assert_allclose(vector, np.concatenate(parts), atol=1e-5)
