@@ -13,7 +13,7 @@ EXTRAS = {
     # tensorflow_hub imports pkg_resources, which setuptools 82 removed.
     "hub": ["tensorflow-hub>=0.16.1", f"tf-keras{TENSORFLOW}", "setuptools<82"],
     "parquet": ["pyarrow>=15"],
-    "serving": ["grpcio", f"tensorflow-serving-api{TENSORFLOW}"],
+    "serving": ["cheroot>=10", "grpcio", f"tensorflow-serving-api{TENSORFLOW}"],
 }
 TOOLS = ["build", "hypothesis", "mypy", "onnx", "pytest", "pytest-xdist", "ruff", "tensorboard"]
 
@@ -28,7 +28,7 @@ setup(
     package_data={"fakesent_tf": ["py.typed"], "fakesent_tf.eval.tasks": ["downloads.tsv"]},
     install_requires=[
         f"tensorflow{TENSORFLOW}",
-        f"tensorflow-text{TENSORFLOW}",
+        "tensorflow-text~=2.21.1",
         "absl-py>=2",
         "chardet>=7",
         "filelock>=3.15",

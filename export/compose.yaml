@@ -3,7 +3,7 @@ services:
     build:
       context: .
       args:
-        TF_SERVING_VERSION: ${TF_SERVING_VERSION:-latest}
+        TF_SERVING_VERSION: ${TF_SERVING_VERSION:-2.21.0}
     init: true
     restart: unless-stopped
     # TF-Serving has no authentication, so these are published on loopback only.

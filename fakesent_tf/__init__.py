@@ -9,6 +9,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
+from fakesent_tf.support import cuda as _cuda
 from fakesent_tf.support.errors import FakesentError
 from fakesent_tf.support.import_hooks import register_with_keras as _register_with_keras
 
@@ -66,4 +67,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
+_cuda.prepare()
 _register_with_keras()

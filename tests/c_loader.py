@@ -1,5 +1,7 @@
 """Runs an export with TensorFlow's C++ loader, which is TF-Serving's, and prints the vectors.
 
+It registers no op beyond TensorFlow's own.
+
 Usage: python c_loader.py EXPORT INPUT_TENSOR OUTPUT_TENSOR SENTENCE...
 """
 
@@ -46,8 +48,6 @@ def endpoint(name):
     return Output(call("GraphOperationByName", graph, operation.encode()), int(index))
 
 
-for name in "_normalize_ops.so", "_wordpiece_tokenizer.so":
-    checked("LoadLibrary", bytes(folder_of("tensorflow_text") / "python" / "ops" / name))
 graph, tags = call("NewGraph"), (c_char_p * 1)(b"serve")
 options = call("NewSessionOptions")
 session = checked("LoadSessionFromSavedModel", options, None, export.encode(), tags, 1, graph, None)

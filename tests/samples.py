@@ -42,7 +42,7 @@ def write_vectors(path, words=WORDS, size=6):
     )
 
 
-def new_network(**settings):
+def new_network(teacher_dim=None, **settings):
     """An initialised network on WORDS, the first three learned, with no corpus and no training."""
     from fakesent_tf.modeling.network import Network, new_encoder
     from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
@@ -51,6 +51,7 @@ def new_network(**settings):
     config = resolve({"hidden_size": 4, "word_vectors": "some.txt", **settings})
     table = np.random.default_rng(1).normal(size=(len(WORDS) - 3, 5)).astype(np.float32)
     encoder = new_encoder(config, Vocabulary([*SPECIAL_TOKENS, *WORDS], table))
+    encoder["teacher_dim"] = teacher_dim
     classes = [3, 1, *range(4, 24)]
     decodes = "generate" in config.row.gives
     network = Network(config.to_record(), encoder, {"classes": len(classes)} if decodes else {})

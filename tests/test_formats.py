@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import zipfile
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -13,6 +14,8 @@ import tensorflow as tf
 from samples import ROOT
 
 import fakesent_tf
+from fakesent_tf.exporting.saved_model import unservable_ops
+from fakesent_tf.serving.watcher import Servable
 
 
 def unpacked(name, folder, monkeypatch):
@@ -51,9 +54,12 @@ def pieces(tmp_path, monkeypatch):
 
 def test_a_joint_run_on_word_pieces_and_its_export(pieces):
     model, texts = fakesent_tf.load("joint"), pieces["texts"]
-    for vectors in model.encode(texts), tf.saved_model.load("joint/export/1")(tf.constant(texts)):
-        np.testing.assert_allclose(vectors, pieces["joint"], atol=1e-5)
+    np.testing.assert_allclose(model.encode(texts), pieces["joint"], atol=1e-5)
     np.testing.assert_allclose(model.score(texts), pieces["scores"], atol=1e-5)
+    for version in Path("joint/export/1"), fakesent_tf.export(model):
+        served = Servable(version).run("serving_default", [text.encode() for text in texts])
+        np.testing.assert_allclose(served["embeddings"], pieces["joint"], atol=1e-5)
+    assert unservable_ops(Path("joint/export/1")) and not unservable_ops(version)
 
 
 def test_an_unfinished_run_ends_as_it_would_have(pieces, no_export):

@@ -7,7 +7,6 @@ import sys
 
 import tensorflow as tf
 import tensorflow_hub as hub
-import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 import tf_keras
 
 if len(sys.argv) != 2:

@@ -7,7 +7,6 @@ import sys
 
 import keras
 import tensorflow as tf
-import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
 
 if len(sys.argv) != 2:
     sys.exit(__doc__)

@@ -27,8 +27,7 @@ def _quietly(tensorflow: Any) -> Iterator[None]:
     with _standard_error_held():
         yield
         tensorflow.get_logger().setLevel(logging.ERROR)
-        for gpu in tensorflow.config.list_physical_devices("GPU"):
-            tensorflow.config.experimental.set_memory_growth(gpu, True)
+        tensorflow.config.list_physical_devices("GPU")  # The search for them is noisy too.
 
 
 @contextmanager

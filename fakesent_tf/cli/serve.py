@@ -1,4 +1,4 @@
-"""Serve exported models over gRPC, and pick up new versions.
+"""Serve exported models over gRPC and REST, and pick up new versions.
 
 It starts tensorflow_model_server if that is on PATH, and otherwise a built-in development server.
 """
@@ -15,6 +15,8 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("model_name", "fakesent", "The name to serve under.", flag_values=values)
     text = "The gRPC port; 0 picks a free one."
     flags.DEFINE_integer("port", 8500, text, 0, 65535, flag_values=values)
+    text = "Also answer TF-Serving's REST routes on this port; 0 picks a free one."
+    flags.DEFINE_integer("rest_port", None, text, 0, 65535, flag_values=values)
     text = "The address that the built-in server listens on. Default: 127.0.0.1."
     flags.DEFINE_string("host", None, text, flag_values=values)
     text = "Use the built-in server even if tensorflow_model_server is on PATH."
@@ -23,4 +25,4 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     export_dir, name = (options.required(values, flag) for flag in ("export_dir", "model_name"))
-    serve(export_dir, name, values.host, values.port, values.builtin)
+    serve(export_dir, name, values.host, values.port, values.builtin, values.rest_port)

@@ -81,6 +81,9 @@ class Config(ReadOptions):
     mean_states: bool = setting(False, "Append the mean of the encoder's states too.")
     lowercase: bool = setting(True, "Ignore letter case.")
     max_tokens: int = setting(128, "Clip texts to this many tokens.", minimum=2, maximum=100_000)
+    train_tokens: int | None = setting(
+        None, "Clip texts to this many tokens in training only.", int, minimum=2, maximum=100_000
+    )
 
     word_vectors: str = setting(
         DEFAULT_VECTORS, "A vector file, a Hugging Face model, or 'none' to learn them."
@@ -148,6 +151,10 @@ class Config(ReadOptions):
     @property
     def row(self) -> Row:
         return OBJECTIVES[self.objective]
+
+    @property
+    def training_tokens(self) -> int:
+        return min(self.max_tokens, self.train_tokens or self.max_tokens)
 
     @property
     def learns_vectors(self) -> bool:

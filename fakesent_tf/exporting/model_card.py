@@ -13,7 +13,6 @@ _USAGE = """\
 
 ```python
 import tensorflow as tf
-import tensorflow_text  # Registers the tokenizer's ops.
 
 encoder = tf.saved_model.load("PATH")  # Or hub.KerasLayer("PATH"), in a tf_keras model.
 vectors = encoder(["A sentence.", "Another."])

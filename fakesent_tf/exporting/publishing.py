@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from fakesent_tf.exporting import saved_model, warmup
 from fakesent_tf.exporting.model_card import model_card
+from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, ensemble_of, load
 from fakesent_tf.modeling.ensemble import Ensemble
 from fakesent_tf.storage import layout
@@ -87,11 +88,11 @@ def publish_model(model: Ensemble, export_dir: Path, metrics: Sequence[dict[str,
 def _verify(model: Ensemble, folder: Path) -> None:
     if ops := saved_model.unservable_ops(folder):
         raise FakesentError(
-            f"Nothing was exported: TF-Serving can't run {', '.join(ops)}. "
+            f"Nothing was exported: not every runtime has {', '.join(ops)}. "
             "Install the versions of constraints.txt, and export again."
         )
     # A GPU multiplies in TensorFloat-32, and the model runs cuDNN there while the export doesn't.
-    tolerance = 1e-2 if tf.config.get_visible_devices("GPU") else 1e-4
+    tolerance = 1e-2 if visible_gpus() else 1e-4
     reloaded = tf.saved_model.load(str(folder))
     for key, signature in reloaded.signatures.items():
         expected = model.run(key, _SAMPLES, warn_of_clips=False)

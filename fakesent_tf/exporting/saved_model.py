@@ -9,10 +9,11 @@ from tensorflow.core.protobuf import saved_model_pb2
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.modeling.ensemble import EMBED, Ensemble
 from fakesent_tf.storage import layout
+from fakesent_tf.text.tokenizer import CORE_OPS
 
 _SENTENCES = tf.TensorSpec([None], tf.string, name="sentences")
-# TF-Serving links TensorFlow's own ops, and these of tensorflow-text.
-_TEXT_OPS = {"CaseFoldUTF8", "NormalizeUTF8", "WordpieceTokenizeWithOffsets"}
+# With a signature, a list of strings becomes a tensor. Without, each new list would be traced anew.
+_ANY_STRINGS = tf.TensorSpec(None, tf.string, name="sentences")
 _NEEDS_PYTHON_OR_GPU = ("PyFunc", "EagerPyFunc", "Cudnn", "Nccl", "Xla")
 
 
@@ -27,16 +28,15 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
     root.tables = [table for part in model.networks for table in part.encoder.lookup_tables()]
 
     def serve(sentences: tf.Tensor) -> tf.Tensor:
-        return encoder.embed(sentences, Engine.SCAN)
-
-    root.serve = tf.function(serve, input_signature=[_SENTENCES], autograph=False)
+        texts = tf.reshape(sentences, tf.shape(sentences)[:1])  # Keras 2 feeds [batch, 1].
+        return encoder.embed(tf.ensure_shape(texts, [None]), Engine.SCAN, CORE_OPS)
 
     def call(sentences: tf.Tensor, training: bool = False) -> tf.Tensor:
         return root.serve(sentences)  # There is no dropout, so training changes nothing.
 
-    root.__call__ = tf.function(call, autograph=False)
-    for training in False, True, tf.TensorSpec([], tf.bool):
-        root.__call__.get_concrete_function(_SENTENCES, training)
+    root.serve = tf.function(serve, input_signature=[_ANY_STRINGS], autograph=False)
+    specs = [_ANY_STRINGS, tf.TensorSpec([], tf.bool, name="training")]
+    root.__call__ = tf.function(call, input_signature=specs, autograph=False)
 
     added = {name: text for name, (_, text) in model.signatures.items() if text}
     if added:
@@ -46,7 +46,7 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
         def compute(sentences: tf.Tensor) -> dict[str, tf.Tensor]:
             if name == EMBED:
                 return {"embeddings": root.serve(sentences)}
-            return model.outputs(name, sentences, Engine.SCAN)[0]
+            return model.outputs(name, sentences, Engine.SCAN, CORE_OPS)[0]
 
         return tf.function(compute, input_signature=[_SENTENCES], autograph=False)
 
@@ -56,13 +56,11 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
 
 
 def unservable_ops(folder: Path) -> list[str]:
-    """The ops of a SavedModel that stock TF-Serving can't run on a CPU."""
+    """The ops of a SavedModel that aren't TensorFlow's own, or that need Python or a GPU."""
     saved = saved_model_pb2.SavedModel.FromString((folder / layout.SAVED_MODEL).read_bytes())
     graph = saved.meta_graphs[0].graph_def
     nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
     ops = {node.op for node in nodes} - {body.signature.name for body in graph.library.function}
     return sorted(
-        op
-        for op in ops - _TEXT_OPS
-        if op.startswith(_NEEDS_PYTHON_OR_GPU) or not hasattr(tf.raw_ops, op)
+        op for op in ops if op.startswith(_NEEDS_PYTHON_OR_GPU) or not hasattr(tf.raw_ops, op)
     )

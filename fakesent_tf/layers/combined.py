@@ -8,7 +8,7 @@ import tensorflow as tf
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
-from fakesent_tf.text.tokenizer import Tokens
+from fakesent_tf.text.tokenizer import TextOps, Tokens
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -29,8 +29,8 @@ class CombinedEncoder(TextLayer):
         parts = [SentenceEncoder.from_config(part) for part in config["parts"]]
         return super().from_config(config | {"parts": parts})
 
-    def read(self, texts: tf.Tensor) -> list[Tokens]:
-        return [part.tokenizer.read(texts) for part in self.parts]
+    def read(self, texts: tf.Tensor, ops: TextOps) -> list[Tokens]:
+        return [part.tokenizer.read(texts, ops) for part in self.parts]
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
         pairs = zip(self.parts, tokens, strict=True)

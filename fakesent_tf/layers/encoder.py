@@ -17,7 +17,7 @@ from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
-from fakesent_tf.text.tokenizer import END, START, UNKNOWN, Tokenizer, Tokens
+from fakesent_tf.text.tokenizer import END, START, UNKNOWN, TextOps, Tokenizer, Tokens
 
 # A student's other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing;
 # longer, they would cost the cosine its sense.
@@ -115,8 +115,8 @@ class SentenceEncoder(TextLayer):
     def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
         return [part.tokenizer.table for part in (self, self.word_mean) if part]
 
-    def read(self, texts: tf.Tensor) -> list[Tokens]:
-        return [self.tokenizer.read(texts)]
+    def read(self, texts: tf.Tensor, ops: TextOps) -> list[Tokens]:
+        return [self.tokenizer.read(texts, ops)]
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
         words, ids, _ = tokens[0]

@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.layers.gpus import visible_gpus
+
 # `initialize` fills the weights from a seed; loading a model needs no QR decomposition.
 _BLANK = {"kernel_initializer": "zeros", "recurrent_initializer": "zeros"}
 UNIFORM_RANGE = 0.1
@@ -19,7 +21,7 @@ class Engine(enum.Enum):
 
     @staticmethod
     def choose(training: bool = False) -> "Engine":
-        if tf.config.get_visible_devices("GPU"):
+        if visible_gpus():
             return Engine.KERAS
         return Engine.TUNED_SCAN if training else Engine.SCAN
 
@@ -37,8 +39,10 @@ def gru(units: int, equations: str) -> keras.layers.GRU:
 
 def run_padded(layer: keras.Layer, rows: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Keras's own outputs [batch, time, units] for rows [batch, (time), size], and their mask."""
-    inputs = rows.to_tensor()
-    mask = tf.sequence_mask(rows.row_lengths(), tf.shape(inputs)[1])
+    # `to_tensor` has no GPU kernel. The padding here repeats a vector, which the mask hides.
+    mask = tf.sequence_mask(rows.row_lengths())
+    starts = tf.cast(rows.row_starts(), tf.int32)[:, None]
+    inputs = tf.gather(rows.values, tf.where(mask, starts + tf.range(tf.shape(mask)[1]), 0))
     with warnings.catch_warnings():  # Keras warns of a lost mask, though the layer does use it.
         warnings.filterwarnings("ignore", ".*does not support masking")
         return tf.cast(layer(inputs, mask=mask), tf.float32), mask

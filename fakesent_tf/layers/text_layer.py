@@ -8,7 +8,7 @@ import tensorflow as tf
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.storage.versions import check_options
 from fakesent_tf.support.machine import check_not_forked
-from fakesent_tf.text.tokenizer import Tokens
+from fakesent_tf.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
 
 
 class TextLayer(keras.Layer):
@@ -44,7 +44,7 @@ class TextLayer(keras.Layer):
         check_options(cls, config.keys() - {"name", "trainable", "kept_dim"})
         return cls(**config)
 
-    def read(self, texts: tf.Tensor) -> list[Tokens]:
+    def read(self, texts: tf.Tensor, ops: TextOps) -> list[Tokens]:
         """Strings [batch], of which there is at least one, as each encoder inside reads them."""
         raise NotImplementedError
 
@@ -59,9 +59,9 @@ class TextLayer(keras.Layer):
             vectors[:, : self.dim] if self.kept_dim else vectors, [None, self.dim]
         )
 
-    def embed(self, texts: tf.Tensor, engine: Engine) -> tf.Tensor:
+    def embed(self, texts: tf.Tensor, engine: Engine, ops: TextOps = LIBRARY_OPS) -> tf.Tensor:
         """Strings [batch], perhaps none, to vectors [batch, dim]."""
-        return self.vectors(self.read(at_least_one(texts)), engine)[: tf.size(texts)]
+        return self.vectors(self.read(at_least_one(texts), ops), engine)[: tf.size(texts)]
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         check_not_forked()

@@ -16,7 +16,7 @@ from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.machine import check_not_forked
 from fakesent_tf.support.messages import warn
-from fakesent_tf.text.tokenizer import Tokens
+from fakesent_tf.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
 
 EMBED, AVERAGE = "serving_default", "mean_word_vectors"
 _BATCH_TOKENS = 8_192
@@ -53,9 +53,11 @@ class Ensemble:
         first, *others = self.networks
         return None if others or not first.encoder.meaning else first.encoder.meaning.size
 
-    def outputs(self, name: str, texts: tf.Tensor, engine: Engine) -> tuple[Outputs, tf.Tensor]:
+    def outputs(
+        self, name: str, texts: tf.Tensor, engine: Engine, ops: TextOps
+    ) -> tuple[Outputs, tf.Tensor]:
         """In the graph: the outputs for strings [batch], and which of those were clipped."""
-        tokens = self.encoder.read(at_least_one(texts))
+        tokens = self.encoder.read(at_least_one(texts), ops)
         clipped = tf.reduce_any([read.clipped for read in tokens], axis=0)
         results = self._compute(name, tokens, engine), clipped
         return tf.nest.map_structure(lambda values: values[: tf.size(texts)], results)
@@ -111,7 +113,7 @@ class Ensemble:
 
     def _trace(self, name: str) -> Callable[[tf.Tensor], tuple[Outputs, tf.Tensor]]:
         return tf.function(
-            lambda texts: self.outputs(name, texts, Engine.choose()),
+            lambda texts: self.outputs(name, texts, Engine.choose(), LIBRARY_OPS),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )

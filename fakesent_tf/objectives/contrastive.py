@@ -48,12 +48,14 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
     roles = tf.shape(vectors)[1]
     present = tf.cast(batch.present[:, :roles], tf.float32)
     own_pairs = tf.reduce_sum(present[:, 1:])
-    vectors, there, hashes = map(global_batch, (vectors, present, _hashes(batch.ids[:, :roles])))
+    # As floats, which GPUs can gather. Clipping a neighbour doesn't change these first ones.
+    openings = tf.cast(batch.ids[:, :roles, :NEIGHBOR_WORDS], tf.float32)
+    vectors, there, openings = map(global_batch, (vectors, present, openings))
     sums = tf.reduce_sum(vectors * there[..., None], axis=[0, 1])
     units = tf.math.l2_normalize(vectors - tf.math.divide_no_nan(sums, tf.reduce_sum(there)), 2)
     pairs = tf.transpose(there[:, 1:])  # [neighbours, batch]
     # A source may also be another's neighbour, and would then pick itself.
-    differs = hashes[:, :1] != tf.transpose(hashes[:, 1:])[:, None]
+    differs = tf.reduce_any(openings[:, :1] != tf.transpose(openings[:, 1:], [1, 0, 2])[:, None], 3)
     allowed = pairs[:, :, None] * pairs[:, None, :] * tf.cast(differs, tf.float32)
     allowed = tf.linalg.set_diag(allowed, pairs)  # [neighbours, source, candidate]
     cosines = tf.einsum("sd,cnd->nsc", units[:, 0], units[:, 1:])
@@ -83,10 +85,3 @@ def picking_account(metrics: dict[str, Any]) -> list[str]:
         f"Held-out neighbours picked: {metrics['validation_neighbor_accuracy']:.1f}% "
         f"(chance is {metrics['validation_neighbor_chance']:.1f}%)."
     ]
-
-
-def _hashes(ids: tf.Tensor) -> tf.Tensor:
-    """Ids [batch, roles, time] to int64 [batch, roles], which clipping doesn't change."""
-    ids = ids[..., :NEIGHBOR_WORDS]
-    digests = tf.fingerprint(tf.reshape(ids, [-1, tf.shape(ids)[2]]))
-    return tf.reshape(tf.bitcast(digests, tf.int64), tf.shape(ids)[:2])

@@ -32,6 +32,7 @@ class SkipThought(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder, classes: int) -> None:
         super().__init__(config, encoder)
         self.offsets = (0, *self.targets(config))
+        self._longest = config.training_tokens
         self._samples = config.softmax_samples if config.softmax_samples < classes else 0
         count = len(self.offsets) - 1 if config.objective == "skip_thought" else 1
         sizes = encoder.embedding.size, encoder.state_size
@@ -110,7 +111,7 @@ class SkipThought(Objective):
         """The likeliest next tokens, chosen step by step, with spaces between them [batch]."""
         vectors = encoder.encode_tokens(tokens.ids, engine)
         ids = self.decoders[0].greedy(
-            encoder.embedding, vectors, self.softmax.likeliest, encoder.tokenizer.max_tokens
+            encoder.embedding, vectors, self.softmax.likeliest, self._longest
         )
         pieces = tf.gather(encoder.tokens.split("\n"), tf.ragged.boolean_mask(ids, ids != END))
         return {"tokens": tf.strings.reduce_join(pieces, axis=1, separator=" ")}

@@ -56,7 +56,7 @@ def prepare(
         _check_focus(config.focus_words, focus, lexicon)
     options = objective_class(config).options(config, lexicon.token_counts)
     check_memory(config.to_record(), encoder, options)
-    report = prepared.write(folder, census, lexicon, config.row, config.max_tokens)
+    report = prepared.write(folder, census, lexicon, config.row, config.training_tokens)
     coverage = _coverage(lexicon.token_counts, words)
     _describe(config, report, coverage)
     _describe_order(config, report)
@@ -100,7 +100,7 @@ def outside_vectors(config: Config) -> WordVectors:
 
 def _census(config: Config, corpus: Corpus, folder: Path) -> Census:
     has_columns = bool(config.row.teacher or objective_class(config).columns(config))
-    census = Census(folder, config.lowercase, config.max_tokens, config.seed, has_columns)
+    census = Census(folder, config.lowercase, config.training_tokens, config.seed, has_columns)
     census.read(itertools.islice(corpus.read(), config.max_sentences))
     if census.count < prepared.FEWEST_SENTENCES:
         raise InputError(
@@ -140,8 +140,8 @@ def _describe(config: Config, report: dict[str, Any], coverage: dict[str, Any]) 
     skipped = "; ".join(f"{count:,} {reason}" for reason, count in report["skipped"].items())
     say(
         f"{report['sentences']:,} sentences: {report['training']:,} to train on, "
-        f"{report['validation']:,} held out, {report['clipped']:,} clipped to {config.max_tokens} "
-        f"tokens, {sum(report['skipped'].values()):,} skipped{f' ({skipped})' * bool(skipped)}."
+        f"{report['validation']:,} held out, {report['clipped']:,} clipped to "
+        f"{config.training_tokens} tokens, {sum(report['skipped'].values()):,} skipped{f' ({skipped})' * bool(skipped)}."
     )
     parts = [
         f"{count:,} {kind} tokens cover {coverage[f'percent_{kind}']:.1f}% of the text"

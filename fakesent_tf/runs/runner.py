@@ -11,6 +11,7 @@ import tensorflow as tf
 from fakesent_tf.config.settings import Config
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.exporting.publishing import publish_model
+from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, ensemble_of, load
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.runs.preparation import outside_vectors
@@ -121,9 +122,10 @@ def _train(
         network = read_network(folder.initial_model)
     network.settings = config
     precision, replicas = devices.choose_precision(config.precision), strategy.num_replicas_in_sync
-    kind = "GPU" if tf.config.get_visible_devices("GPU") else "CPU"
+    kind = "GPU" if visible_gpus() else "CPU"
     where = f"{replicas} {kind} replica{'s' * (replicas > 1)}"
     say(f"Training {config.objective} with {config.encoder} on {where}, in {precision}.")
+    devices.check_batch_size(config.batch_size, replicas)
     model = Model([network], precision=precision)
     if scorer:
         hooks = hooks._replace(downstream=functools.partial(scorer, model.encode))

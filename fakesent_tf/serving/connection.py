@@ -87,20 +87,37 @@ class Connection:
             try:
                 return self._stub.Predict(request, timeout=deadline - time.monotonic())
             except grpc.RpcError as error:
+                passing = error.code() == grpc.StatusCode.UNAVAILABLE or _out_of_threads(error)
                 in_time = time.monotonic() + pause < deadline
-                if not (error.code() == grpc.StatusCode.UNAVAILABLE and retries and in_time):
-                    raise self._explain(error) from error
+                if not (passing and retries and in_time):
+                    raise self._explain(error, request) from error
             time.sleep(pause * random.uniform(0.5, 1))  # So that clients don't return in step.
             retries, pause = retries - 1, min(2 * pause, _LONGEST_PAUSE)
 
-    def _explain(self, error: Any) -> StatusError:
+    def _explain(self, error: Any, request: Any) -> StatusError:
         code = error.code().name
         advice = _ADVICE.get(code, "The server's log may say more.")
+        if _out_of_threads(error):
+            advice = "It is busy: raise --retries, or TF-Serving's --grpc_max_threads."
+        elif code == "RESOURCE_EXHAUSTED":
+            texts = request.inputs["sentences"].string_val
+            longest = max(texts, key=len)
+            advice = (
+                f"The request's {len(texts)} text(s) were too much for it. The longest has "
+                f"{len(longest):,} bytes, and starts {longest[:40].decode(errors='ignore')!r}. "
+                + ("Shorten it: a model reads only its start." if len(texts) == 1 else advice)
+            )
         failure = StatusError(
             f"The request to {self.options.server} failed with {code} ({error.details()}). {advice}"
         )
         failure.code = code
         return failure
+
+
+def _out_of_threads(error: Any) -> bool:
+    """gRPC gives this the status of an oversized request, so only the words tell them apart."""
+    exhausted = error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    return exhausted and "threadpool exhausted" in (error.details() or "").lower()
 
 
 def _certificates(path: str) -> bytes:

@@ -20,7 +20,12 @@ _LOOPBACK, _EVERYWHERE = "127.0.0.1", "0.0.0.0"
 
 
 def serve(
-    export_dir: PathLike, model_name: str, host: str | None, port: int, builtin: bool
+    export_dir: PathLike,
+    model_name: str,
+    host: str | None,
+    port: int,
+    builtin: bool,
+    rest_port: int | None = None,
 ) -> None:
     """Returns on SIGINT or SIGTERM. Port 0 picks a free one."""
     folder = versions_folder(Path(export_dir).expanduser())
@@ -32,14 +37,17 @@ def serve(
         )
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        host = _EVERYWHERE if executable else (host or _LOOPBACK).strip("[]")
+        port = _free_port(host, port, "--port")
+        rest_port = None if rest_port is None else _free_port(host, rest_port, "--rest_port")
+        if rest_port == port:
+            raise SettingsError(f"--port and --rest_port are both {port}. Choose two ports.")
         if executable:
-            _run_tf_serving(executable, folder, model_name, _free_port(_EVERYWHERE, port))
+            _run_tf_serving(executable, folder, model_name, port, rest_port)
         else:
-            host = (host or _LOOPBACK).strip("[]")
-            port = _free_port(host, port)
             reason = "" if builtin else f"{EXECUTABLE} is not on PATH. "
             say(f"{reason}Starting the built-in server, which is for development only.")
-            _run_builtin(folder, model_name, host, port)
+            _run_builtin(folder, model_name, host, port, rest_port)
     except KeyboardInterrupt:
         say("Stopped.")
     finally:
@@ -69,7 +77,7 @@ def versions_folder(path: Path) -> Path:
     raise InputError(f"{path} holds no numbered version. Make one with `fakesent export`.")
 
 
-def _free_port(host: str, port: int) -> int:
+def _free_port(host: str, port: int, flag: str) -> int:
     """Fails before the slow start. TF-Serving would even share a port with another of its kind."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -77,25 +85,34 @@ def _free_port(host: str, port: int) -> int:
             return probe.getsockname()[1]
     except OSError as error:
         raise FakesentError(
-            f"Can't listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+            f"Can't listen on {host}:{port}: {error.strerror}. Choose another {flag} or --host."
         ) from error
 
 
-def _run_builtin(folder: Path, model_name: str, host: str, port: int) -> None:
+def _run_builtin(
+    folder: Path, model_name: str, host: str, port: int, rest_port: int | None
+) -> None:
     from fakesent_tf.serving.server import DevelopmentServer
 
-    with DevelopmentServer(folder, model_name, host, port) as server:
+    with DevelopmentServer(folder, model_name, host, port, rest_port) as server:
+        if server.rest_address:
+            say(f"REST is at http://{server.rest_address}/v1/models/{model_name}.")
         say(f"Serving {folder} as {model_name!r} at {server.address}. Ctrl-C stops it.")
         server.watch()
 
 
-def _run_tf_serving(executable: str, folder: Path, model_name: str, port: int) -> None:
+def _run_tf_serving(
+    executable: str, folder: Path, model_name: str, port: int, rest_port: int | None
+) -> None:
     say(f"Starting {executable} for {folder} as {model_name!r}, on port {port} of every interface.")
     # The command line sets these to hide TensorFlow's start-up, but a server's log is wanted.
     silencers = {("TF_CPP_MIN_LOG_LEVEL", "3"), ("GRPC_VERBOSITY", "NONE")}
     environment = dict(os.environ.items() - silencers)
     with tempfile.TemporaryDirectory(prefix="fakesent-serve-") as config_dir:
         flags = tf_serving.arguments(folder, model_name, port, Path(config_dir))
+        if rest_port:
+            say(f"REST is on port {rest_port}.")
+            flags.append(f"--rest_api_port={rest_port}")
         try:
             process = subprocess.Popen([executable, *flags], env=environment)
         except OSError as error:
@@ -112,5 +129,5 @@ def _run_tf_serving(executable: str, folder: Path, model_name: str, port: int) -
     if status:
         raise FakesentError(
             f"{EXECUTABLE} ended with status {status}; its log is above. "
-            "If it can't load the model, install a newer one, or add --builtin."
+            "If it can't load the model, run `fakesent export` again, or add --builtin."
         )

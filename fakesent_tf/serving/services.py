@@ -9,6 +9,7 @@ from fakesent_tf.serving import stubs
 from fakesent_tf.serving.tf_serving import MAX_SENTENCES
 from fakesent_tf.serving.watcher import Servable, Watcher
 
+MAX_REQUEST_BYTES = 4 << 20
 MAX_RUNNING = 32
 
 Code = stubs.grpc.StatusCode

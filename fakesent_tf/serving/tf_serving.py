@@ -7,6 +7,9 @@ from pathlib import Path
 EXECUTABLE = "tensorflow_model_server"
 KEPT_VERSIONS = 2  # So that a job which began on one version can finish after the next appears.
 MAX_SENTENCES = 1024
+# A request holds a thread while it waits for its batch, so this lets four batches fill with
+# requests of one sentence. TF-Serving's default is four a core.
+_GRPC_THREADS = 256
 
 _BATCHING = f"""\
 max_batch_size {{ value: {MAX_SENTENCES} }}
@@ -45,6 +48,7 @@ def arguments(export_dir: Path, model_name: str, port: int, config_dir: Path) ->
     return [
         f"--port={port}",
         f"--model_config_file={models}",
+        f"--grpc_max_threads={_GRPC_THREADS}",
         "--enable_batching=true",
         f"--batching_parameters_file={batching}",
     ]

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text  # noqa: F401 (registers the tokenizer's ops)
+import tensorflow_text  # noqa: F401 (registers the ops that exports of format 1 use)
 
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
 from fakesent_tf.support.files import without_wildcards
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
 
 
 class Servable:
@@ -42,13 +42,13 @@ class Watcher:
         self.export_dir = export_dir
         self.loaded: dict[int, Servable] = {}
         self.retired: dict[int, str] = {}  # Why it failed to load, or "" if it was unloaded.
-        self._failed_files: dict[int, object] = {}
+        self._tried: dict[int, object] = {}  # Each version's files, as they were last read.
 
     def refresh(self) -> None:
         """Loads the newest versions that work, and only then drops the others."""
         wanted: dict[int, Servable] = {}
         for number, path in sorted(numbered_versions(self.export_dir).items(), reverse=True):
-            if servable := self.loaded.get(number) or self._load(number, path):
+            if servable := self._load(number, path) or self.loaded.get(number):
                 wanted[number] = servable
             if len(wanted) == KEPT_VERSIONS:
                 break
@@ -57,16 +57,20 @@ class Watcher:
             self.loaded = wanted
 
     def _load(self, number: int, path: Path) -> Servable | None:
+        """None if it fails, or if its files are those that are loaded or that failed before."""
         files = _listing(path)
-        if self._failed_files.get(number) == files:  # Worth another try once a copy has gone on.
+        if self._tried.get(number) == files and (number in self.loaded or self.retired.get(number)):
             return None
+        self._tried[number] = files
         try:
             servable = Servable(path)
         except Exception as error:  # TensorFlow has a dozen kinds, and none may stop the server.
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            self._failed_files[number] = files
             self.retired = self.retired | {number: reason}
-            say(f"Can't load {path}: {reason}")
+            warn(
+                f"Can't load {path}, which is damaged, half copied or not an export of this "
+                f"package. Copy or export it again, or remove it. TensorFlow says: {reason:.300}"
+            )
             return None
         say(f"Loaded version {number}.")
         return servable

@@ -5,11 +5,13 @@ are made between the two steps, so they never split a word.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import tensorflow as tf
 import tensorflow_text as tf_text
+
+from fakesent_tf.text import core_ops
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL_TOKENS))
@@ -24,7 +26,29 @@ _WORD = rf"\d+(?:[.,]\d+)+|{_LETTER}+(?:'{_LETTER}+)*|\.\.+|--+|[^\pZ]\pM*"
 _CLITICS = "s|d|m|re|ve|ll"
 
 
-def normalize(texts: tf.Tensor, lowercase: bool) -> tf.Tensor:
+class TextOps(NamedTuple):
+    """The two steps that need more than regular expressions."""
+
+    normalize: Callable[[tf.Tensor, str], tf.Tensor]  # To NFD, NFKC or "fold", which is lower case.
+    wordpiece: Callable[[tf.Tensor, tf.lookup.StaticHashTable], tf.RaggedTensor]
+
+
+def _library_normalize(texts: tf.Tensor, form: str) -> tf.Tensor:
+    return tf_text.case_fold_utf8(texts) if form == "fold" else tf_text.normalize_utf8(texts, form)
+
+
+def _library_wordpiece(words: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.RaggedTensor:
+    unknown = SPECIAL_TOKENS[UNKNOWN]
+    splitter = tf_text.WordpieceTokenizer(table, token_out_type=tf.string, unknown_token=unknown)
+    pieces = splitter.tokenize(words)
+    return pieces.with_values(tf.cast(table.lookup(pieces.values), tf.int32))
+
+
+LIBRARY_OPS = TextOps(_library_normalize, _library_wordpiece)
+CORE_OPS = TextOps(core_ops.normalize, core_ops.wordpiece)  # For exports. They give the same ids.
+
+
+def normalize(texts: tf.Tensor, lowercase: bool, ops: TextOps = LIBRARY_OPS) -> tf.Tensor:
     """Gives `texts` [batch] one spelling of accents, quotes, spaces and contractions."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
     texts = tf.strings.regex_replace(texts, r"\x1b\[[\d;]*m", "")  # A terminal's colour codes.
@@ -32,23 +56,29 @@ def normalize(texts: tf.Tensor, lowercase: bool) -> tf.Tensor:
     texts = tf.strings.regex_replace(texts, r"[\p{Cc}\p{Zl}\p{Zp}\x{1680}\x{200B}\x{FEFF}]", " ")
     texts = tf.strings.regex_replace(texts, "``|''|[“”„«»]", '"')
     texts = tf.strings.regex_replace(texts, "[‘’ʼ´`]", "'")
-    texts = tf_text.case_fold_utf8(texts) if lowercase else tf_text.normalize_utf8(texts, "NFKC")
+    texts = ops.normalize(texts, "fold" if lowercase else "NFKC")
     return tf.strings.regex_replace(texts, rf"(?i) +(?:(n) *('t)|('(?:t|{_CLITICS})))\b", r"\1\2\3")
 
 
-def split_words(texts: tf.Tensor, lowercase: bool, max_tokens: int) -> tf.RaggedTensor:
+def split_words(
+    texts: tf.Tensor, lowercase: bool, max_tokens: int, ops: TextOps = LIBRARY_OPS
+) -> tf.RaggedTensor:
     """Strings [batch] to words and punctuation marks [batch, (words)]."""
     texts = tf.strings.substr(texts, 0, max_tokens * BYTES_PER_TOKEN)
-    return tf.strings.split(tf.strings.regex_replace(normalize(texts, lowercase), _WORD, r"\0 "))
+    return tf.strings.split(
+        tf.strings.regex_replace(normalize(texts, lowercase, ops), _WORD, r"\0 ")
+    )
 
 
-def split_parts(words: tf.Tensor, subwords: bool, strip_accents: bool) -> tf.RaggedTensor:
+def split_parts(
+    words: tf.Tensor, subwords: bool, strip_accents: bool, ops: TextOps = LIBRARY_OPS
+) -> tf.RaggedTensor:
     """Words [n] to the parts [n, (parts)] that a table of this kind expects.
 
     Word-level tables hold `do` and `n't`; WordPiece tables hold `don`, `'` and `t`.
     """
     if strip_accents:
-        words = tf.strings.regex_replace(tf_text.normalize_utf8(words, "NFD"), r"\p{Mn}", "")
+        words = tf.strings.regex_replace(ops.normalize(words, "NFD"), r"\p{Mn}", "")
     if subwords:
         return tf.strings.split(tf.strings.regex_replace(words, "['.,-]", r" \0 "))
     return tf.strings.split(
@@ -94,24 +124,22 @@ class Tokenizer(tf.Module):
         """Strings [batch] to ids [batch, (tokens)], clipped to `max_tokens`."""
         return self.read(texts).ids
 
-    def read(self, texts: tf.Tensor) -> Tokens:
-        words = split_words(texts, self.lowercase, self.max_tokens)
-        ids = words.with_values(self.word_ids(words.values)).merge_dims(1, 2)
+    def read(self, texts: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> Tokens:
+        words = split_words(texts, self.lowercase, self.max_tokens, ops)
+        ids = words.with_values(self.word_ids(words.values, ops)).merge_dims(1, 2)
         too_long = tf.strings.length(texts) > self.max_tokens * BYTES_PER_TOKEN
         clipped = too_long | (ids.row_lengths() > self.max_tokens)
         return Tokens(words, ids[:, : self.max_tokens], clipped)
 
-    def word_ids(self, words: tf.Tensor) -> tf.RaggedTensor:
+    def word_ids(self, words: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> tf.RaggedTensor:
         """Words [n] to their ids [n, (tokens)]."""
         distinct, places = tf.unique(words)
-        tokens = split_parts(distinct, self.subwords, self.strip_accents)
+        parts = split_parts(distinct, self.subwords, self.strip_accents, ops)
         if self.subwords:
-            splitter = tf_text.WordpieceTokenizer(
-                self.table, token_out_type=tf.string, unknown_token=SPECIAL_TOKENS[UNKNOWN]
-            )
-            tokens = splitter.tokenize(tokens).merge_dims(1, 2)
-        ids = tf.cast(self.table.lookup(tokens.values), tf.int32)
-        return tf.gather(tokens.with_values(tf.where(ids < 0, UNKNOWN, ids)), places)
+            ids = parts.with_values(ops.wordpiece(parts.values, self.table)).merge_dims(1, 2)
+        else:
+            ids = parts.with_values(tf.cast(self.table.lookup(parts.values), tf.int32))
+        return tf.gather(ids.with_values(tf.where(ids.values < 0, UNKNOWN, ids.values)), places)
 
 
 def detokenize(tokens: Iterable[str]) -> str:

@@ -7,12 +7,16 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.support.messages import warn
+
+_LEAST_ROWS = 64  # For each of several GPUs: a rule of thumb.
 
 
 def make_strategy(replicas: int | None) -> tf.distribute.Strategy:
     """Call it before any other use of TensorFlow, which fixes its devices as it starts."""
-    gpus = tf.config.get_visible_devices("GPU")
+    gpus = visible_gpus()
     if replicas and 0 < len(gpus) < replicas:
         raise SettingsError(f"--replicas={replicas}, but there are {len(gpus)} GPU(s). Lower it.")
     if os.environ.get("TF_CONFIG"):
@@ -23,9 +27,17 @@ def make_strategy(replicas: int | None) -> tf.distribute.Strategy:
             )
         return _cluster_strategy()
     if gpus:
-        return tf.distribute.MirroredStrategy([f"GPU:{n}" for n in range(replicas or len(gpus))])
-    cpus = _logical_cpus(replicas or 1)
-    return tf.distribute.MirroredStrategy(cpus, tf.distribute.ReductionToOneDevice())
+        return _mirrored(*(f"GPU:{number}" for number in range(replicas or len(gpus))))
+    return _mirrored(*_logical_cpus(replicas or 1))
+
+
+def check_batch_size(batch_size: int, replicas: int) -> None:
+    if visible_gpus() and replicas > 1 and batch_size < _LEAST_ROWS * replicas:
+        warn(
+            f"--batch_size={batch_size} gives each of {replicas} GPUs only "
+            f"{batch_size / replicas:.3g} sentences a step, so they will mostly wait for each "
+            f"other. Use --batch_size={_LEAST_ROWS * replicas} or more, or fewer --replicas."
+        )
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
@@ -41,20 +53,27 @@ def any_worker(strategy: tf.distribute.Strategy, vote: bool) -> bool:
 
 
 def choose_precision(precision: str) -> str:
-    """ "auto" is bfloat16 where the hardware has it. Unlike float16, it needs no loss scaling."""
+    """ "auto" is bfloat16 on a CPU that has it. Unlike float16, it needs no loss scaling.
+
+    On a GPU, cuDNN's recurrent op would only cast it back, and float32 already uses TensorFloat-32.
+    """
     if precision != "auto":
         return precision
-    if gpus := tf.config.get_visible_devices("GPU"):
-        details = [tf.config.experimental.get_device_details(gpu) for gpu in gpus]
-        fast = all(detail.get("compute_capability", (0, 0)) >= (8, 0) for detail in details)
-    else:
-        fast = cpu_has_bfloat16() and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-    return "bfloat16" if fast else "float32"
+    fast = cpu_has_bfloat16() and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    return "bfloat16" if fast and not visible_gpus() else "float32"
 
 
 def cpu_has_bfloat16() -> bool:
     info = Path("/proc/cpuinfo")
     return info.exists() and bool(re.search(r"\b(avx512|amx)_bf16\b", info.read_text()))
+
+
+@functools.cache  # A second strategy on the same devices would reuse the first's collective keys.
+def _mirrored(*names: str) -> tf.distribute.Strategy:
+    on_cpus = names[0].startswith("CPU")
+    return tf.distribute.MirroredStrategy(
+        names, tf.distribute.ReductionToOneDevice() if on_cpus else None
+    )
 
 
 @functools.cache  # A process can join a cluster only once.

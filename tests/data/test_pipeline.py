@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import safetensors.numpy
+import tensorflow as tf
 from corpora import Corpus
 from samples import sentences
 
@@ -105,3 +106,11 @@ def test_the_order_is_a_permutation_that_mixes_the_whole_corpus(size):
     assert sorted(order) == list(range(size))
     assert np.bincount(order[:500] * 10 // size).min() > 25
     assert abs(np.corrcoef(order[:-1], order[1:])[0, 1]) < 0.1
+
+
+def test_the_second_papers_limit_of_30_tokens_is_for_training_only(tmp_path):
+    lines = [" ".join(sentences(8, seed)) for seed in range(60)]
+    small = {"objective": "next", "preset": "paper", "embedding_size": 4, "layout": "lines"}
+    corpus = Corpus(tmp_path, lines, **small)
+    assert {len(text.split()) for example in corpus.epoch() for text in example} <= {0, 30}
+    assert corpus.network.encoder.tokenizer(tf.constant(lines)).row_lengths().numpy().min() > 50

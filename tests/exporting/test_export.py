@@ -21,22 +21,24 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.exporting import publishing, saved_model
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.model import ensemble_of
+from fakesent_tf.text.tokenizer import LIBRARY_OPS
 
 HUB = """
 import json, sys
-import numpy as np, tensorflow as tf, tensorflow_hub as hub, tensorflow_text, tf_keras
+import numpy as np, tensorflow as tf, tensorflow_hub as hub, tf_keras
 
 url, folder, saved, *texts = sys.argv[1:]
 texts = tf.constant(texts)
 frozen = hub.KerasLayer(folder)
-layer = hub.KerasLayer(url, input_shape=[], dtype=tf.string, trainable=True)
+layer = hub.KerasLayer(url, input_shape=[1], dtype=tf.string, trainable=True)
 model = tf_keras.Sequential([layer, tf_keras.layers.Dense(1)])
 model.compile(tf_keras.optimizers.Adam(0.05), "mse")
 before = [weight.numpy() for weight in layer.trainable_weights]
+texts = texts[:, None]
 model.fit(texts, tf.range(5.0), epochs=2, verbose=0)
 model.save(saved)
 np.testing.assert_allclose(tf_keras.models.load_model(saved)(texts), model(texts), atol=1e-5)
-assert not frozen.trainable_weights and "fakesent_tf" not in sys.modules
+assert not frozen.trainable_weights and not {"fakesent_tf", "tensorflow_text"} & set(sys.modules)
 changes = [float(np.abs(new - old).max()) for new, old in zip(layer.trainable_weights, before)]
 print(json.dumps({"vectors": frozen(texts).numpy().tolist(), "changes": changes}))
 """
@@ -57,6 +59,9 @@ def test_signatures_and_the_call_give_the_models_numbers(moved, drop_model):
         np.testing.assert_allclose(vectors, drop_model.encode(TEXTS), atol=1e-6)
     scores = loaded.signatures["score"](sentences=texts)["probabilities"]
     np.testing.assert_allclose(scores, drop_model.score(TEXTS), atol=1e-6)
+    for given in TEXTS, TEXTS[::-1], texts[:, None]:
+        assert loaded(given).shape == embeddings.shape
+    assert loaded.__call__.experimental_get_tracing_count() == 1
     assert loaded(texts[:0]).shape == (0, drop_model.dim) and loaded.regularization_losses == []
 
 
@@ -153,6 +158,10 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
     # The check is live: Keras's own layers would have put cuDNN in.
     monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN": Engine.KERAS}))
     with pytest.raises(FakesentError, match="Nothing was exported.*CudnnRNN"):
+        fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
+    monkeypatch.undo()
+    monkeypatch.setattr(saved_model, "CORE_OPS", LIBRARY_OPS)
+    with pytest.raises(FakesentError, match="Nothing was exported.*CaseFoldUTF8"):
         fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["1"]
 

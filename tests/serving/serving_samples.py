@@ -28,7 +28,7 @@ needs_real_server = pytest.mark.skipif(
 )
 
 
-def publish(export_dir, version, detector=True):
+def publish(export_dir, version, detector=True, more=None):
     """Publishes a model that maps a text to [its length in bytes, the version]."""
     root = tf.Module()
     root.version = tf.Variable(float(version))
@@ -44,6 +44,7 @@ def publish(export_dir, version, detector=True):
         return {"probabilities": 1 / (1 + embed(sentences)["embeddings"][:, 0])}
 
     signatures = {"serving_default": embed} | ({"score": score} if detector else {})
+    signatures |= more or {}
     tf.saved_model.save(root, str(export_dir / "partial"), signatures)
     return (export_dir / "partial").rename(export_dir / str(version))
 
@@ -114,7 +115,8 @@ class Scripted(prediction_service_pb2_grpc.PredictionServiceServicer):
         texts = [text.decode() for text in request.inputs["sentences"].string_val]
         self.batches.append(texts)
         if self.codes and (code := self.codes.pop(0)) != "OK":
-            context.abort(grpc.StatusCode[code], "scripted")
+            code, _, details = code.partition(": ")
+            context.abort(grpc.StatusCode[code], details or "scripted")
         rows = self.answer(texts)
         # TF-Serving fills float_val by default, and the built-in server tensor_content.
         tensor = {

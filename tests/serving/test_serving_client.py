@@ -207,3 +207,14 @@ def test_a_failed_query_leaves_the_old_output(lines, tmp_path):
         run_command(query, f"--server={address}", lines, f"--output={output}", "--batch_size=2")
     assert output.read_text() == "old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out.npy"]
+
+
+def test_a_server_that_is_out_of_threads_is_retried_and_an_oversized_request_is_not():
+    script = Scripted(
+        ["RESOURCE_EXHAUSTED: Server Threadpool Exhausted"] * 2 + ["RESOURCE_EXHAUSTED"]
+    )
+    with script.listening() as address, Client(address, retries=1) as client:
+        for advice, requests in ("--grpc_max_threads", 2), ("too much for it", 3):
+            with pytest.raises(FakesentError, match=advice):
+                client.encode(TEXTS)
+            assert len(script.batches) == requests

@@ -6,15 +6,14 @@ import runpy
 import shutil
 import subprocess
 import sys
-import threading
 import urllib.request
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 from serving_samples import KIT, eventually, free_port, needs_real_server, real_server, vectors
 
 import fakesent_tf
+from fakesent_tf.serving.server import DevelopmentServer
 
 SENTENCES = ["The people have spoken.", "", 'Naïve "quotes" 😀']
 
@@ -69,18 +68,9 @@ def test_the_hub_example(trained_export, drop_model):
     assert_it_learnt(result.stdout, drop_model)
 
 
-class RestMock(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(200 if self.path == "/v1/models/fakesent:predict" else 404)
-        self.end_headers()
-        self.wfile.write(json.dumps({"predictions": vectors(body["instances"]).tolist()}).encode())
-
-
-def test_the_rest_example_against_a_mock(example):
-    with HTTPServer(("127.0.0.1", 0), RestMock) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        output = example("query_rest.py", f"127.0.0.1:{server.server_port}", *SENTENCES)
+def test_the_rest_example(export_dir, example):
+    with DevelopmentServer(export_dir, "fakesent", "127.0.0.1", 0, rest_port=0) as server:
+        output = example("query_rest.py", server.rest_address, *SENTENCES)
     np.testing.assert_array_equal(printed_vectors(output), vectors(SENTENCES))
 
 

@@ -76,7 +76,9 @@ def test_the_builtin_server_says_so_picks_up_a_version_and_stops(export_dir, mon
 
 
 def test_tf_serving_gets_the_kits_settings_and_is_stopped_too(stand_in, run_dir):
-    with serving(f"--export_dir={run_dir.name}", "--model_name=m", cwd=run_dir.parent) as process:
+    with serving(
+        f"--export_dir={run_dir.name}", "--model_name=m", "--rest_port=0", cwd=run_dir.parent
+    ) as process:
         seen = json.loads(process.stdout.readline())
         process.send_signal(signal.SIGTERM)
         assert process.wait(30) == 0
@@ -85,6 +87,9 @@ def test_tf_serving_gets_the_kits_settings_and_is_stopped_too(stand_in, run_dir)
         os.kill(seen["pid"], 0)
     assert seen["level"] != "3"  # That would silence its log.
     assert int(seen["flags"]["port"]) > 0
+    assert int(seen["flags"]["rest_api_port"]) > 0
+    threads = f"--grpc_max_threads={seen['flags']['grpc_max_threads']}"
+    assert threads in (KIT / "Dockerfile").read_text()
     assert seen["flags"]["enable_batching"] == "true"
     assert not os.path.exists(seen["flags"]["model_config_file"])
 

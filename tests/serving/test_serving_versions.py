@@ -91,7 +91,7 @@ def test_a_half_copied_version_is_reported_once_and_loads_when_whole(export_dir,
         (export_dir / "4").write_text("A file is no version.")
         refresh()
         refresh()
-        assert capsys.readouterr().err.count("Can't load") == 1
+        assert capsys.readouterr().err.count("is damaged, half copied") == 1
         assert states(address) == {1: ("AVAILABLE", False), 2: ("END", True)}
         assert newest(address) == 1
         shutil.copytree(whole / "variables", export_dir / "2" / "variables")
@@ -119,7 +119,7 @@ def test_no_version_loads(tmp_path):
 
 def test_the_size_limit(export_dir):
     with builtin_server(export_dir) as (address, _), Client(address) as client:
-        with pytest.raises(FakesentError, match="RESOURCE_EXHAUSTED.*Shorten"):
+        with pytest.raises(FakesentError, match="RESOURCE_EXHAUSTED.*4,194,304 bytes.*Shorten"):
             client.encode(["a" * MAX_REQUEST_BYTES])
         assert client.encode(["a" * (MAX_REQUEST_BYTES - 100)])[0, 0] == MAX_REQUEST_BYTES - 100
 
@@ -141,3 +141,11 @@ def test_a_full_server_is_unavailable_and_a_stopping_one_finishes(export_dir, mo
             newest(address)
         threading.Timer(0.3, released.set).start()
     assert first.result() == 1
+
+
+def test_a_version_that_is_made_again_is_loaded_again(export_dir, tmp_path):
+    with builtin_server(export_dir) as (address, refresh):
+        shutil.rmtree(export_dir / "1")
+        publish(tmp_path / "elsewhere", 7).rename(export_dir / "1")
+        refresh()
+        assert newest(address) == 7

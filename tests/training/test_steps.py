@@ -8,7 +8,7 @@ from samples import new_network
 
 from fakesent_tf.config.presets import resolve
 from fakesent_tf.data.pipeline import Batch
-from fakesent_tf.training.devices import choose_precision, make_strategy
+from fakesent_tf.training.devices import make_strategy
 from fakesent_tf.training.optimizer import Optimizer
 from fakesent_tf.training.schedule import Schedule, State
 from fakesent_tf.training.steps import Steps
@@ -120,11 +120,3 @@ def test_infersents_schedule():
     assert schedule.rate(State(step=250, setbacks=1)) == pytest.approx(0.1 * 0.99**2 / 5)
     assert not schedule.finished(State(step=900, setbacks=5))
     assert schedule.finished(State(step=900, setbacks=6))
-
-
-@pytest.mark.parametrize(("capability", "expected"), [((7, 5), "float32"), ((9, 0), "bfloat16")])
-def test_precision_on_a_gpu(monkeypatch, capability, expected):
-    monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
-    details = {"compute_capability": capability}
-    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda _: details)
-    assert choose_precision("auto") == expected
