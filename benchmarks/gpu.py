@@ -26,7 +26,7 @@ _TOLERANCE = 1e-3  # Of the largest value, with TensorFloat-32 turned off.
 
 
 def disagreement(run):
-    """Of the loss's gradients on a batch: Keras's layers on any GPU, against the scan on the CPU."""
+    """Of a batch's gradients: Keras's layers on any GPU, against the scan on the CPU."""
     import tensorflow as tf
 
     from fakesent_tf.data.prepared import Prepared

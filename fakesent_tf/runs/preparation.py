@@ -141,7 +141,8 @@ def _describe(config: Config, report: dict[str, Any], coverage: dict[str, Any]) 
     say(
         f"{report['sentences']:,} sentences: {report['training']:,} to train on, "
         f"{report['validation']:,} held out, {report['clipped']:,} clipped to "
-        f"{config.training_tokens} tokens, {sum(report['skipped'].values()):,} skipped{f' ({skipped})' * bool(skipped)}."
+        f"{config.training_tokens} tokens, {sum(report['skipped'].values()):,} skipped"
+        f"{f' ({skipped})' * bool(skipped)}."
     )
     parts = [
         f"{count:,} {kind} tokens cover {coverage[f'percent_{kind}']:.1f}% of the text"

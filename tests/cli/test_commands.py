@@ -11,11 +11,13 @@ import zipfile
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from samples import ROOT, TEXTS, as_flags, output_of, python, sentences, write_lines
 from tiny_teachers import bag_teacher
 
 import fakesent_tf
 from fakesent_tf.cli.main import COMMANDS, execute
+from fakesent_tf.training.devices import make_strategy
 
 WITHOUT_TENSORFLOW = """
 import json, sys
@@ -113,11 +115,14 @@ def test_the_python_of_the_readme_and_the_export_page_runs(
     tiny["teacher"] = bag_teacher
     train = fakesent_tf.train
     monkeypatch.setattr(fakesent_tf, "train", lambda **given: train(**given | tiny), raising=False)
+    two_cpus = make_strategy(2)
+    monkeypatch.setattr(tf.distribute, "MirroredStrategy", lambda: two_cpus)
     for page, run in ("README.md", "runs/distill"), ("docs/export.md", "runs/drop"):
         snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
         names = {}
         exec("\n".join(snippets), names)
         assert names["vectors"].shape == (2, fakesent_tf.load(run).dim)
+    assert np.abs(names["layer"](TEXTS) - names["model"].encode(TEXTS)).max() > 1e-4
 
 
 def test_an_output_replaces_no_input_nothing_of_a_run_and_only_a_file(
