@@ -63,7 +63,7 @@ def test_every_op_of_a_training_step_has_a_gpu_kernel(objective, request):
         for node in nodes
         if not has_gpu_kernel(node)
     }
-    assert not on_the_host
+    assert on_the_host == {("Const", "string")}  # The message of Keras's check of the mask.
 
 
 def test_the_kernel_check_can_fail():
