@@ -89,3 +89,12 @@ def test_pickles(pieces, name, tmp_path):
     loaded = pickle.loads((tmp_path / f"{name}.pickle").read_bytes())
     vectors = getattr(loaded, "transform", loaded)(pieces["texts"])
     np.testing.assert_allclose(vectors, pieces["joint"], atol=1e-5)
+
+
+def test_a_student_gives_the_same_results_and_continues(tmp_path, monkeypatch, no_export):
+    expected, model = unpacked("2.zip", tmp_path, monkeypatch), fakesent_tf.load("distill")
+    np.testing.assert_allclose(model.encode(expected["texts"]), expected["vectors"], atol=1e-5)
+    np.testing.assert_allclose(model.score(expected["texts"]), expected["scores"], atol=1e-5)
+    assert model.thresholds == dict(expected["thresholds"])
+    fakesent_tf.train(run_dir="distill", max_steps=11)
+    assert json.loads(Path("distill/metrics.json").read_text())["resumed_from_step"] == 10

@@ -28,7 +28,7 @@ def resolve(
 
 def resumed(recorded: Config, named: Settings) -> Config:
     """Lays the user's settings over a run's own, since presets change between releases."""
-    limits = dict.fromkeys(LIMITS) if named.keys() & LIMITS else {}
+    limits: Settings = dict.fromkeys(LIMITS) if named.keys() & LIMITS else {}
     of_this_command: Settings = {"overwrite": False, "replicas": None}
     return dataclasses.replace(recorded, **of_this_command | limits | named)
 

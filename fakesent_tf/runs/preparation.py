@@ -48,7 +48,8 @@ def prepare(
     if config.expand_vectors:  # Better to fail now than after the training.
         vocabulary.shared_words(words.tokens, outside_vectors(config))
 
-    encoder = new_encoder(config, words) | {"teacher_dim": teacher_dim}
+    encoder = new_encoder(config, words)
+    encoder["teacher_dim"] = teacher_dim
     if added := _word_mean(config, sources, trained, counts):
         encoder["word_mean"] = {"tokens": "\n".join(added.tokens), "size": added.table.shape[1]}
     lexicon = prepared.Lexicon(counts, Tokenizer(words.tokens, **encoder["tokenizer"]), focus)

@@ -12,7 +12,7 @@ from fakesent_tf.serving.watcher import Watcher
 from fakesent_tf.support.errors import FakesentError, InputError
 
 _POLL_SECONDS = 1.0
-_GRACE_SECONDS = 10.0
+_GRACE_SECONDS = 10
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     ("grpc.so_reuseport", 0),  # Otherwise two servers share one port, each taking some clients.

@@ -54,7 +54,8 @@ class OnnxModel:
         """Texts of one length go together, so there is no padding to compute or to mask."""
         texts = [text.lower() for text in texts] if self._lowercase else texts
         rows = [self._tokenizer.encode(text.strip()).ids for text in texts]
-        lengths, vectors = np.array([len(ids) for ids in rows]), {}
+        lengths = np.array([len(ids) for ids in rows])
+        vectors: dict[int, np.ndarray] = {}
         for length in np.unique(lengths):
             alike = np.flatnonzero(lengths == length)
             for batch in np.array_split(
