@@ -4,6 +4,7 @@
         --probing_dir=probing-novels --word_vectors=vectors.txt.gz --domains=domains/ \
         base banking77
 
+The rows `small`, `base` and those of --domains have limits in minutes, so need a quiet machine.
 A run that is finished isn't trained again. With --dev it scores development data only, for
 choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
 """
