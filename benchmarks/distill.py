@@ -27,9 +27,9 @@ from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.validation import validation_scorer
 from fakesent_tf.readers.tables import read_table
-from fakesent_tf.runs.teaching import open_teacher
 from fakesent_tf.support import files
 from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.training.teachers import open_teacher
 
 # These have the same steps and sentences, so they compare whatever else the machine is doing.
 _SHORT = {"max_steps": 1_200, "corpus": "sample.txt"}

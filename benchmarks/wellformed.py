@@ -8,7 +8,7 @@ import re
 import numpy as np
 from scipy.stats import spearmanr
 
-from fakesent_tf.eval.scoring.intervals import percentage
+from fakesent_tf.eval.scoring.intervals import percentage, stored
 
 _PLURALS = {"is": "are", "was": "were", "has": "have"}
 _SINGULARS = {plural: singular for singular, plural in _PLURALS.items()}
@@ -43,6 +43,6 @@ def measure(score, sentences):
     results = {}
     for rule in agreement, word_order, missing_words:
         real, fake = map(score, zip(*rule(sentences), strict=True))
-        results[rule.__name__] = percentage("accuracy", real > fake) | {"pairs": len(real)}
+        results[rule.__name__] = stored(percentage("accuracy", real > fake)) | {"pairs": len(real)}
     lengths = np.array([len(text.split()) for text in sentences])
     return results | {"length_correlation": spearmanr(score(sentences), lengths).statistic}

@@ -83,6 +83,28 @@ class Model:
         rows = [] if others else first.findings().get("thresholds", [])
         return {row["real_kept"]: row["threshold"] for row in rows}
 
+    @property
+    def classes(self) -> list[Any]:
+        """A classifier's labels, in the order of `predict_proba`'s columns. Others have none."""
+        first, *others = self._ensemble.networks
+        return [] if others else list(first.objective.classes)
+
+    def predict(self, sentences: Sentences) -> np.ndarray:
+        """The likeliest label of each sentence [n].
+
+        >>> classifier.predict(["The owl sees two boats at dawn."]).tolist()
+        ['morning']
+        """
+        chances = self.predict_proba(sentences)
+        return np.array(self.classes)[chances.argmax(axis=1)]
+
+    def predict_proba(self, sentences: Sentences) -> np.ndarray:
+        """float32 [n, classes], the calibrated probability of each of `classes`.
+
+        >>> unsure = classifier.predict_proba(texts).max(axis=1) < 0.7
+        """
+        return self._run("predict", "classifier", sentences)["probabilities"]
+
     def encode(self, sentences: Sentences, normalize: bool = False) -> np.ndarray:
         """float32 [n, dim]. `normalize` gives each vector unit length.
 

@@ -10,8 +10,8 @@ from fakesent_tf.data import pipeline
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.runs.corpus import open_corpus
-from fakesent_tf.runs.preparation import prepare
-from fakesent_tf.runs.teaching import Sources
+from fakesent_tf.runs.preparation import prepare, take_census
+from fakesent_tf.runs.sourcing import Sources
 from fakesent_tf.text.vectors import locate
 from fakesent_tf.training.batches import training_batches, validation_batches
 
@@ -45,6 +45,7 @@ class Corpus(PreparedFolder):
         config = resolve({"word_vectors": "none", "hidden_size": 2, "batch_size": 16} | settings)
         vectors = None if config.learns_vectors else locate(config.word_vectors, True)
         path = write_lines(folder / "corpus.txt", lines)
-        with open_corpus(dataclasses.replace(config, corpus=(str(path),)), None, folder) as corpus:
-            self.report = prepare(config, corpus, Sources(vectors), folder)["corpus"]
+        with open_corpus(dataclasses.replace(config, corpus=(str(path),)), folder) as corpus:
+            census = take_census(config, corpus, None, folder)
+            self.report = prepare(config, census, Sources(vectors), folder)["corpus"]
         super().__init__(folder)

@@ -6,7 +6,7 @@ import shutil
 
 import keras
 import pytest
-from samples import new_network, sentences, write_lines
+from samples import TINY, new_network, sentences, write_lines
 
 import fakesent_tf
 import fakesent_tf.eval
@@ -23,16 +23,23 @@ EXAMPLES = [
 
 
 @pytest.fixture(scope="module")
-def names(drop_run, drop_model, tmp_path_factory):
+def names(drop_run, drop_model, vectors, tmp_path_factory):
     """What the examples take as given, and the folder of their files."""
     folder, texts = tmp_path_factory.mktemp("examples"), sentences(60)
     shutil.copytree(drop_run, folder / "runs/drop")
     write_lines(folder / "corpus.txt", texts)
     write_lines(folder / "tickets.csv", ["text,label", *(f"{t},{'dawn' in t}" for t in texts)])
     Model([new_network(objective="next", max_tokens=8)]).save(folder / "next.keras")
+    labels = ["morning" if "dawn" in text else "other" for text in sentences(200)]
+    settings = TINY | {"teacher": "none", "word_vectors": vectors, "max_steps": 0}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, path, __: path / "1")
+        classifier = fakesent_tf.train(
+            sentences=sentences(200), labels=labels, run_dir=folder / "runs/classify", **settings
+        )
     with DevelopmentServer(drop_run / "export", "fakesent", "127.0.0.1", 0) as server:
         given = {"texts": texts, "model": drop_model, "address": server.address}
-        yield folder, given | {"fakesent_tf": fakesent_tf, "keras": keras}
+        yield folder, given | {"fakesent_tf": fakesent_tf, "keras": keras, "classifier": classifier}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

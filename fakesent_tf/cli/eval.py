@@ -17,7 +17,8 @@ def define(values: flags.FlagValues) -> None:
     for name, meaning in {
         "data_dir": "A folder in SentEval's layout, such as `download` fills.",
         "tasks": "Comma-separated tasks (MR, SICK-R, ...), groups (all, downstream, probing, "
-        "heldout) and labelled CSV, TSV or JSONL files. Default: all with --data_dir, or heldout.",
+        "heldout) and labelled CSV, TSV or JSONL files, or folders of train, dev and test tables. "
+        "Default: all with --data_dir, or heldout.",
         "output": "A folder for results.json and report.html, or the path of either file. "
         "Default: eval/ in the run folder, or in the current one if there isn't exactly one run.",
         "heldout": "A text file, one sentence a line, to use as the held-out sentences.",
@@ -30,9 +31,12 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_bool(
         "controls",
         True,
-        "Also score the model's untrained twin and the mean of its word vectors.",
+        "Also score the model's untrained twin and the mean of its word vectors, and on your own "
+        "tasks TF-IDF and a student's teacher.",
         flag_values=values,
     )
+    text = "Another model to score beside it. Repeat the flag for more."
+    flags.DEFINE_multi_string("compare", [], text, flag_values=values)
     flags.DEFINE_enum(
         "probe", "logistic", ["logistic", "mlp"], "The probes' classifier.", flag_values=values
     )
@@ -53,6 +57,7 @@ def run(values: flags.FlagValues) -> None:
             folds=values.folds,
             normalize=values.normalize,
             controls=values.controls,
+            compare={path: path for path in values.compare},
             probe=values.probe,
             heldout=values.heldout,
             label_column=values.label_column,

@@ -18,7 +18,7 @@ from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.messages import on_standard_error, say, warn
 
 COMMANDS = (
-    *("train", "preview", "encode", "score", "search", "duplicates", "generate"),
+    *("train", "preview", "predict", "encode", "score", "search", "duplicates", "generate"),
     *("eval", "download", "export", "serve", "query"),
 )
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}

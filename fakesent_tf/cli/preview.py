@@ -1,6 +1,6 @@
 """Show the corpus's sentences as training reads them, one a line.
 
-With --objective, each is followed by a tab and a fake of it, or the next sentence.
+With --objective, each is followed by a tab and a fake of it, the next sentence or its label.
 """
 
 from absl import flags
@@ -17,7 +17,9 @@ def define(values: flags.FlagValues) -> None:
         "objective", None, list(OBJECTIVES), "Whose examples to show.", flag_values=values
     )
     flags.DEFINE_integer("limit", 20, "Sentences to show; 0 for all.", 0, flag_values=values)
-    options.define_settings(values, Config, ["seed", "focus_words", *rules(ReadOptions)])
+    options.define_settings(
+        values, Config, ["seed", "focus_words", "label_column", *rules(ReadOptions)]
+    )
 
 
 def run(values: flags.FlagValues) -> None:

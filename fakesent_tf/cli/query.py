@@ -1,6 +1,7 @@
 """Send each line or record of a file to a gRPC server, and print or save its answers.
 
-A vector is printed as tab-separated numbers, and a score as the probability, a tab and the text.
+A vector is printed as tab-separated numbers. Scores and labels are printed as `score` and `predict`
+print them.
 """
 
 from contextlib import closing
@@ -8,6 +9,7 @@ from contextlib import closing
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.cli.predict import prediction
 from fakesent_tf.config.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.support.messages import one_line, say
@@ -15,7 +17,7 @@ from fakesent_tf.support.messages import one_line, say
 
 def define(values: flags.FlagValues) -> None:
     options.define_settings(values, ClientOptions, rules(ClientOptions))
-    text = "serving_default for vectors, or score for probabilities of being real."
+    text = "serving_default for vectors, predict for labels, or score for chances of being real."
     flags.DEFINE_string("signature", "serving_default", text, flag_values=values)
     text = "A .npy file to write instead of printing, with a row for each line or record."
     flags.DEFINE_string("output", None, text, flag_values=values)
@@ -34,12 +36,14 @@ def run(values: flags.FlagValues) -> None:
     with closing(Connection(settings)) as connection:
         answered = answers(connection, chunks, values.signature)
         if output:
-            count = write_rows(output, (rows for _, rows in answered))
+            count = write_rows(output, (outputs["numbers"] for _, outputs in answered))
             say(f"Wrote {count:,} rows to {output}.")
             return
-        for chunk, rows in answered:
-            for text, row in zip(chunk, rows, strict=True):
-                if row.ndim:
+        for chunk, outputs in answered:
+            for place, (text, row) in enumerate(zip(chunk, outputs["numbers"], strict=True)):
+                if "labels" in outputs:
+                    print(prediction(outputs["labels"][place].decode(), row.max(), text))
+                elif row.ndim:
                     print("\t".join(map(str, row)))
                 else:
                     print(f"{row:.6f}\t{one_line(text)}")

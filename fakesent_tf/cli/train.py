@@ -1,4 +1,4 @@
-"""Train a sentence encoder, or resume or continue a run.
+"""Train a sentence encoder or a classifier, or resume or continue a run.
 
 The defaults below are those of --preset=small for drop and shuffle. Naming any of --epochs,
 --max_steps and --max_minutes replaces all of the preset's limits.
@@ -8,11 +8,11 @@ from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import PYTHON_ONLY, Config, ReadOptions
+from fakesent_tf.config.settings import WITHOUT_FLAGS, Config, ReadOptions
 
 
 def define(values: flags.FlagValues) -> None:
-    names = [name for name in rules(Config) if name not in PYTHON_ONLY]
+    names = [name for name in rules(Config) if name not in WITHOUT_FLAGS]
     reading_last = sorted(names, key=lambda name: name in rules(ReadOptions))
     options.define_settings(values, Config, reading_last)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fakesent_tf.support.errors import SettingsError
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+CORPUS_TEACHER = "corpus"
 
 Settings = dict[str, Any]
 # What differs from the defaults of `Config`, or a function from the user's settings to that.
@@ -21,6 +22,7 @@ class Row:
     fakes: str | None = None  # The edit that makes its fakes.
     neighbors: Literal["unused", "welcome", "needed"] = "unused"
     teacher: bool = False  # Whether its encoder is a student, and its batches have that column.
+    labels: bool = False  # Whether its corpus is a labelled table.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
 
 
@@ -88,6 +90,16 @@ _STUDENT = {
     "learning_rate": 6e-3,
     "weight_decay": 0.07,
 }
+_CLASSIFIER = {
+    "teacher": MINILM,
+    "new_words": 0,
+    "mean_states": True,
+    "learning_rate": 3e-3,
+    "weight_decay": 0.07,
+    "batch_size": 32,
+    "epochs": 6,
+    "max_minutes": 3.75,
+}
 
 
 def _detection(edit: str, **small: Any) -> Row:
@@ -124,6 +136,14 @@ OBJECTIVES = {
         fakes="mixed",
         teacher=True,
         gives=("score",),
+    ),
+    "classify": Row(
+        "fakesent_tf.objectives.classify:Classify",
+        {"small": _CLASSIFIER, "base": _BASE},
+        ("teacher", "label_column", "validation"),
+        teacher=True,
+        labels=True,
+        gives=("predict",),
     ),
     "joint": Row(
         "fakesent_tf.objectives.joint:Joint",

@@ -2,11 +2,13 @@
 
 import dataclasses
 
-from fakesent_tf.config.objective_table import OBJECTIVES, Settings, those_that
+from fakesent_tf.config.objective_table import CORPUS_TEACHER, OBJECTIVES, Settings, those_that
 from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import LIMITS, Config
+from fakesent_tf.config.settings import LIMITS, TEACHERS_VECTORS, Config
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import warn
+
+SUBWORDS = 8_000  # For a student that needs pieces of its own, unless the user names a number.
 
 
 def resolve(
@@ -36,11 +38,12 @@ def resumed(recorded: Config, named: Settings) -> Config:
 def warn_of_unused(config: Config, named: set[str]) -> None:
     decodes = "decoder_words" in config.row.settings
     learned, adapts = config.learns_vectors, bool(config.init_from)
+    own = config.subwords and "--subwords is the size of the vocabulary"
     causes = {
         "gru": config.encoder == "bilstm" and not decodes and "--encoder=bilstm has no GRU",
         "train_vectors": learned and "with --word_vectors=none, all vectors are trained",
-        "new_words": learned and not adapts and "with --word_vectors=none, --vocab_size is the cap",
-        "vocab_size": adapts and "--init_from keeps its vocabulary, and adds --new_words",
+        "new_words": not adapts and (own or (learned and "--vocab_size caps learned words")),
+        "vocab_size": (adapts and "--init_from keeps its vocabulary, and adds --new_words") or own,
         "expand_size": not config.expand_vectors and "there is no --expand_vectors",
         "data_dir": not config.eval_tasks and "there are no --eval_tasks",
         "focus_words": config.corruption and "corruption= makes the fakes",
@@ -60,6 +63,11 @@ def _defaults(chosen: Config, given: Settings) -> Settings:
     defaults: Settings = {"run_dir": default_run_dir(chosen.objective)}
     for preset in presets["small"], presets[chosen.preset]:
         defaults |= preset(given) if callable(preset) else preset
+    defaults["dotless_i"] = chosen.is_turkic
+    if chosen.teacher == CORPUS_TEACHER and "word_vectors" not in given:
+        defaults["subwords"] = SUBWORDS
+    if (defaults | given).get("subwords"):
+        defaults["word_vectors"] = TEACHERS_VECTORS if chosen.is_student else "none"
     merged = defaults | given
     if merged.get("word_vectors") == "none":
         defaults |= {"mean_vectors": False, "vocab_size": 20_000}
@@ -89,6 +97,15 @@ def _check_together(config: Config, named: set[str]) -> None:
             )
     pretrained = not config.learns_vectors
     conflicts = {
+        "This objective needs a teacher. Try --teacher=corpus, or --objective=joint.": (
+            config.teacher == "none" and not config.row.labels
+        ),
+        "--subwords makes new tokens, which have no --word_vectors. Leave one of them out.": (
+            config.subwords and pretrained and not (config.is_student or config.init_from)
+        ),
+        "--expand_vectors adds whole words, so it doesn't go with --subwords.": (
+            config.expand_vectors and config.subwords
+        ),
         "--expand_vectors extends a learned vocabulary: add --word_vectors=none.": (
             config.expand_vectors and pretrained
         ),

@@ -1,7 +1,7 @@
 """The settings. Each field is both a keyword of `train` and a flag."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
 from fakesent_tf.config.objective_table import MINILM, OBJECTIVES, Row
 from fakesent_tf.config.rules import rules, setting
@@ -11,7 +11,10 @@ from fakesent_tf.support.messages import warn
 DEFAULT_VECTORS = MINILM
 LIMITS = ("epochs", "max_steps", "max_minutes")
 NEAR = 0.9  # The cosine from which `duplicates` takes two texts for the same.
-PYTHON_ONLY = ("corruption",)  # These have no flag.
+WITHOUT_FLAGS = ("corruption", "dotless_i")
+TEACHERS_VECTORS = "teacher"  # The --word_vectors of a student that has --subwords.
+
+Casing = bool | Literal["turkic"]  # Whether to lower-case, or to do so as Turkish does.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +38,13 @@ class ReadOptions:
         "What a line of a corpus is: a sentence, a paragraph, or part of a hard-wrapped one.",
         choices=("auto", "lines", "paragraphs", "wrapped"),
     )
-    language: str = setting("en", "The language code whose rules split prose into sentences.")
+    language: str = setting(
+        "en", "The language code whose rules split prose. tr and az also change lower-casing."
+    )
+
+    @property
+    def is_turkic(self) -> bool:
+        return self.language in ("tr", "az")
 
     def warn_of_unused(self, name: str, format: str, splits: bool = True) -> None:
         """Names the flags that mean nothing for a file of this format."""
@@ -43,7 +52,7 @@ class ReadOptions:
             **dict.fromkeys(("delimiter", "quotes", "header_row"), format not in ("csv", "tsv")),
             "text_column": format == "text",
             "encoding": format == "parquet",
-            "language": not splits,
+            "language": not (splits or self.is_turkic),
         }
         for flag in filter(unused.get, unused):
             if getattr(self, flag) != getattr(ReadOptions, flag):
@@ -80,6 +89,8 @@ class Config(ReadOptions):
     mean_vectors: bool = setting(True, "Append the mean word vector to the sentence vector.")
     mean_states: bool = setting(False, "Append the mean of the encoder's states too.")
     lowercase: bool = setting(True, "Ignore letter case.")
+    # A setting of its own, since runs of format 1 have --language=tr and not this.
+    dotless_i: bool = setting(False, "Lower-case I as Turkish does. It follows from --language.")
     max_tokens: int = setting(128, "Clip texts to this many tokens.", minimum=2, maximum=100_000)
     train_tokens: int | None = setting(
         None, "Clip texts to this many tokens in training only.", int, minimum=2, maximum=100_000
@@ -87,6 +98,9 @@ class Config(ReadOptions):
 
     word_vectors: str = setting(
         DEFAULT_VECTORS, "A vector file, a Hugging Face model, or 'none' to learn them."
+    )
+    subwords: int | None = setting(
+        None, "Learn this many word pieces from the corpus.", int, minimum=50, maximum=100_000
     )
     train_vectors: bool = setting(False, "Train pretrained word vectors too.")
     vocab_size: int = setting(100_000, "The most words to take or learn vectors for.", minimum=1)
@@ -111,8 +125,13 @@ class Config(ReadOptions):
     )
     teacher: str | None = setting(
         None,
-        f"distill: a Hugging Face name or folder, a SavedModel, or a run. Default: {MINILM}.",
+        "distill, classify: a Hugging Face name or folder, a SavedModel, a run, or 'corpus' to fit "
+        f"one to the corpus. Default: {MINILM} for English text, and corpus for other.",
         str,
+    )
+    label_column: str | None = setting(None, "classify: the column of labels.", str)
+    validation: str | None = setting(
+        None, "classify: a labelled file to validate on. Default: a share of the corpus.", str
     )
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)
@@ -155,6 +174,14 @@ class Config(ReadOptions):
     @property
     def training_tokens(self) -> int:
         return min(self.max_tokens, self.train_tokens or self.max_tokens)
+
+    @property
+    def casing(self) -> Casing:
+        return "turkic" if self.lowercase and self.dotless_i else self.lowercase
+
+    @property
+    def is_student(self) -> bool:
+        return self.row.teacher and self.teacher != "none"
 
     @property
     def learns_vectors(self) -> bool:

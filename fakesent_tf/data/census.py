@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.settings import Casing
+from fakesent_tf.data.labelled import Labelled
 from fakesent_tf.data.shards import Rows
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.messages import Progress
@@ -27,9 +29,10 @@ class Census:
     """A corpus as numbered words, in files of its own in `folder`. Passages are documents."""
 
     def __init__(
-        self, folder: Path, lowercase: bool, max_tokens: int, seed: int, keep_texts: bool = False
+        self, folder: Path, lowercase: Casing, max_tokens: int, seed: int, keep_texts: bool = False
     ) -> None:
         self.count, self._keep_texts = 0, keep_texts
+        self.labelled: Labelled | None = None
         self._folder, self._lowercase, self._max_tokens = folder, lowercase, max_tokens
         self._numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
         self._counts = np.zeros(0, np.int64)
@@ -52,20 +55,28 @@ class Census:
             self._files.append(self._folder / f"scanned-{len(self._files)}.npz")
             np.savez(self._files[-1], *vars(rows).values(), *vars(texts).values())
 
+    def read_labelled(self, rows: Labelled) -> None:
+        """They bring their own validation rows."""
+        self.labelled, longest = rows, self._max_tokens * BYTES_PER_TOKEN
+        self.read(enumerate(rows.training + rows.validation))
+        heldout = [*enumerate(text[:longest] for text in rows.validation)]
+        self._blocks = [(0.0, len(rows.training), heldout)]
+
     def heldout(self) -> tuple[np.ndarray, list[str], Rows]:
         """The validation sentences: their numbers in the corpus, their text and their words."""
         wanted = max(1, round(_VALIDATION_SHARE * self.count / BLOCK))
         blocks = sorted(block[1:] for block in heapq.nlargest(wanted, self._blocks))
-        numbers = np.concatenate([first + np.arange(BLOCK) for first, _ in blocks])
+        numbers = np.concatenate([first + np.arange(len(block)) for first, block in blocks])
         sentences = [sentence for _, block in blocks for sentence in block]
         rows = self._number(sentences)
         new_passage = (np.diff(rows.passages, prepend=-1) != 0) | (np.diff(numbers, prepend=0) != 1)
         passages = np.cumsum(new_passage, dtype=np.int32)
         return numbers, [text for _, text in sentences], Rows(rows.words, rows.lengths, passages)
 
-    def word_counts(self) -> dict[str, int]:
+    def word_counts(self, heldout: bool = False) -> dict[str, int]:
         """Each word, in the order of their numbers, with its count in the training sentences."""
-        counts = self._counts - np.bincount(self.heldout()[2].words, minlength=len(self._counts))
+        held = np.bincount(self.heldout()[2].words, minlength=len(self._counts))
+        counts = held if heldout else self._counts - held
         return dict(zip(map(bytes.decode, self._numbers), counts.tolist(), strict=True))
 
     def take_shards(self) -> Iterator[tuple[Rows, Rows]]:

@@ -84,6 +84,17 @@ def fill(
     return index
 
 
+def append(folder: Path, index: ColumnIndex, name: str, parts: dict[str, np.ndarray]) -> None:
+    """Adds a whole column. Where the others are shorter, they get rows of zeros."""
+    others = {part: index.columns(folder, part).values() for part in parts}
+    for part, values in parts.items():
+        for column in others[part]:
+            if column.shape[0] < len(values):  # Writing the last row fills those before it.
+                _write(column.path, len(values) - 1, np.zeros((1, *column.shape[1:]), column.dtype))
+        _write(_path(folder, part, name), 0, _checked(name, values, len(values), index))
+        index.rows[part] = len(values)
+
+
 def _checked(name: str, values: np.ndarray, count: int, index: ColumnIndex) -> np.ndarray:
     dtype, shape = index.kinds.setdefault(name, (values.dtype.name, values.shape[1:]))
     if values.shape != (count, *shape):

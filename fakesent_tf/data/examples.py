@@ -59,4 +59,4 @@ class Examples:
 
 def sentences_of(rows: np.ndarray, shards: Shards) -> np.ndarray:
     """The sentences that rows of a column are for. Any first rows are a fair sample of them."""
-    return shuffled(rows, len(shards), np.zeros(2, np.int64))
+    return rows if shards.in_order else shuffled(rows, len(shards), np.zeros(2, np.int64))

@@ -48,7 +48,8 @@ class Prepared:
             counts = arrays.get("counts", np.zeros_like(arrays["lengths"]))
         filled = ColumnIndex.open(folder)
         training, validation = (
-            Examples(Shards(folder, index[part]), filled.columns(folder, part)) for part in _PARTS
+            Examples(Shards(folder, index[part], "labels" in index), filled.columns(folder, part))
+            for part in _PARTS
         )
         focus, heldout = index.get("focus", []), index["heldout"]
         return Prepared(training, validation, spellings, counts, focus, heldout, filled.seconds)
@@ -58,9 +59,17 @@ def open_texts(folder: Path) -> dict[str, Shards]:
     """The training and the validation sentences as text, if the census kept that."""
     index = json.loads((folder / layout.INDEX).read_bytes())
     return {
-        part: Shards(folder, {_texts_name(name): size for name, size in index[part].items()})
+        part: Shards(
+            folder, {_texts_name(n): size for n, size in index[part].items()}, "labels" in index
+        )
         for part in _PARTS
     }
+
+
+def open_labels(folder: Path) -> dict[str, np.ndarray]:
+    """The label of each of those, if the corpus had labels."""
+    labels = json.loads((folder / layout.INDEX).read_bytes())["labels"]
+    return {part: np.array(labels[part], np.int32) for part in _PARTS}
 
 
 def _texts_name(shard: str) -> str:
@@ -104,7 +113,8 @@ def write(
 
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
-        has_words = rows.sums(lexicon.is_word[rows.words]) > 0
+        # An emoji or a row of question marks may well have a label.
+        has_words = needs.labels | (rows.sums(lexicon.is_word[rows.words]) > 0)
         rows = Rows(lexicon.numbers[rows.words], rows.lengths, rows.passages)
         whole = rows.with_words(rows.words > 0)
         rows = _clipped(whole, lexicon.lengths, max_tokens)
@@ -135,7 +145,7 @@ def write(
     heldout, usable = cleaned(heldout, np.ones(len(heldout), bool))
     hashes, seen = _hashes(heldout), np.zeros(len(heldout), bool)
     training: dict[str, int] = {}
-    first = in_shuffled_shards = 0
+    first, in_shuffled_shards, kept = 0, 0, []
     for rows, kept_texts in census.take_shards():
         rows, keep = cleaned(rows, ~np.isin(first + np.arange(len(rows)), numbers))
         seen |= np.isin(hashes, _hashes(rows)[keep])
@@ -144,6 +154,7 @@ def write(
         training[name] = save(name, rows, kept_texts, keep, shuffled)
         in_shuffled_shards += len(rows) * shuffled
         first += len(rows)
+        kept.append(keep)
     tally[SEEN] = int((usable & seen).sum())
     shuffled = in_shuffled_shards > census.count / 2
     name = layout.named(layout.SHARD, "validation")
@@ -165,6 +176,12 @@ def write(
         "heldout": [text for text, keep in zip(texts, usable & ~seen, strict=True) if keep],
         "focus": sorted(set(lexicon.focus.values())),
     }
+    if census.labelled:
+        labels = census.labelled.labels
+        index["labels"] = {
+            "training": labels[np.concatenate(kept)].tolist(),
+            "validation": labels[numbers[usable & ~seen]].tolist(),
+        }
     np.savez(
         folder / layout.SPELLINGS,
         tokens=lexicon.tokens,

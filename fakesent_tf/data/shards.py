@@ -62,7 +62,8 @@ def write_shard(path: Path, rows: Rows) -> None:
 class Shards:
     """Reads any sentence with two small reads, so that memory doesn't grow with the corpus."""
 
-    def __init__(self, folder: Path, sizes: dict[str, int]) -> None:
+    def __init__(self, folder: Path, sizes: dict[str, int], in_order: bool = False) -> None:
+        self.in_order = in_order  # Whether they were written in the order to use them in.
         self._paths = [folder / name for name in sizes]
         self._ends = np.cumsum([0, *sizes.values()])
         # Only the last sentence can show that a shard was cut short, and it is better known now.

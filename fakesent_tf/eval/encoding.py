@@ -1,16 +1,13 @@
 """Calls an encoder once for each distinct sentence of a series of tasks. Internal."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import preprocessing
 
 from fakesent_tf.support.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # Anything that NumPy reads as [sentences, dim].
-MODEL = "model"
 _CHUNK = 2048
 
 
@@ -53,41 +50,3 @@ class Encodings:
                 "give finite numbers for any text: zeros, for instance, if it knows no word."
             )
         return vectors
-
-
-def with_controls(encoder: Any, normalize: bool, controls: bool) -> dict[str, Encode]:
-    """The functions to score, by name. Only a model has controls."""
-
-    def scaled(encode: Encode) -> Encode:
-        return _unit_length(encode) if normalize else encode
-
-    if not hasattr(encoder, "untrained_twin"):
-        encode = getattr(encoder, "encode", encoder)
-        if not callable(encode):
-            raise TypeError(f"Expected a model or a function, but got {type(encoder).__name__}.")
-        return {MODEL: scaled(encode)}
-    encoders: dict[str, Encode] = {MODEL: partial(encoder.encode, normalize=normalize)}
-    if controls:
-        encoders["untrained twin"] = partial(encoder.untrained_twin().encode, normalize=normalize)
-        encoders["mean word vectors"] = scaled(encoder.mean_word_vectors)
-    return encoders
-
-
-def fingerprint(encoder: Any) -> dict[str, str]:
-    """What lets a model card tell a model's own results from another's in the same folder."""
-    model = getattr(encoder, "__self__", encoder)
-    if not hasattr(model, "as_layer"):
-        return {"model_fingerprint": ""}
-    from fakesent_tf.model import ensemble_of  # It loads TensorFlow, which a function may not need.
-
-    return {"model_fingerprint": ensemble_of(model).fingerprint()}
-
-
-def _unit_length(encode: Encode) -> Encode:
-    def encode_normalized(texts: list[str]) -> np.ndarray:
-        vectors = np.asarray(encode(texts), np.float32)
-        usable = vectors.ndim == 2 and vectors.size and np.isfinite(vectors).all()
-        # `Encodings` explains what is wrong with the rest.
-        return preprocessing.normalize(vectors) if usable else vectors
-
-    return encode_normalized

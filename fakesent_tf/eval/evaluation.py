@@ -4,29 +4,26 @@ import dataclasses
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.eval.encoding import MODEL, Encodings, fingerprint, with_controls
-from fakesent_tf.eval.plan import Job, plan, warn_of_unused
+from fakesent_tf.eval.contenders import contenders, ensemble_in, opened
+from fakesent_tf.eval.judge import Judge
+from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
-from fakesent_tf.eval.reports.published import published
-from fakesent_tf.eval.scoring import neighbors, retrieval, supervised
 from fakesent_tf.eval.scoring.intervals import Result
-from fakesent_tf.eval.tasks.captions import Captioned
-from fakesent_tf.eval.tasks.labelled import Columns
+from fakesent_tf.eval.tasks.labelled import tables_of
+from fakesent_tf.readers.labels import Columns
 from fakesent_tf.readers.reading import read_rows
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import Progress, duration, say
+from fakesent_tf.support.messages import duration, say
 
 
 class EvaluationError(FakesentError):
@@ -45,6 +42,7 @@ def evaluate(
     folds: int = 10,
     normalize: bool = False,
     controls: bool = True,
+    compare: Mapping[str, Any] | None = None,
     probe: str = "logistic",
     heldout: PathLike | Iterable[str] | None = None,
     label_column: str | None = None,
@@ -57,16 +55,18 @@ def evaluate(
 
     >>> results = fakesent_tf.evaluate(model, "tickets.csv", text_column="text", folds=2)
     >>> sorted(results["tickets.csv"]["controls"])
-    ['mean word vectors', 'untrained twin']
+    ['TF-IDF', 'mean word vectors', 'untrained twin']
 
     Args:
       encoder: A model, its path, or any function from a list of sentences to `[n, dim]` vectors.
-      tasks: Names of tasks or groups, and paths of labelled files. The default is "all" with a
-        `data_dir`, and "heldout" without.
+      tasks: Names of tasks or groups, and paths of labelled files or of folders with train, dev
+        and test tables. The default is "all" with a `data_dir`, and "heldout" without.
       data_dir: A folder in SentEval's layout.
       folds: For the tasks that are cross-validated.
       normalize: Scales each vector to unit length first.
-      controls: For a model, also scores its untrained twin and the mean of its word vectors.
+      controls: For a model, also scores its untrained twin and the mean of its word vectors,
+        and on labelled files TF-IDF and a student's teacher.
+      compare: More encoders to score, by name. Their results stand among the "controls".
       probe: The probing tasks' classifier: "logistic" or "mlp".
       heldout: Sentences for the "heldout" tasks, or a file of them, in place of the run's own.
       label_column: A labelled file's column of classes, if its name doesn't show it.
@@ -80,10 +80,11 @@ def evaluate(
     if probe not in ("logistic", "mlp"):
         raise SettingsError(f"--probe must be logistic or mlp, but is {probe!r}.")
     reading = dataclasses.replace(reading or ReadOptions(), **checked(ReadOptions, reading_flags))
-    if isinstance(encoder, str | os.PathLike):
-        from fakesent_tf.model import load  # It loads TensorFlow, which a function may not need.
-
-        encoder = load(encoder)
+    if not isinstance(compare or {}, Mapping):
+        raise SettingsError(
+            f"compare= takes a dict of names and models. Received: {compare!r:.80}."
+        )
+    encoder = opened(encoder)
     run_dirs = getattr(getattr(encoder, "__self__", encoder), "run_dirs", [])
     jobs = plan(
         ("all" if data_dir else "heldout") if tasks is None else tasks,
@@ -93,21 +94,21 @@ def evaluate(
         columns := Columns(reading, label_column, pair_column),
     )
     warn_of_unused(jobs, columns, data_dir, folds, probe, heldout)
-    inputs = [job.name for job in jobs if job.group == "custom"]
-    inputs += [os.fspath(heldout)] if isinstance(heldout, str | os.PathLike) else []
+    own = [str(path) for job in jobs if job.group == "custom" for path in tables_of(Path(job.name))]
+    inputs = own + ([os.fspath(heldout)] if isinstance(heldout, str | os.PathLike) else [])
     paths = _output_paths(Path(output), inputs) if output else None
-    texts = [job.data.sentences for job in jobs]
-    encoders = with_controls(encoder, normalize, controls)
-    encodings = {name: Encodings(encode, texts) for name, encode in encoders.items()}
-
-    origin = fingerprint(encoder)
+    field = contenders(encoder, normalize, controls, compare or {}, bool(own))
+    judge = Judge(jobs, field, folds, probe)
+    # It lets a model card tell a model's own results from another's in the same folder.
+    ensemble = ensemble_in(encoder)
+    origin = {"model_fingerprint": ensemble.fingerprint() if ensemble else ""}
     results: dict[str, Result] = {}
     failures = {}
     try:
         for index, job in enumerate(jobs):
             start, place = time.monotonic(), f"[{index + 1}/{len(jobs)}] {job.name}"
             try:
-                results[job.name] = _run(job, index, encodings, folds, probe, place) | origin
+                results[job.name] = judge.run(index, place) | origin
             except Exception as error:  # Hours of other tasks must not depend on this one.
                 failures[job.name] = error
                 say(f"{place} failed.")
@@ -124,35 +125,6 @@ def evaluate(
         lines = [f"{name} failed: {_cause(error)}" for name, error in failures.items()]
         raise EvaluationError("\n".join(lines), results) from next(iter(failures.values()))
     return results
-
-
-def _run(
-    job: Job, index: int, encodings: dict[str, Encodings], folds: int, probe: str, place: str
-) -> Result:
-    scores = {}
-    with Progress() as progress:
-        for name, encoding in encodings.items():
-
-            def report(status: str, name: str = name) -> None:
-                progress.show(f"{place}, {name}: {status}")
-
-            scores[name] = _score(job, encoding.of_task(index, report), folds, probe, report)
-    result = scores.pop(MODEL) | {"group": job.group, "controls": scores}
-    # The papers probed with logistic regression.
-    if job.full_size and (job.group != "probing" or probe == "logistic"):
-        result["published"] = published(job.name)
-    return result
-
-
-def _score(
-    job: Job, vectors: np.ndarray, folds: int, probe: str, report: Callable[[str], None]
-) -> Result:
-    if isinstance(job.data, Captioned):
-        return retrieval.score(job.data, vectors, report)
-    if isinstance(job.data, neighbors.Fakes):
-        return neighbors.score(job.data, vectors)
-    mlp = probe == "mlp" and job.group in ("probing", "heldout")
-    return supervised.score(job.data, vectors, folds, report, mlp)
 
 
 def _output_paths(output: Path, inputs: list[str]) -> list[Path]:

@@ -15,7 +15,8 @@ from fakesent_tf.eval.tasks import probes
 from fakesent_tf.eval.tasks.captions import Captioned
 from fakesent_tf.eval.tasks.catalog import TASKS, Task
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.eval.tasks.labelled import Columns, read_labelled
+from fakesent_tf.eval.tasks.labelled import read_labelled
+from fakesent_tf.readers.labels import Columns
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
@@ -121,20 +122,20 @@ def _resolve(tasks: PathLike | Iterable[PathLike]) -> dict[str, bool]:
     """Each task's name or path, and whether it was asked for by itself."""
     names = []
     for item in [tasks] if isinstance(tasks, str | os.PathLike) else tasks:
-        names += [os.fspath(item)] if os.path.isfile(item) else os.fspath(item).split(",")
+        names += [os.fspath(item)] if os.path.exists(item) else os.fspath(item).split(",")
     wanted: dict[str, bool] = {}
     # A shell leaves the ~ in --tasks=~/mine.csv alone.
     for name in filter(None, (os.path.expanduser(name.strip()) for name in names)):
         if _key(name) in _GROUPS:
             wanted |= {member: wanted.get(member, False) for member in _GROUPS[_key(name)]}
-        elif _key(name) in _NAMES or os.path.isfile(name):
+        elif _key(name) in _NAMES or os.path.exists(name):
             wanted[_NAMES.get(_key(name), name)] = True
         else:
             close = difflib.get_close_matches(_key(name), _NAMES, n=1)
             hint = f"Did you mean {_NAMES[close[0]]}? " if close else ""
             raise SettingsError(
-                f"{name!r} is neither a task nor a file. {hint}Name a labelled file, a group "
-                f"({', '.join(_GROUPS)}) or any of {', '.join(_GROUPS['all'])}."
+                f"{name!r} is neither a task nor a file. {hint}Name a labelled file or folder, "
+                f"a group ({', '.join(_GROUPS)}) or any of {', '.join(_GROUPS['all'])}."
             )
     return wanted
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import Config
 
 _USAGE = """\
@@ -23,24 +24,29 @@ folder above this one as `--model_base_path`.
 """
 _PATHS = (
     *("corpus", "run_dir", "init_from", "word_vectors", "expand_vectors", "focus_words"),
-    *("eval_tasks", "data_dir", "teacher"),
+    *("eval_tasks", "data_dir", "teacher", "validation"),
 )
 _HUB_NAMES = "word_vectors", "teacher"  # These may instead name a model on Hugging Face.
 
 
 def model_card(
-    parts: Sequence[tuple[Config, dict[str, Any]]], dim: int, signatures: dict[str, str]
+    parts: Sequence[tuple[Config, dict[str, Any]]],
+    dim: int,
+    signatures: dict[str, str],
+    classes: Sequence[Any] = (),
 ) -> str:
     """`parts` are each encoder's settings and metrics."""
     rows = [f"| `{name}` | {outputs} |" for name, outputs in signatures.items()]
     sections = [
-        "# Sentence encoder\n",
-        f"Raw strings in, vectors of {dim} floats out. Trained with fakesent-tf, on unlabelled "
-        "text whose vocabulary and biases it carries.\n",
+        "# Sentence classifier\n" if classes else "# Sentence encoder\n",
+        f"Raw strings in, {'labels and ' * bool(classes)}vectors of {dim} floats out. Trained with "
+        "fakesent-tf, on text whose vocabulary and biases it carries.\n",
         "| Signature, on `sentences`: string [batch] | Output |\n| --- | --- |",
         *rows,
         f"\n{_USAGE}",
     ]
+    if classes:
+        sections.append(_block("Classes, in the order of `probabilities`", [*map(str, classes)]))
     for number, (config, metrics) in enumerate(parts, 1):
         title = f"Part {number}: " * (len(parts) > 1)
         settings = config.to_record()
@@ -53,7 +59,7 @@ def model_card(
         scores = {name: value for name, value in metrics.items() if name.startswith("validation")}
         for name in metrics.keys() & {"downstream", "evaluation"}:
             scores[name] = {_file_names(task): score for task, score in metrics[name].items()}
-        scores |= {"thresholds": metrics["thresholds"]} if "thresholds" in metrics else {}
+        scores |= {key: metrics[key] for key in ("thresholds", "confidence") if key in metrics}
         sections += [
             f"## {title}{config.encoder}, trained with the {config.objective} objective\n",
             f"Texts are clipped to {config.max_tokens} tokens.\n",
@@ -70,7 +76,11 @@ def _teacher(name: str | None) -> list[str]:
         "It was distilled from this teacher, in whose space its first numbers lie. It may inherit "
         "the teacher's licence, so check that before you pass it on.\n"
     )
-    return [_block("Teacher", {"name": name}), note] if name else []
+    return (
+        [_block("Teacher", {"name": name}), note]
+        if name not in (None, "none", CORPUS_TEACHER)
+        else []
+    )
 
 
 def _file_names(value: Any) -> Any:
@@ -87,6 +97,6 @@ def _is_hub_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and not is_file
 
 
-def _block(title: str, content: dict[str, Any]) -> str:
+def _block(title: str, content: object) -> str:
     # As JSON in a fence, a file's name stays text whatever it holds.
     return f"### {title}\n\n```json\n{json.dumps(content, indent=2)}\n```\n"

@@ -80,7 +80,8 @@ def publish_model(model: Ensemble, export_dir: Path, metrics: Sequence[dict[str,
             warn(f"TensorFlow reads {export_dir} as a pattern. To load it, move it or link to it.")
         settings = [network.settings for network in model.networks]
         parts = list(zip(settings, metrics or [{}] * len(settings), strict=True))
-        card = model_card(parts, model.encoder.dim, signatures)
+        classes = model.networks[0].objective.classes if model.signatures else ()
+        card = model_card(parts, model.encoder.dim, signatures, classes)
         (partial / layout.MODEL_CARD).write_text(card, "utf-8")
         return _take_next_number(partial, export_dir)
 
@@ -97,6 +98,8 @@ def _verify(model: Ensemble, folder: Path) -> None:
     for key, signature in reloaded.signatures.items():
         expected = model.run(key, _SAMPLES, warn_of_clips=False)
         for name, values in signature(sentences=tf.constant(_SAMPLES)).items():
+            if values.dtype == tf.string:  # Labels follow from probabilities, which may tie.
+                continue
             difference = np.abs(values.numpy() - expected[name]).max()
             if not difference <= tolerance:
                 raise FakesentError(

@@ -119,7 +119,7 @@ class SentenceEncoder(TextLayer):
         return [self.tokenizer.read(texts, ops)]
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
-        words, ids, _ = tokens[0]
+        _, words, ids, _ = tokens[0]
         rows = between(START, ids, END)
         states = self._states(rows, engine)
         parts = [(pooled := self._pooled(states), _STATES_LENGTH)]

@@ -96,6 +96,15 @@ class Network(keras.Model):
             twin.encoder.embedding.fill_table(recurrent.uniform((rows - 1, size), random))
         return twin
 
+    def with_options(self, **options: Any) -> "Network":
+        """A copy whose objective has other options. Weights whose shapes change are blank."""
+        config = self.get_config()
+        changed = Network.from_config(config | {"objective": config["objective"] | options})
+        for old, new in zip(self.weights, changed.weights, strict=True):
+            if old.shape == new.shape:
+                new.assign(old.value)
+        return changed
+
     def expanded(self, words: WordVectors) -> "Network":
         """A copy that also knows `words`, whose vectors are frozen."""
         config = self.get_config()
@@ -123,7 +132,7 @@ def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
         "embedding_size": size,
         "tune_table": config.train_vectors and not config.learns_vectors,
         "tokenizer": {
-            "lowercase": config.lowercase,
+            "lowercase": config.casing,
             "subwords": vocabulary.subwords,
             "strip_accents": vocabulary.strip_accents,
             "max_tokens": config.max_tokens,

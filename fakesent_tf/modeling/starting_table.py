@@ -31,7 +31,7 @@ def starting_table(
     """
     weights = _SMOOTHING / (_SMOOTHING + counts / counts.sum())
     weights[: len(SPECIAL_TOKENS)] = 0
-    features = np.hstack([_centred(alone), _centred(inputs)]) * weights[:, None].astype(np.float32)
+    features = np.hstack([centred(alone), centred(inputs)]) * weights[:, None].astype(np.float32)
     gram, cross = np.zeros((features.shape[1],) * 2), np.zeros((features.shape[1], alone.shape[1]))
     for tokens, targets in examples:
         sums = unit_length(tokens @ features)
@@ -42,7 +42,7 @@ def starting_table(
     return table * ROW_LENGTH / max(np.linalg.norm(table, axis=1).mean(), 1e-9)
 
 
-def _centred(rows: np.ndarray) -> np.ndarray:
+def centred(rows: np.ndarray) -> np.ndarray:
     """Unit rows, less what they all share. Rows of zeros stay zeros."""
     known = rows.any(axis=1, keepdims=True)
     return unit_length(known * (rows - rows.sum(axis=0) / max(int(known.sum()), 1)))

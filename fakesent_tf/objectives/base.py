@@ -30,6 +30,7 @@ class Objective(keras.Layer):
     """Owns the weights that only its task needs."""
 
     offsets: tuple[int, ...] = (0,)  # The sentences of an example, counted from its source.
+    classes: tuple[Any, ...] = ()  # What its `predict` signature chooses from.
     validation_size = 4_000  # examples
     validation_batch_size = 128
 
@@ -86,8 +87,17 @@ class Objective(keras.Layer):
         """The lines that tell a user how the run did on its held-out sentences."""
         return [f"Held-out loss: {metrics['validation_loss']:.4g}."]
 
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        """A warning for each task that the run ended no better at than guessing."""
+        return []
+
     def signatures(self) -> dict[str, Signature]:
         return {}
+
+
+def near_chance(percent: float, chance: float, count: int) -> bool:
+    """Whether guessing could well score that on so many examples: within two standard errors."""
+    return percent <= chance + 2 * (chance * (100 - chance) / max(count, 1)) ** 0.5
 
 
 def encode_roles(encoder: SentenceEncoder, batch: Batch, engine: Engine) -> tf.Tensor:

@@ -11,7 +11,7 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch, clip_neighbors
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.objectives.base import Measures, Objective, encode_roles, global_batch
+from fakesent_tf.objectives.base import Measures, Objective, encode_roles, global_batch, near_chance
 
 NEIGHBOR_WORDS = 32  # Neighbours aren't sorted by length, so one long one would slow a batch.
 _ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
@@ -30,6 +30,9 @@ class Contrastive(Objective):
 
     def account(self, metrics: dict[str, Any]) -> list[str]:
         return picking_account(metrics)
+
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        return picking_at_chance(metrics)
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -85,3 +88,13 @@ def picking_account(metrics: dict[str, Any]) -> list[str]:
         f"Held-out neighbours picked: {metrics['validation_neighbor_accuracy']:.1f}% "
         f"(chance is {metrics['validation_neighbor_chance']:.1f}%)."
     ]
+
+
+def picking_at_chance(metrics: dict[str, Any]) -> list[str]:
+    if "validation_neighbor_accuracy" not in metrics:
+        return []
+    scores = metrics["validation_neighbor_accuracy"], metrics["validation_neighbor_chance"]
+    return [
+        f"Picking neighbours ended at chance ({scores[0]:.1f}%), as it does on text with no order. "
+        "Use running text, or --objective=distill."
+    ] * near_chance(*scores, metrics["heldout_sentences"])

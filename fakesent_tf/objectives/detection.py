@@ -11,7 +11,7 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine, glorot
-from fakesent_tf.objectives.base import Measures, Objective, Signature, encode_roles
+from fakesent_tf.objectives.base import Measures, Objective, Signature, encode_roles, near_chance
 from fakesent_tf.text.tokenizer import Tokens
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
@@ -96,6 +96,13 @@ class Detection(Objective):
                 for row in metrics.get("thresholds", [])
             ),
         ]
+
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        accuracy = metrics.get("validation_accuracy", 100)
+        return [
+            f"Detection ended at chance ({accuracy:.1f}%), so `score` means nothing. It needs "
+            "well-formed sentences, and more of them or more steps."
+        ] * near_chance(accuracy, 50, 2 * metrics["heldout_sentences"])
 
     def detect(self, vectors: tf.Tensor, batch: Batch, training: bool) -> Measures:
         """Measures the vectors [batch, roles, dim] of the sources and their fakes."""

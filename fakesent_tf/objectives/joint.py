@@ -14,6 +14,7 @@ from fakesent_tf.objectives.contrastive import (
     Contrastive,
     pick_neighbors,
     picking_account,
+    picking_at_chance,
 )
 from fakesent_tf.objectives.detection import Detection
 
@@ -48,3 +49,6 @@ class Joint(Detection):
 
     def account(self, metrics: dict[str, Any]) -> list[str]:
         return [*picking_account(metrics), *super().account(metrics)]
+
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        return [*picking_at_chance(metrics), *super().at_chance(metrics)]

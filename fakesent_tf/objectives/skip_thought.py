@@ -102,6 +102,13 @@ class SkipThought(Objective):
             "other sentences' vectors."
         ]
 
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        control = metrics["validation_perplexity_from_other_sentences"]
+        return [
+            "Decoding ended at chance: another sentence's vector predicts a neighbour as well, as "
+            "it does on text with no order. Use running text or more steps, or --objective=distill."
+        ] * (metrics["validation_perplexity"] > 0.99 * control)
+
     def signatures(self) -> dict[str, Signature]:
         return {"generate": Signature(self._generate, None)}
 

@@ -18,7 +18,7 @@ _WIDEST_WRAP = 200
 _COLOR_CODES = re.compile(r"\x1b\[[\d;]*m")
 _BLANKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
 _QUOTES = re.compile(r"""["“”«»]|(?<!\w)['‘]|['’](?!\w)""")
-_ENDED = re.compile(r"""[.!?…。！？]["'”’»)\]]*$""")
+_ENDED = re.compile(r"""[.!?…。！？।॥؟۔։።။។]["'”’»」』)\]]*$""")
 
 
 def tidy(text: str) -> str:

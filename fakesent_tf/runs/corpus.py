@@ -5,13 +5,21 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fakesent_tf.config.rules import rules
 from fakesent_tf.config.settings import Config, ReadOptions
+from fakesent_tf.data.labelled import Labelled
 from fakesent_tf.readers import sentences as prose
 from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
+from fakesent_tf.runs.labelled_corpus import (
+    label_values,
+    labels_in_memory,
+    labels_of_files,
+    table_files,
+)
 from fakesent_tf.support.arrays import each_text
 from fakesent_tf.support.messages import warn
 
@@ -21,23 +29,29 @@ class Corpus(NamedTuple):
     files: list[str]
     fingerprint: str
     read: Callable[[], Iterator[tuple[int, str]]]  # Each sentence, after its document's number.
+    labelled: Callable[[], Labelled] | None = None  # For a classifier, which reads this instead.
 
 
 @contextmanager
 def open_corpus(
-    config: Config, given: Iterable[Any] | None, scratch: Path, record: dict[str, Any] | None = None
+    config: Config,
+    scratch: Path,
+    given: Iterable[Any] | None = None,
+    labels: Iterable[Any] | None = None,
+    record: dict[str, Any] | None = None,
 ) -> Iterator[Corpus]:
     """`given` sentences wait in a file in `scratch`, since a generator can be read only once."""
     if given is None:
-        paths = corpus_files(config.corpus)
+        paths = (table_files if config.row.labels else corpus_files)(config.corpus)
         if record and record.get("may_lack_markdown") and any(map(is_markdown, paths)):
             others = [path for path in paths if not is_markdown(path)]
             paths = others if fingerprint(others) == record["corpus_fingerprint"] else paths
         name = paths[0] + " and the rest" * (len(paths) > 1)
-        yield Corpus(name, paths, fingerprint(paths), lambda: read_corpus(paths, config))
+        labelled = partial(labels_of_files, config, name, paths) if config.row.labels else None
+        yield Corpus(name, paths, fingerprint(paths), partial(read_corpus, paths, config), labelled)
         return
     for name in rules(ReadOptions).keys() - {"layout", "language"}:
-        if getattr(config, name) != getattr(ReadOptions, name):
+        if getattr(config, name) != getattr(ReadOptions, name) and not config.validation:
             warn(f"{name}= has no effect: sentences= come from no file.")
     prose.check_language(config.language)
     digest = hashlib.sha256()
@@ -46,13 +60,23 @@ def open_corpus(
             line = f"{prose.tidy(text)}\n".encode()
             digest.update(line)
             spool.write(line)
-        yield Corpus("sentences=", [], digest.hexdigest(), lambda: _read_back(spool, config))
+        labelled = None
+        if labels is not None:
+            values = label_values(labels)
+            digest.update(repr(values).encode())
+            labelled = partial(labels_in_memory, config, _lines(spool), values)
+        read = partial(_read_back, spool, config)
+        yield Corpus("sentences=", [], digest.hexdigest(), read, labelled)
+
+
+def _lines(spool: IO[bytes]) -> Iterator[str]:
+    spool.seek(0)
+    yield from (line[:-1].decode() for line in spool)
 
 
 def _read_back(spool: IO[bytes], options: ReadOptions) -> Iterator[tuple[int, str]]:
     """An item is a sentence, and a blank one ends a document; or each item is a paragraph."""
-    spool.seek(0)
-    texts = (line[:-1].decode() for line in spool)
+    texts = _lines(spool)
     documents: Iterable[Iterable[str]]
     if options.layout in ("auto", "lines"):
         documents = (lines for filled, lines in itertools.groupby(texts, bool) if filled)

@@ -8,6 +8,7 @@ from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.runs.labelled_corpus import read_files, table_files
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.files import PathLike
@@ -21,9 +22,10 @@ def preview(
     seed: int = 0,
     *,
     focus_words: PathLike | None = None,
+    label_column: str | None = None,
     **reading: Any,
 ) -> Iterator[tuple[str, ...]]:
-    """Yields `(sentence,)`, or with an objective `(sentence, a fake or the next sentence)`.
+    """Yields `(sentence,)`, or with an objective `(sentence, its fake, successor or label)`.
 
     The second is "" where there is none. `limit=0` gives all. `reading` takes the keywords of
     `train` that say how to read files.
@@ -40,6 +42,11 @@ def preview(
     if seed and not edit:
         warn("--seed has no effect: only fakes are random, and these rows have none.")
     options = ReadOptions(**checked(ReadOptions, reading))
+    if objective and OBJECTIVES[objective].labels:
+        examples = read_files(options, label_column, table_files(given.get("corpus", ())))
+        return itertools.islice(((row.text, row.label) for row in examples), limit or None)
+    if label_column:
+        raise SettingsError(f"--label_column needs --objective={those_that(lambda r: r.labels)}.")
     sentences = read_corpus(corpus_files(given.get("corpus", ())), options)
     rows: Iterator[tuple[str, ...]]
     if objective is None:

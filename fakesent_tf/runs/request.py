@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fakesent_tf.config.objective_table import OBJECTIVES
+from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import Config, is_stand_in, stand_in
@@ -15,7 +15,10 @@ from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import program
 
 # What --init_from settles, and what it only suggests.
-_FIXED = ("encoder", "hidden_size", "gru", "lowercase", "word_vectors", "embedding_size")
+_FIXED = (
+    *("encoder", "hidden_size", "gru", "lowercase", "dotless_i"),
+    *("word_vectors", "subwords", "embedding_size"),
+)
 _SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
 _FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
 
@@ -23,8 +26,16 @@ _FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
 class Request:
     """A run that has begun takes each setting that the user doesn't name from its own record."""
 
-    def __init__(self, settings: dict[str, Any], sentences: Iterable[Any] | None = None) -> None:
-        self.sentences = sentences
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        sentences: Iterable[Any] | None = None,
+        labels: Iterable[Any] | None = None,
+    ) -> None:
+        self.sentences, self.labels = sentences, labels
+        self.chosen: dict[str, Any] = {}  # What the run put in place of defaults that don't suit.
+        if labels is not None and not settings.get("objective"):
+            settings = settings | {"objective": those_that(lambda row: row.labels)}
         # A model is taken for its `encode`, which only a string's mustn't be.
         given = {name: settings.get(name) for name in _FUNCTIONS}
         self._functions = {
@@ -44,9 +55,17 @@ class Request:
         else:
             self.config = resolve(self.named, *self._inherited())
         warn_of_unused(self.config, set(self.named))
+        if (labels is not None) != (sentences is not None and self.config.row.labels):
+            raise SettingsError(
+                "labels= goes with sentences= and objective='classify', and those two need it."
+            )
 
-    def without_vectors(self) -> Config:
-        return resolve(self.named | {"word_vectors": "none"})
+    def may_choose(self, name: str) -> bool:
+        return not (self.has_begun or self.config.init_from or name in self.named)
+
+    def choose(self, **settings: Any) -> None:
+        self.chosen |= settings
+        self.config = resolve(self.named | self.chosen)
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """The user's function for a setting, which a run that began with one needs to go on."""
@@ -104,6 +123,9 @@ class Request:
         if old["train_vectors"]:
             fixed["train_vectors"] = True
         suggested = {name: old[name] for name in _SUGGESTED}
-        if old["teacher"] and OBJECTIVES[self.named.get("objective", old["objective"])].teacher:
+        if (
+            old["teacher"] not in (None, "none")
+            and OBJECTIVES[self.named.get("objective", old["objective"])].teacher
+        ):
             suggested["teacher"] = old["teacher"]
         return fixed, suggested

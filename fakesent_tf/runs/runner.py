@@ -14,6 +14,7 @@ from fakesent_tf.exporting.publishing import publish_model
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, ensemble_of, load
 from fakesent_tf.modeling.network import read_network
+from fakesent_tf.runs.calibration import calibrate
 from fakesent_tf.runs.preparation import outside_vectors
 from fakesent_tf.runs.request import Request
 from fakesent_tf.runs.setting_up import is_finished, set_up
@@ -31,7 +32,11 @@ _Scorer = Callable[[Callable[..., Any]], dict[str, float]]
 
 
 def train(
-    *, sentences: Sentences | None = None, callbacks: Iterable[Callback] = (), **settings: Any
+    *,
+    sentences: Sentences | None = None,
+    labels: Iterable[Any] | None = None,
+    callbacks: Iterable[Callback] = (),
+    **settings: Any,
 ) -> Model:
     """Trains, resumes or continues a run. The other keywords are the flags of `fakesent train`.
 
@@ -45,6 +50,7 @@ def train(
 
     Args:
       sentences: The corpus as any iterable of texts, in place of `corpus`, which takes paths.
+      labels: One for each of `sentences`, to train a classifier. None or NaN is no label.
       callbacks: Functions that get the metrics after each validation. A true result ends the run.
       teacher: Beside a name, a model or any function from a list of texts to vectors [n, dim].
       corruption: A function from words [batch, (words)] and a stateless seed to the words of their
@@ -53,7 +59,7 @@ def train(
     callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
     if not all(map(callable, callbacks)):
         raise SettingsError(f"callbacks= takes functions of the metrics. Received: {callbacks!r}.")
-    return run(Request(settings, sentences), callbacks)[0]
+    return run(Request(settings, sentences, labels), callbacks)[0]
 
 
 def run(
@@ -130,14 +136,22 @@ def _train(
     if scorer:
         hooks = hooks._replace(downstream=functools.partial(scorer, model.encode))
     metrics = Trainer(strategy, network, Prepared.open(folder.prepared), folder, hooks).run()
+    metrics |= {"precision": precision, "replicas": replicas}
+    if config.row.labels:
+        network = network.with_options()  # A copy outside the strategy, in float32 as it is served.
+        metrics |= calibrate(network, folder.prepared)
+        model = Model([network])
     if devices.is_chief(strategy):
+        judged = metrics["steps"] and metrics["validation_loss"] is not None
+        for warning in network.objective.at_chance(metrics) if judged else ():
+            warn(warning)
         if config.expand_vectors:
             tokens, learned = network.encoder.tokens.split("\n"), network.encoder.embedding.offsets
             words = vocabulary.expand(tokens, learned.numpy(), outside_vectors(config))
             say(f"Added {len(words.tokens):,} words from {config.expand_vectors}.")
             network = network.expanded(words)
         network.write(folder.model)
-    return model, metrics | {"precision": precision, "replicas": replicas}
+    return model, metrics
 
 
 def _publish(folder: RunFolder, metrics: dict[str, Any]) -> tuple[Model, dict[str, Any]]:

@@ -39,6 +39,7 @@ def summary(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
         *(objective.account(metrics) if validated else [_NO_SCORE]),
         "",
         *(_fakes(model, config.row.fakes, config.seed, texts) if config.row.fakes else []),
+        *(_predictions(model, texts) if "predict" in verbs else []),
         *(_neighbors(model, texts) if "generate" in verbs else []),
         f"Model:      {folder.model}",
         f"SavedModel: {folder.path / metrics['export']}",
@@ -55,6 +56,12 @@ def _fakes(model: Model, edit: str, seed: int, texts: list[str]) -> list[str]:
         real_score, fake_score = model.score([real, fake])
         lines += [f"  real {real_score:.2f}  {real}", f"  fake {fake_score:.2f}  {fake}", ""]
     return lines
+
+
+def _predictions(model: Model, texts: list[str]) -> list[str]:
+    rows = zip(model.predict(texts), model.predict_proba(texts).max(axis=1), texts, strict=True)
+    lines = [f"  {label}  {chance:.2f}  {text}" for label, chance, text in rows]
+    return ["Validation rows, with their predicted labels and probabilities:", *lines, ""]
 
 
 def _neighbors(model: Model, texts: list[str]) -> list[str]:

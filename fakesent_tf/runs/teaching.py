@@ -1,68 +1,43 @@
-"""What a student needs before it trains: its teacher, its tokens, and its starting table."""
+"""What a student needs before it trains: its teacher's vectors, and its starting table."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
-from fakesent_tf.config.settings import DEFAULT_VECTORS, Config
+from fakesent_tf.config.objective_table import CORPUS_TEACHER
+from fakesent_tf.config.settings import Config
 from fakesent_tf.data.columns import ColumnIndex, Part
+from fakesent_tf.data.examples import sentences_of
 from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.model import load
+from fakesent_tf.data.shards import Shards
 from fakesent_tf.modeling.ensemble import Ensemble
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.modeling.starting_table import starting_table
-from fakesent_tf.storage import layout
+from fakesent_tf.modeling.starting_table import centred, starting_table
 from fakesent_tf.support.arrays import batched, unit_length
-from fakesent_tf.support.errors import InputError, SettingsError
-from fakesent_tf.text.teachers.hub import hub_teacher
-from fakesent_tf.text.teachers.teacher import Embed, Teacher
-from fakesent_tf.text.teachers.tensorflow_model import saved_teacher
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.messages import say
+from fakesent_tf.text.teachers import corpus
+from fakesent_tf.text.teachers.teacher import Teacher
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
-from fakesent_tf.text.vectors import VectorSource, locate
+from fakesent_tf.text.vocabulary import rescaled
 
 COLUMN, TOKENS = "teacher", "tokens"  # The column of its vectors, and the part that is not text.
 _SAME_SPACE = 0.5  # A mean cosine. Unrelated spaces have about 0.
 FITTED_SENTENCES = 40_000  # The most that a starting table is fitted to.
 
 
-class Sources(NamedTuple):
-    """Where a new network's vectors come from."""
-
-    tokens: VectorSource | None = None  # None to learn them, or to keep those of --init_from.
-    word_mean: VectorSource | None = None
-    teacher: Teacher | None = None
-
-
-def open_teacher(name: str, function: Embed | None) -> Teacher:
-    path = Path(name).expanduser()
-    if function:
-        return Teacher(name, function)
-    if name == "none":
-        raise SettingsError("This objective needs a teacher. --objective=joint trains without one.")
-    if path.is_file() or (path / layout.MODEL).exists():
-        return Teacher(name, load(path).encode)
-    if (path / layout.SAVED_MODEL).exists():
-        return saved_teacher(path)
-    if not path.exists() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
-        raise InputError(f"There is no teacher at {name}. Name a model's folder, or its hub name.")
-    return hub_teacher(name)
-
-
-def sources(config: Config, teacher: Teacher | None) -> Sources:
-    """A student reads its teacher's word pieces. A file of word vectors then only adds its mean."""
-    if config.learns_vectors or config.init_from:
-        return Sources(teacher=teacher)
-    is_default = config.word_vectors == DEFAULT_VECTORS
-    named = None if is_default else locate(config.word_vectors, config.lowercase)
-    if teacher and teacher.pieces and not (named and named.subwords):
-        with suppress(InputError):  # It has a vocabulary, but not the weights that go with it.
-            return Sources(locate(teacher.pieces, config.lowercase), named, teacher)
-    return Sources(named or locate(DEFAULT_VECTORS, config.lowercase), None, teacher)
+def corpus_teacher(config: Config, texts: Shards, student: Network | None) -> Teacher:
+    """A `student` that goes on from another corpus keeps its space, so the teacher turns to it."""
+    sample = texts.texts(sentences_of(np.arange(min(len(texts), FITTED_SENTENCES)), texts))
+    say("Fitting a teacher to the corpus.")
+    lsa = corpus.Lsa(sample, config.casing, config.max_tokens)
+    if student:
+        vectors = Ensemble([student]).unit_vectors(sample := sample[:4_000], warn_of_clips=False)
+        lsa.turn_towards(sample, vectors[:, : corpus.DIM])
+    return Teacher(CORPUS_TEACHER, lsa)
 
 
 def is_student_of(network: Network, teacher: Teacher, texts: list[str]) -> bool:
@@ -95,13 +70,16 @@ def token_part(network: Network, folder: Path, share: float) -> Part:
 
 
 def start_meaning(network: Network, folder: Path) -> None:
-    """Fills the student's table from the teacher's vectors in `folder`."""
+    """Fills the student's tables from the teacher's vectors in `folder`."""
     encoder, data = network.encoder, Prepared.open(folder)
     assert encoder.meaning
     count, size = encoder.meaning.table.shape
     counts, alone = _token_counts(data, count), np.zeros((count, size), np.float32)
     column = ColumnIndex.open(folder).columns(folder, TOKENS)[COLUMN]
     alone[_by_frequency(counts)[: column.shape[0]]] = column.read(np.arange(column.shape[0]))
+    config = network.settings
+    if config.subwords and not (config.learns_vectors or config.init_from):
+        encoder.embedding.fill_table(rescaled(centred(alone[len(SPECIAL_TOKENS) :])))
     inputs = encoder.embedding.lookup(tf.range(count)).numpy()
     encoder.meaning.table.assign(starting_table(alone, inputs, counts, _examples(data, count)))
 

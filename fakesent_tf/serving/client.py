@@ -10,7 +10,7 @@ from fakesent_tf.support.files import PathLike
 
 
 class Client:
-    """Encodes and scores sentences on a gRPC server. Threads may share one client.
+    """Encodes, scores and classifies sentences on a gRPC server. Threads may share one client.
 
     >>> with fakesent_tf.Client(address) as client:  # Such as "localhost:8500".
     ...     len(client.encode(["A sentence.", "Another."]))
@@ -66,6 +66,15 @@ class Client:
         """float32 `[n]`: each sentence's probability of being real."""
         return self._ask(as_texts(sentences), "score")
 
+    def predict(self, sentences: Sentences) -> np.ndarray:
+        """A classifier's likeliest label for each sentence, as strings `[n]`."""
+        labels = self._ask(as_texts(sentences), "predict", "labels")
+        return np.array([label.decode() for label in labels], str)
+
+    def predict_proba(self, sentences: Sentences) -> np.ndarray:
+        """float32 `[n, classes]`. The export's model card lists the classes in this order."""
+        return self._ask(as_texts(sentences), "predict")
+
     def close(self) -> None:
         self._connection.close()
 
@@ -75,11 +84,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, texts: list[str], signature: str) -> np.ndarray:
+    def _ask(self, texts: list[str], signature: str, output: str = "numbers") -> np.ndarray:
         if not texts:  # Only the server knows `dim`, and its batcher refuses an empty tensor.
-            return self._ask([""], signature)[:0]
+            return self._ask([""], signature, output)[:0]
         try:
             answered = list(answers(self._connection, chunked(texts), signature))
         except VersionRetired:  # Start again, with the version that replaced it.
             answered = list(answers(self._connection, chunked(texts), signature))
-        return np.concatenate([rows for _, rows in answered])
+        return np.concatenate([rows[output] for _, rows in answered])

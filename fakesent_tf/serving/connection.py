@@ -26,7 +26,7 @@ _ADVICE = {
     "port, and that --tls and --ca_file suit it. If it is overloaded, raise --retries.",
     "NOT_FOUND": "Check --model_name and --model_version against what it serves.",
     "FAILED_PRECONDITION": "Every export has the signature serving_default, but only a model "
-    "trained to detect fake sentences has score.",
+    "trained to detect fake sentences has score, and only a classifier has predict.",
     "INVALID_ARGUMENT": "Check that the model is a fakesent export, and that --batch_size is "
     "within the server's max_batch_size.",
     "DEADLINE_EXCEEDED": "Raise --timeout or lower --batch_size.",
@@ -57,8 +57,11 @@ class Connection:
 
     def predict(
         self, texts: Sequence[bytes], signature: str, version: int | None
-    ) -> tuple[np.ndarray, int | None]:
-        """The signature's output, `[len(texts), ...]`, and the version that computed it."""
+    ) -> tuple[dict[str, np.ndarray], int | None]:
+        """The signature's outputs `[len(texts), ...]`, and the version that computed them.
+
+        Its one float32 output comes as "numbers", beside any "labels".
+        """
         request = predict_pb2.PredictRequest()
         request.model_spec.name = self.options.model_name
         request.model_spec.signature_name = signature
@@ -70,14 +73,17 @@ class Connection:
         sentences.string_val.extend(texts)
 
         reply = self._send(request)
-        outputs = [tf.make_ndarray(tensor) for tensor in reply.outputs.values()]
+        named = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
+        labels = {"labels": named.pop("labels")} if "labels" in named else {}
+        outputs = list(named.values())
         if [(output.shape[:1], output.dtype) for output in outputs] != [((len(texts),), "float32")]:
             raise FakesentError(
                 f"{self.options.server} did not answer with one float32 row for each sentence. "
                 f"Check that {self.options.model_name!r} is a fakesent export."
             )
         spec = reply.model_spec
-        return outputs[0], spec.version.value if spec.HasField("version") else version
+        version = spec.version.value if spec.HasField("version") else version
+        return labels | {"numbers": outputs[0]}, version
 
     def _send(self, request: Any) -> Any:
         # gRPC's own retry policy stops at five attempts, whatever --retries asks for.

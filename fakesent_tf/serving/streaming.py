@@ -19,8 +19,8 @@ class VersionRetired(FakesentError):
 
 def answers(
     connection: "Connection", chunks: Iterable[list[str]], signature: str
-) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Yields each chunk of texts with its rows, in input order."""
+) -> Iterator[tuple[list[str], dict[str, np.ndarray]]]:
+    """Yields each chunk of texts with its outputs, in input order."""
     options = connection.options
     version = options.model_version
     for chunk in chunks:
@@ -39,7 +39,8 @@ def answers(
                     ) from error
                 raise
             parts.append(rows)
-        yield chunk, np.concatenate(parts)[np.argsort(order)]
+        back = np.argsort(order)
+        yield chunk, {name: np.concatenate([part[name] for part in parts])[back] for name in rows}
 
 
 def _batches(texts: Iterable[str], batch_size: int) -> Iterator[list[bytes]]:

@@ -17,6 +17,7 @@ INITIAL_MODEL = "initial.keras"
 SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
+RIVALS = "rivals.json"
 
 # In an export.
 SAVED_MODEL = "saved_model.pb"
@@ -33,7 +34,7 @@ TRAINED = (
     f"{LOGS}/{LOG}",
     *(
         f"{PREPARED}/{name}"
-        for name in (INDEX, COLUMN_INDEX, SHARD, TEXTS, COLUMN, SPELLINGS, INITIAL_MODEL)
+        for name in (INDEX, COLUMN_INDEX, SHARD, TEXTS, COLUMN, RIVALS, SPELLINGS, INITIAL_MODEL)
     ),
 )
 

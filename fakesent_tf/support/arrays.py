@@ -22,9 +22,13 @@ def each_text(sentences: Sentences, missing: str | None = None) -> Iterator[str]
     if hasattr(sentences, "columns"):  # Iterating over a table would give its column names.
         raise TypeError("Expected sentences but got a table. Pass one column of it.")
     items = sentences.numpy() if hasattr(sentences, "numpy") else sentences
-    if missing is not None:  # pandas has its own NA, which can't be compared.
-        items = (missing if repr(item) in _MISSING else item for item in items)
+    if missing is not None:
+        items = (missing if is_missing(item) else item for item in items)
     return itertools.starmap(_as_text, enumerate(items))
+
+
+def is_missing(item: object) -> bool:
+    return repr(item) in _MISSING  # pandas has its own NA, which can't be compared.
 
 
 def as_texts(sentences: Sentences) -> list[str]:

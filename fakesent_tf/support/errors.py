@@ -18,3 +18,7 @@ class NewerReleaseError(InputError):
 
     def __str__(self) -> str:
         return f"{self.args[0]}, so a newer release wrote it. Upgrade fakesent-tf."
+
+
+class FetchError(FakesentError):
+    """A Hugging Face model is neither in the local cache nor to be had from the hub."""

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.config.settings import Casing, ReadOptions
 from fakesent_tf.readers.reading import read_rows
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
@@ -11,7 +11,7 @@ from fakesent_tf.text.tokenizer import split_words
 _LONGEST_LINE = 100_000  # words
 
 
-def read_focus_words(path: PathLike, lowercase: bool) -> set[str]:
+def read_focus_words(path: PathLike, lowercase: Casing) -> set[str]:
     """The words as the tokenizer spells them. Punctuation counts only on a line of its own."""
     try:
         lines = list(read_rows(path, ReadOptions(format="text")))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from fakesent_tf.config.settings import Casing
 from fakesent_tf.text import core_ops
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
@@ -18,9 +19,11 @@ PAD, UNKNOWN, START, END = range(len(SPECIAL_TOKENS))
 
 # Bounds the work on a huge text before any regular expression sees it.
 BYTES_PER_TOKEN = 100
+WORD_WIDTHS, CHARACTER_WIDTHS = (1, 2), (2, 5)  # Of the n-grams of TF-IDF.
 
 # Scripts that are written without spaces count one word a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED_BLOCKS = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff]"  # For Python's `re`.
 _LETTER = rf"[^\pC\pP\pS\pZ{_UNSPACED}]"
 _WORD = rf"\d+(?:[.,]\d+)+|{_LETTER}+(?:'{_LETTER}+)*|\.\.+|--+|[^\pZ]\pM*"
 _CLITICS = "s|d|m|re|ve|ll"
@@ -48,7 +51,7 @@ LIBRARY_OPS = TextOps(_library_normalize, _library_wordpiece)
 CORE_OPS = TextOps(core_ops.normalize, core_ops.wordpiece)  # For exports. They give the same ids.
 
 
-def normalize(texts: tf.Tensor, lowercase: bool, ops: TextOps = LIBRARY_OPS) -> tf.Tensor:
+def normalize(texts: tf.Tensor, lowercase: Casing, ops: TextOps = LIBRARY_OPS) -> tf.Tensor:
     """Gives `texts` [batch] one spelling of accents, quotes, spaces and contractions."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
     texts = tf.strings.regex_replace(texts, r"\x1b\[[\d;]*m", "")  # A terminal's colour codes.
@@ -56,18 +59,29 @@ def normalize(texts: tf.Tensor, lowercase: bool, ops: TextOps = LIBRARY_OPS) -> 
     texts = tf.strings.regex_replace(texts, r"[\p{Cc}\p{Zl}\p{Zp}\x{1680}\x{200B}\x{FEFF}]", " ")
     texts = tf.strings.regex_replace(texts, "``|''|[“”„«»]", '"')
     texts = tf.strings.regex_replace(texts, "[‘’ʼ´`]", "'")
+    if lowercase == "turkic":  # Composed first, so that an I with any accent stays what it is.
+        texts = tf.strings.regex_replace(ops.normalize(texts, "NFKC"), "İ", "i")
+        texts = tf.strings.regex_replace(texts, "I", "ı")
     texts = ops.normalize(texts, "fold" if lowercase else "NFKC")
     return tf.strings.regex_replace(texts, rf"(?i) +(?:(n) *('t)|('(?:t|{_CLITICS})))\b", r"\1\2\3")
 
 
+def normalize_start(
+    texts: tf.Tensor, lowercase: Casing, max_tokens: int, ops: TextOps = LIBRARY_OPS
+) -> tf.Tensor:
+    return normalize(tf.strings.substr(texts, 0, max_tokens * BYTES_PER_TOKEN), lowercase, ops)
+
+
+def space_words(normal_texts: tf.Tensor) -> tf.Tensor:
+    """Puts a space after each word and punctuation mark."""
+    return tf.strings.regex_replace(normal_texts, _WORD, r"\0 ")
+
+
 def split_words(
-    texts: tf.Tensor, lowercase: bool, max_tokens: int, ops: TextOps = LIBRARY_OPS
+    texts: tf.Tensor, lowercase: Casing, max_tokens: int, ops: TextOps = LIBRARY_OPS
 ) -> tf.RaggedTensor:
     """Strings [batch] to words and punctuation marks [batch, (words)]."""
-    texts = tf.strings.substr(texts, 0, max_tokens * BYTES_PER_TOKEN)
-    return tf.strings.split(
-        tf.strings.regex_replace(normalize(texts, lowercase, ops), _WORD, r"\0 ")
-    )
+    return tf.strings.split(space_words(normalize_start(texts, lowercase, max_tokens, ops)))
 
 
 def split_parts(
@@ -89,6 +103,7 @@ def split_parts(
 class Tokens(NamedTuple):
     """A batch of texts as a model reads them."""
 
+    texts: tf.Tensor  # string [batch], normalised
     words: tf.RaggedTensor  # string [batch, (words)]
     ids: tf.RaggedTensor  # int32 [batch, (tokens)]
     clipped: tf.Tensor  # bool [batch]
@@ -101,7 +116,7 @@ class Tokenizer(tf.Module):
         self,
         tokens: Sequence[str],
         *,
-        lowercase: bool,
+        lowercase: Casing,
         subwords: bool,
         strip_accents: bool,
         max_tokens: int,
@@ -116,7 +131,7 @@ class Tokenizer(tf.Module):
             initializer = tf.lookup.KeyValueTensorInitializer(tf.constant(tokens), ids)
             self.table = tf.lookup.StaticHashTable(initializer, default_value=-1)
 
-    def options(self) -> dict[str, bool | int]:
+    def options(self) -> dict[str, Casing | int]:
         names = "lowercase", "subwords", "strip_accents", "max_tokens"
         return {name: getattr(self, name) for name in names}
 
@@ -125,11 +140,12 @@ class Tokenizer(tf.Module):
         return self.read(texts).ids
 
     def read(self, texts: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> Tokens:
-        words = split_words(texts, self.lowercase, self.max_tokens, ops)
+        normal = normalize_start(texts, self.lowercase, self.max_tokens, ops)
+        words = tf.strings.split(space_words(normal))
         ids = words.with_values(self.word_ids(words.values, ops)).merge_dims(1, 2)
         too_long = tf.strings.length(texts) > self.max_tokens * BYTES_PER_TOKEN
         clipped = too_long | (ids.row_lengths() > self.max_tokens)
-        return Tokens(words, ids[:, : self.max_tokens], clipped)
+        return Tokens(normal, words, ids[:, : self.max_tokens], clipped)
 
     def word_ids(self, words: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> tf.RaggedTensor:
         """Words [n] to their ids [n, (tokens)]."""
@@ -147,5 +163,5 @@ def detokenize(tokens: Iterable[str]) -> str:
     text = " ".join(tokens).replace(" ##", "")
     text = re.sub(rf" (n't|' ?(?:t|{_CLITICS}))\b", lambda match: match[1].replace(" ", ""), text)
     text = re.sub(r'" ?([^"]*?) ?"', r'"\1"', text)
-    text = re.sub(r"(?<=[\u3000-\u9fff]) | (?=[\u3000-\u9fff])", "", text)
-    return re.sub(r" (?=[.,;:!?%)\]])|(?<=[(\[$]) ", "", text)
+    text = re.sub(f"(?<={UNSPACED_BLOCKS}) | (?={UNSPACED_BLOCKS})", "", text)
+    return re.sub(r" (?=[.,;:!?%)\]।،؟])|(?<=[(\[$]) ", "", text)

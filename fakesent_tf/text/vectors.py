@@ -11,18 +11,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.settings import Casing
 from fakesent_tf.readers.vector_files import Row, vector_rows
 from fakesent_tf.support.arrays import batched
-from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.support.errors import FetchError, InputError, SettingsError
 from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, normalize
 
 _MODEL_FILES = ("vocab.txt", "tokenizer_config.json", "model.safetensors")
 _FILE_NAME = re.compile(r"^[./~]|/.*/|\.(txt|vec|bin|gz|bz2|xz|zip)$", re.IGNORECASE)
-
-
-class FetchError(FakesentError):
-    """A Hugging Face model is neither in the local cache nor to be had from the hub."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,13 @@ class VectorSource:
     """A vector file, or the folder of a model with a WordPiece vocabulary."""
 
     path: Path
-    lowercase: bool
+    lowercase: Casing
     subwords: bool = False
     strip_accents: bool = False
+
+    def pieces(self) -> list[str]:
+        """A model's tokens, without their vectors."""
+        return list(dict.fromkeys(_pieces(self.path)))
 
     def read(self, limit: int, counts: Mapping[str, int]) -> WordVectors:
         """At most `limit` vectors: those of the words in `counts` first, then the leading rows."""
@@ -69,7 +70,7 @@ class VectorSource:
         return WordVectors(kept, table[[places[token] for token in kept]])
 
 
-def locate(name: str, lowercase: bool) -> VectorSource:
+def locate(name: str, lowercase: Casing) -> VectorSource:
     """Finds or fetches the vectors, and fails now if their start shows that they won't do."""
     path = Path(name).expanduser()
     if not path.is_dir():
@@ -127,13 +128,16 @@ def _model_rows(folder: Path) -> Iterator[Row]:
             table = weights.get_tensor(name).astype("<f4")
     except safetensors.SafetensorError as error:
         raise InputError(f"The weights in {folder} are damaged. Fetch them again.") from error
-    tokens = (folder / "vocab.txt").read_text(encoding="utf-8").split("\n")
-    for token, vector in zip(tokens, table, strict=False):
+    for token, vector in zip(_pieces(folder), table, strict=False):
         if not re.fullmatch(r"\[\w+\]", token):  # [CLS], [unused7] and the like
             yield Row(f"{folder}, token {token}", token, vector.tobytes())
 
 
-def _tokens(rows: Iterable[Row], lowercase: bool) -> Iterator[tuple[str, Row]]:
+def _pieces(folder: Path) -> list[str]:
+    return (folder / "vocab.txt").read_text(encoding="utf-8").split("\n")
+
+
+def _tokens(rows: Iterable[Row], lowercase: Casing) -> Iterator[tuple[str, Row]]:
     """Spells each key as the tokenizer would. Phrases are left out: it never looks them up."""
     with Progress() as progress:
         for batch in batched(rows, 2_000):

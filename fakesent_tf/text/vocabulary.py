@@ -10,6 +10,7 @@ import tensorflow as tf
 from fakesent_tf.config.settings import Config
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
+from fakesent_tf.text.subwords import learn_pieces
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer, split_parts
 from fakesent_tf.text.vectors import VectorSource, WordVectors
 
@@ -31,24 +32,35 @@ class Vocabulary:
 def build(config: Config, source: VectorSource | None, words: Mapping[str, int]) -> Vocabulary:
     """`words` counts the words of the corpus."""
     if source is None:
-        counts = _count_parts(words, subwords=False, strip_accents=False)
+        counts = count_parts(words, subwords=False, strip_accents=False)
         learned = [token for token, _ in counts.most_common(config.vocab_size)]
         no_table = np.zeros((0, config.embedding_size), np.float32)
         return Vocabulary([*SPECIAL_TOKENS, *learned], no_table)
 
-    counts = _count_parts(words, source.subwords, source.strip_accents)
+    counts = count_parts(words, source.subwords, source.strip_accents)
     vectors = source.read(config.vocab_size, counts)
-    table = vectors.table
-    table *= _TABLE_DEVIATION / (table[:100_000].std() or _TABLE_DEVIATION)
-    tokens = [*SPECIAL_TOKENS, *vectors.tokens]
+    tokens, table = [*SPECIAL_TOKENS, *vectors.tokens], rescaled(vectors.table)
     return _with_new_words(
         config, Vocabulary(tokens, table, source.subwords, source.strip_accents), counts
     )
 
 
+def of_subwords(size: int, words: Mapping[str, int], dim: int, learned: bool) -> Vocabulary:
+    """Pieces of the corpus's own. Unless they are `learned`, their table is yet to be filled."""
+    pieces = learn_pieces(count_parts(words, subwords=True, strip_accents=False), size)
+    table = np.zeros((0 if learned else len(pieces), dim), np.float32)
+    return Vocabulary([*SPECIAL_TOKENS, *pieces], table, subwords=True)
+
+
+def rescaled(table: np.ndarray) -> np.ndarray:
+    """In place."""
+    table *= _TABLE_DEVIATION / (table[:100_000].std() or _TABLE_DEVIATION)
+    return table
+
+
 def extend(config: Config, old: Vocabulary, words: Mapping[str, int]) -> Vocabulary:
     """Adds the frequent words of a new corpus to a trained model's vocabulary."""
-    return _with_new_words(config, old, _count_parts(words, old.subwords, old.strip_accents))
+    return _with_new_words(config, old, count_parts(words, old.subwords, old.strip_accents))
 
 
 def _with_new_words(config: Config, old: Vocabulary, counts: Counter[str]) -> Vocabulary:
@@ -57,7 +69,7 @@ def _with_new_words(config: Config, old: Vocabulary, counts: Counter[str]) -> Vo
     return replace(old, tokens=[*old.tokens[:learned], *new, *old.tokens[learned:]])
 
 
-def _count_parts(words: Mapping[str, int], subwords: bool, strip_accents: bool) -> Counter[str]:
+def count_parts(words: Mapping[str, int], subwords: bool, strip_accents: bool) -> Counter[str]:
     counts: Counter[str] = Counter()
     for batch in batched(words, 50_000):
         parts = split_parts(tf.constant(batch), subwords, strip_accents)

@@ -13,15 +13,13 @@ from fakesent_tf.objectives.base import Objective, Signature, encode_roles
 
 
 def count_words(texts):
-    return np.array([len(text.split()) for text in texts], np.float32)
+    return np.array([len({"by", "dawn"} & set(text[:-1].split())) for text in texts], np.float32)
 
 
 class WordCount(Objective):
     def __init__(self, config, encoder):
         super().__init__(config, encoder)
-        self.head = keras.layers.Dense(
-            1, kernel_initializer="zeros", bias_initializer=keras.initializers.Constant(8)
-        )
+        self.head = keras.layers.Dense(1, kernel_initializer="zeros")
         self.head.build((None, encoder.state_size))
 
     @staticmethod

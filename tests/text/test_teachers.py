@@ -10,7 +10,7 @@ from samples import TEXTS
 from tiny_teachers import PIECES, TABLE, bag_teacher, write_transformer
 
 from fakesent_tf import FakesentError
-from fakesent_tf.runs.teaching import open_teacher
+from fakesent_tf.training.teachers import open_teacher
 
 
 def assert_directions(vectors, expected):

@@ -54,6 +54,7 @@ def test_every_op_of_a_training_step_has_a_gpu_kernel(objective, request):
         network = new_network(objective=objective, teacher_dim=3 if teacher else None, **few)
     request.getfixturevalue("two_gpus")
     columns = {"teacher": tf.TensorSpec([None, 3], tf.float16)} if teacher else {}
+    columns["label"] = tf.TensorSpec([None], tf.int32)
     graph = Steps(strategy, network, columns)._train.get_concrete_function().graph.as_graph_def()
     functions = graph.library.function
     nodes = [*graph.node, *(node for function in functions for node in function.node_def)]

@@ -57,6 +57,9 @@ def logistic_regression(
     """
     known = 1 + max(trial.train.max() for trial in trials)
     problem = Problem(features, targets[:known])
+    # A large problem is tuned on fewer folds. Its rows are enough to choose a penalty by.
+    folds = max(1, _BATCH_LOGITS // problem.targets.size)
+    trials = [trial._replace(splits=trial.splits[:folds]) for trial in trials]
     size = max(1, _BATCH_LOGITS // (problem.targets.size * len(trials[0].splits)))
     outcomes: list[Outcome] = []
     for start in range(0, len(trials), size):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.eval.reports import plots
-from fakesent_tf.eval.reports.score_tables import Table, encoders, tables
+from fakesent_tf.eval.reports.score_tables import Table, details, encoders, notes, tables
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.support import files
 
@@ -26,8 +26,9 @@ _HEAD = """<!doctype html>
   table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
   th, td { padding: .3rem .7rem; border-bottom: 1px solid #dde2e8; text-align: left; }
   th { background: #f1f4f8; }
-  th:nth-child(n+3), td:nth-child(n+3) { text-align: right; }
-  td:nth-child(n+3) { white-space: nowrap; }
+  td { white-space: pre-line; }
+  .number { text-align: right; }
+  td.number { white-space: nowrap; }
   img { max-width: 100%; }
 </style>
 <h1>Sentence encoder evaluation</h1>"""
@@ -48,7 +49,8 @@ def write_report(
     parts = [_HEAD, _tag("p", " · ".join(f"{key}: {value}" for key, value in described.items()))]
     if any(result["controls"] for result in results.values()):
         parts.append(_tag("p", _CONTROLS))
-    parts += map(_table, [*tables(results), *_fakes(results)])
+    parts += (_tag("p", note) for note in notes(results))
+    parts += map(_table, [*tables(results), *details(results), *_fakes(results)])
     parts += _figures("Accuracy by sentence length", plots.by_length(results))
     for name, metrics in runs.items():
         parts += _figures(f"Training of {name}", plots.training(metrics))
@@ -70,13 +72,15 @@ def _fakes(results: dict[str, Result]) -> Iterator[Table]:
             yield Table(title, ["real", "fake", *scores], rows)
 
 
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(text)}</{name}>"
+def _tag(name: str, text: str, number: bool = False) -> str:
+    return f"<{name}{' class=number' * number}>{escape(text)}</{name}>"
 
 
 def _table(table: Table) -> str:
-    rows = [[_tag("th", cell) for cell in table.header]]
-    rows += [[_tag("td", cell) for cell in row] for row in table.rows]
+    rows = [
+        [_tag("td" if line else "th", cell, place >= table.words) for place, cell in enumerate(row)]
+        for line, row in enumerate([table.header, *table.rows])
+    ]
     body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in rows)
     return f"{_tag('h2', table.title)}\n<div><table>\n{body}\n</table></div>"
 

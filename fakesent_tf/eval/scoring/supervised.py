@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 from fakesent_tf.eval.classifiers import selection
 from fakesent_tf.eval.classifiers.mlp import perceptron
 from fakesent_tf.eval.classifiers.selection import Outcome, Trial
+from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge, percentage
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset
 
@@ -21,17 +22,15 @@ def score(
     data: Dataset, vectors: np.ndarray, folds: int, report: Report, mlp: bool = False
 ) -> Result:
     """Test scores, given a vector for each of `data.sentences`."""
-    labels = _labels(data)
-    test = data.rows("test")
-    trials = [_trial(data, labels, folds)] if len(test) else selection.nested(labels, folds)
+    labels, rows = numbered_labels(data), data.scored_rows()
+    trials = trials_of(data, labels, folds)
     outcomes = _fit(data, vectors, labels, trials, report, mlp)
-    rows = np.concatenate([trial.test for trial in trials])
-    chances = np.concatenate([outcome.probabilities for outcome in outcomes])
+    chances = in_row_order(trials, [outcome.probabilities for outcome in outcomes])
     if data.scale:
         these, those = normalize(vectors[rows]), normalize(vectors[len(data) + rows])
         result = _relatedness(labels[rows], _expected(chances, data.scale), (these * those).sum(1))
     else:
-        result = _classification(data, rows, labels[rows], chances.argmax(axis=1))
+        result = classification(data, classes_of(data)[chances.argmax(axis=1)])
     return result | {
         "validation": float(np.mean([outcome.validation for outcome in outcomes])),
         "penalties": [outcome.penalty for outcome in outcomes],
@@ -41,17 +40,32 @@ def score(
 
 def validate(data: Dataset, vectors: np.ndarray, folds: int, report: Report) -> float:
     """The best validation accuracy, or 100 times Pearson's r."""
-    labels = _labels(data)
+    labels = numbered_labels(data)
     return _fit(data, vectors, labels, [_trial(data, labels, folds)], report)[0].validation
 
 
-def _labels(data: Dataset) -> np.ndarray:
+def classes_of(data: Dataset) -> np.ndarray:
+    """Only training rows define the classes."""
+    return np.unique([data.examples[row].label for row in data.rows("train")])
+
+
+def numbered_labels(data: Dataset) -> np.ndarray:
     labels = np.array([example.label for example in data.examples])
     if data.scale:
         return labels.astype(float)
-    # Only training rows define the classes. Any other label is -1, and never predicted.
-    classes = {label: i for i, label in enumerate(np.unique(labels[data.rows("train")]))}
-    return np.array([classes.get(label, -1) for label in labels])
+    classes = {label: i for i, label in enumerate(classes_of(data))}
+    return np.array([classes.get(label, -1) for label in labels])  # -1 is never predicted.
+
+
+def trials_of(data: Dataset, labels: np.ndarray, folds: int) -> list[Trial]:
+    return (
+        [_trial(data, labels, folds)] if len(data.rows("test")) else selection.nested(labels, folds)
+    )
+
+
+def in_row_order(trials: list[Trial], values: list[np.ndarray]) -> np.ndarray:
+    """Joins what each trial gave for its test rows."""
+    return np.concatenate(values)[np.argsort(np.concatenate([trial.test for trial in trials]))]
 
 
 def _trial(data: Dataset, labels: np.ndarray, folds: int) -> Trial:
@@ -87,18 +101,27 @@ def _fit(
     return selection.logistic_regression(vectors, targets, trials, quality, report)
 
 
-def _classification(
-    data: Dataset, rows: np.ndarray, truth: np.ndarray, predicted: np.ndarray
-) -> Result:
-    hits = truth == predicted
+def classification(data: Dataset, predicted: np.ndarray) -> Result:
+    """Scores a label for each of `data.scored_rows`."""
+    examples = [data.examples[row] for row in data.scored_rows()]
+    truth = np.array([example.label for example in examples])
+    hits, result = truth == predicted, percentage("accuracy", truth == predicted)
 
     def f1(sample: np.ndarray) -> dict[str, float]:
-        found, true = predicted[sample] == 1, truth[sample] == 1
+        found, true = predicted[sample] == positive, truth[sample] == positive
         return {"f1": 200 * (found & true).sum() / max(1, found.sum() + true.sum())}
 
-    result = merge(percentage("accuracy", hits), bootstrap(f1, len(rows)) if data.f1 else {})
-    if data.examples[0].other is None:
-        lengths = np.array([max(1, len(data.examples[row].text.split())) for row in rows])
+    if data.f1:
+        positive = classes_of(data)[-1]
+        result = merge(result, bootstrap(f1, len(examples)))
+    if data.own:
+        texts = [" | ".join(filter(None, (row.text, row.other))) for row in examples]
+        result = predictions.accuracy_and_f1(truth, predicted) | {
+            "by_class": predictions.by_class(truth, predicted),
+            "confusions": predictions.confusions(truth, predicted, texts),
+        }
+    if not data.has_pairs:
+        lengths = np.array([max(1, len(example.text.split())) for example in examples])
         result["by_length"] = [
             {
                 "words": f"{low + 1}-{high}" if high < np.inf else f"{low + 1}+",

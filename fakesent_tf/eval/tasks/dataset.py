@@ -1,19 +1,11 @@
 """Labelled sentences, in the one form that every classification and relatedness task takes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-PARTS = ("train", "validation", "test")
-
-
-class Example(NamedTuple):
-    part: str
-    label: str
-    text: str
-    other: str | None = None  # The second sentence of a pair.
+from fakesent_tf.readers.labels import PARTS, Example
 
 
 @dataclass(frozen=True)
@@ -27,17 +19,22 @@ class Dataset:
     examples: list[Example]
     scale: tuple[int, int] | None = None  # For relatedness: the lowest and highest score.
     f1: bool = False
+    own: bool = False  # A user's task, which gets results for each class too.
 
     @classmethod
     def of(
-        cls, examples: Iterable[Example], scale: tuple[int, int] | None = None, f1: bool = False
+        cls,
+        examples: Iterable[Example],
+        scale: tuple[int, int] | None = None,
+        f1: bool = False,
+        own: bool = False,
     ) -> "Dataset":
         # SentEval sorts by length and label before it draws folds, so the same folds need this.
         def order(example: Example) -> tuple[int, int, int, str]:
             lengths = len(example.text.split()), len((example.other or "").split())
             return PARTS.index(example.part), *lengths, example.label
 
-        return cls(sorted(examples, key=order), scale, f1)
+        return cls(sorted(examples, key=order), scale, f1, own)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -51,6 +48,13 @@ class Dataset:
     def rows(self, part: str) -> np.ndarray:
         return np.flatnonzero([example.part == part for example in self.examples])
 
+    def scored_rows(self) -> np.ndarray:
+        return test if len(test := self.rows("test")) else np.arange(len(self))
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.examples[0].other is not None
+
     def without_test(self) -> "Dataset":
         kept = [example for example in self.examples if example.part != "test"]
-        return Dataset(kept, self.scale, self.f1)
+        return replace(self, examples=kept)

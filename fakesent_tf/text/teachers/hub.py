@@ -7,7 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 from fakesent_tf.config.objective_table import MINILM
-from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.errors import FetchError, InputError
 from fakesent_tf.text.teachers import onnx_model
 from fakesent_tf.text.teachers.teacher import Embed, Teacher
 
@@ -49,10 +49,10 @@ def _fetch(name: str, patterns: list[str]) -> Path:
     try:
         return Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=_Unseen))
     except Exception as error:  # The hub's client passes on those of its HTTP library too.
-        raise InputError(
+        raise FetchError(
             f"The teacher {name} is not a folder, and can't be fetched from Hugging Face "
             f"({type(error).__name__}). Check the name and the network, or give --teacher the "
-            "folder of a copy. --objective=joint needs no teacher."
+            "folder of a copy. --teacher=corpus needs no network."
         ) from error
 
 

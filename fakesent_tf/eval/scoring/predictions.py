@@ -1,0 +1,70 @@
+"""Scores of predicted classes and of their probabilities. Internal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge, percentage
+
+_BINS, _CONFUSIONS, _EXAMPLES = 10, 10, 3
+
+
+def accuracy_and_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
+    """Macro-F1 is the mean over the classes that are true of some row."""
+    classes, numbers = _numbered(truth, predicted)
+
+    def macro_f1(rows: np.ndarray) -> dict[str, float]:
+        true, found, hits = _counts(numbers[:, rows], len(classes))
+        return {"macro_f1": np.mean(200 * hits[true > 0] / (true + found)[true > 0])}
+
+    return merge(percentage("accuracy", truth == predicted), bootstrap(macro_f1, len(truth)))
+
+
+def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
+    classes, numbers = _numbered(truth, predicted)
+    counts = (column.tolist() for column in _counts(numbers, len(classes)))
+    return {
+        label: {
+            "examples": true,
+            "precision": 100 * hits / max(found, 1),
+            "recall": 100 * hits / true,
+            "f1": 200 * hits / (true + found),
+        }
+        for label, true, found, hits in zip(classes.tolist(), *counts, strict=True)
+        if true
+    }
+
+
+def confusions(
+    truth: np.ndarray, predicted: np.ndarray, texts: Sequence[str]
+) -> list[dict[str, Any]]:
+    """The commonest mistakes, each with a few of its texts."""
+    wrong = truth != predicted
+    pairs = Counter(zip(truth[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+    found = []
+    for (label, guess), count in pairs.most_common(_CONFUSIONS):
+        rows = np.flatnonzero((truth == label) & (predicted == guess))
+        shown = rows[np.arange(min(count, _EXAMPLES)) * count // min(count, _EXAMPLES)]
+        examples = [texts[row] for row in shown]
+        found.append({"label": label, "predicted": guess, "count": count, "examples": examples})
+    return found
+
+
+def calibration_error(confidence: np.ndarray, hits: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over bins of equal width."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, confidence - hits)).sum() / len(hits))
+
+
+def _numbered(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    classes, numbers = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
+    return classes, numbers.reshape(2, -1)
+
+
+def _counts(numbers: np.ndarray, classes: int) -> list[np.ndarray]:
+    """For each class: the rows that have it, those that are given it, and those that are both."""
+    truth, predicted = numbers
+    both = truth[truth == predicted]
+    return [np.bincount(rows, minlength=classes) for rows in (truth, predicted, both)]

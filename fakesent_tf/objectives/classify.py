@@ -1,0 +1,192 @@
+"""Learn the labels of a table, and a teacher's vectors as far as those help."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from fakesent_tf.config.settings import Config
+from fakesent_tf.data.labelled import UNLABELLED
+from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
+from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.objectives.base import Measures, Objective, Signature, near_chance, unpadded
+from fakesent_tf.objectives.distill import teacher_cosines
+from fakesent_tf.text.tokenizer import Tokens
+
+_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.1, 0.2, 0.1
+_MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
+_GUIDE_SHARPNESS, _GUIDE_WEIGHT, _WARM = 2.0, 1.0, 0.5
+
+
+class Classify(Objective):
+    """The logits mix those of a head on the encoder with the scores of a classifier on n-grams.
+
+    Args:
+      classes: The labels, in the order of the probabilities.
+      ngrams: The numbers of word and of character n-grams.
+      teacher_weight: Of the teacher's loss, beside the labels'.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        encoder: SentenceEncoder,
+        classes: Sequence[Any] = (0, 1),
+        ngrams: Sequence[int] = (1, 1),
+        teacher_weight: float = 0.0,
+    ) -> None:
+        super().__init__(config, encoder)
+        self.classes, self._teacher_weight = tuple(classes), teacher_weight
+        count, dim = len(classes), encoder.meaning.size if encoder.meaning else 0
+        self.head = keras.layers.Dense(count, kernel_initializer="zeros", dtype="float32")
+        self.head.build((None, dim + encoder.state_size))
+        self.words, self.characters = (Ngrams(size, count) for size in ngrams)
+        frozen = {"initializer": "zeros", "trainable": False}
+        self.ngram_bias = self.add_weight(shape=(count,), name="ngram_bias", **frozen)
+        # A linear classifier on the teacher's vectors, with its bias last.
+        self.guide = self.add_weight(shape=(dim + 1, count), name="guide", **frozen)
+        self.mix = self.add_weight(shape=(2,), initializer="ones", trainable=False, name="mix")
+
+    def initialize(self, random: np.random.Generator) -> None:
+        for weight in self.head.weights:
+            weight.assign(tf.zeros(weight.shape))
+
+    def keep(self, source: Objective, tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
+        fits = (
+            isinstance(source, Classify)
+            and source.classes == self.classes
+            and source.head.kernel.shape == self.head.kernel.shape
+        )
+        if fits:
+            self.head.set_weights(source.head.get_weights())
+        return fits
+
+    def follow(self, guide: np.ndarray) -> None:
+        """A new head starts as the guide, which suits the meaning since that is in its space."""
+        self.guide.assign(guide)
+        if not np.any(self.head.kernel.numpy()):
+            rest = [(0, self.head.kernel.shape[0] + 1 - len(guide)), (0, 0)]
+            self.head.set_weights(
+                [np.pad(_WARM * guide[:-1] / _MEANING_SCALE, rest), _WARM * guide[-1]]
+            )
+
+    def measure(
+        self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
+    ) -> Measures:
+        ids, labels = batch.ids[:, 0], batch.columns["label"]
+        if training:
+            ids *= tf.cast(_kept(ids, _TOKEN_DROPOUT, batch, 0), ids.dtype)
+        features, meanings = _features(encoder, unpadded(ids), engine)
+        if training:
+            features *= _kept(features, _DROPOUT, batch, 1) / (1 - _DROPOUT)
+        chances = tf.nn.log_softmax(self.head(features))
+        present = tf.cast(batch.present[:, 0], tf.float32)
+        labelled = present * tf.cast(labels != UNLABELLED, tf.float32)
+        truth = tf.one_hot(labels, len(self.classes))
+        targets = labelled[:, None] * ((1 - _SMOOTHING) * truth + _SMOOTHING / len(self.classes))
+        count, loss = tf.reduce_sum(present), 0.0
+        if meanings is not None:
+            vectors, guide = tf.cast(batch.columns["teacher"], tf.float32), self.guide.value
+            guessed = tf.nn.softmax(_GUIDE_SHARPNESS * (vectors @ guide[:-1] + guide[-1]))
+            guessed = (1 - _SMOOTHING) * guessed + _SMOOTHING / len(self.classes)
+            targets += (
+                _GUIDE_WEIGHT
+                * min(1.0, self._teacher_weight / 10)
+                * (present - labelled)[:, None]
+                * guessed
+            )
+            loss = self._teacher_weight * (count - teacher_cosines(meanings, batch)[0])
+        hits = tf.reduce_sum(truth * tf.one_hot(tf.argmax(chances, 1), len(self.classes)), axis=1)
+        return {
+            "loss": (loss - tf.reduce_sum(targets * chances), count),
+            "head_accuracy": (100 * tf.reduce_sum(labelled * hits), tf.reduce_sum(labelled)),
+        }
+
+    def merit(self, measures: dict[str, float]) -> float | None:
+        """The last weights, where the learning rate has fallen. A few hundred rows can't tell."""
+        return None
+
+    def account(self, metrics: dict[str, Any]) -> list[str]:
+        return [
+            f"On {metrics['corpus']['validation']:,} validation rows, with 95% intervals:",
+            f"  {'':20}{'accuracy':20}macro-F1",
+            *(_scores_line(name, scores) for name, scores in metrics["comparison"].items()),
+            "Those rows also tuned all of these, so a test set may score a little lower.",
+            f"Expected calibration error: {metrics['validation_calibration_error']:.3f}.",
+            *(
+                "  Predictions of {threshold} or more are {share:.0f}% of the rows, and "
+                "{accuracy:.1f}% of them are right.".format(**row)
+                for row in metrics["confidence"]
+            ),
+        ]
+
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        guess = metrics["validation_commonest_class"]
+        if not near_chance(metrics["validation_accuracy"], guess, metrics["heldout_sentences"]):
+            return []
+        return [
+            f"The classifier can't be told from always naming the commonest class ({guess:.1f}%). "
+            "Check --text_column and --label_column, or add labelled rows."
+        ]
+
+    def signatures(self) -> dict[str, Signature]:
+        description = "`labels`: string [batch]; `probabilities`: float32 [batch, classes]"
+        return {
+            "predict": Signature(self._predict, description),
+            "parts": Signature(self._parts, None),
+        }
+
+    def _predict(
+        self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
+    ) -> dict[str, tf.Tensor]:
+        parts = self._parts(encoder, tokens, engine)["logits"]
+        chances = tf.nn.softmax(tf.reduce_sum(parts * self.mix.value, axis=2))
+        labels = tf.gather([str(label) for label in self.classes], tf.argmax(chances, axis=1))
+        return {"labels": labels, "probabilities": chances}
+
+    def _parts(
+        self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
+    ) -> dict[str, tf.Tensor]:
+        """What `mix` weighs [batch, classes, 2]."""
+        count = tf.size(tokens.texts)
+        ngrams = (
+            self.words.scores(*word_ngrams(tokens), count)
+            + self.characters.scores(*character_ngrams(tokens), count)
+            + self.ngram_bias.value
+        )
+        head = self.head(_features(encoder, tokens.ids, engine)[0])
+        return {"logits": tf.stack([head, ngrams], axis=2)}
+
+
+def _scores_line(name: str, scores: dict[str, Any]) -> str:
+    cells = [name]
+    for metric, (low, high) in scores["intervals"].items():
+        cells.append(f"{scores[metric]:.1f} [{low:.1f}, {high:.1f}]")
+    if lead := scores.get("differences", {}).get("accuracy"):
+        noise = "within noise" if lead["within_noise"] else "beyond noise"
+        side = "behind" if lead["difference"] < 0 else "ahead"
+        cells.append(f"the model is {abs(lead['difference']):.1f} {side}, {noise} ")
+    if rows := scores.get("fitted_rows"):
+        cells.append(f"(fitted to only {rows:,} rows)")
+    return "  " + "".join(cell.ljust(20) for cell in cells).rstrip()
+
+
+def _features(
+    encoder: SentenceEncoder, ids: tf.RaggedTensor, engine: Engine
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """What the head reads, and a student's meaning."""
+    if not encoder.meaning:
+        return encoder.encode_tokens(ids, engine), None
+    pooled, meanings = encoder.encode_with_meaning(ids, engine, 1)
+    return tf.concat([_MEANING_SCALE * meanings, pooled], axis=1), meanings
+
+
+def _kept(values: tf.Tensor, rate: float, batch: Batch, stream: int) -> tf.Tensor:
+    """A dropout mask, which follows from the batch's seed and differs on each replica."""
+    replica = tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int64)
+    seed = batch.seed + tf.stack([(1 + stream + 2 * replica) * 2**40, 0])
+    return tf.cast(tf.random.stateless_uniform(tf.shape(values), seed) >= rate, tf.float32)

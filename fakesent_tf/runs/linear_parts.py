@@ -1,0 +1,80 @@
+"""Before a classifier trains: fits its two rivals, which then become parts of it."""
+
+import base64
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from fakesent_tf.data import columns
+from fakesent_tf.data.labelled import UNLABELLED
+from fakesent_tf.data.prepared import open_labels, open_texts
+from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
+from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
+from fakesent_tf.modeling.network import Network
+from fakesent_tf.readers.labels import text_hashes
+from fakesent_tf.runs.teaching import COLUMN
+from fakesent_tf.storage import layout
+from fakesent_tf.support import files
+from fakesent_tf.support.messages import say
+
+_MOST_WEIGHT = 10.0
+_MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
+
+
+def fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
+    """Returns the network with them. Also adds the column of labels to `index`, unsaved."""
+    config, classes = network.settings, len(network.objective.classes)
+    labels, shards = open_labels(folder), open_texts(folder)
+    count, truth = int((labels["training"] != UNLABELLED).sum()), labels["validation"]
+    texts = shards["training"].texts(np.arange(count))
+    say(f"Fitting TF-IDF to {count:,} labelled rows of {classes:,} classes.")
+    svm = NgramSvm(texts, labels["training"], classes, config.casing, config.max_tokens)
+    predicted = svm.tune(shards["validation"].texts(np.arange(len(truth))), truth)
+    rivals = {"TF-IDF + SVM": {"predicted": predicted.tolist(), "rows": svm.rows}}
+    guide, weight, taught = None, 0.0, index.rows.get("training", 0)
+    if taught:
+        rows = min(taught, count, _MOST_LOGITS // classes)
+        guide, guessed = _teachers_classifier(folder, index, labels, rows, classes)
+        rivals["teacher + logistic"] = {"predicted": guessed.tolist(), "rows": rows}
+        lead = 100 * ((guessed == truth).mean() - (predicted == truth).mean())
+        weight = teacher_weight(lead, count / classes)
+        say(f"The teacher's loss gets a weight of {weight:.2g}.")
+
+    sizes = [len(kind.idf_) for kind in svm.tfidf.kinds]
+    network = network.with_options(ngrams=sizes, teacher_weight=weight)
+    objective, kernels = network.objective, np.split(svm.kernel, sizes[:1])
+    for layer, *fitted in zip(
+        (objective.words, objective.characters), svm.tfidf.kinds, kernels, strict=True
+    ):
+        layer.fill(*fitted)
+    objective.ngram_bias.assign(svm.bias)
+    if guide is not None:
+        objective.follow(guide)
+    seen = base64.b64encode(np.unique(text_hashes(texts)).tobytes()).decode()
+    files.write_json(folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen})
+    columns.append(
+        folder,
+        index,
+        "label",
+        {"training": labels["training"][: max(count, taught)], "validation": truth},
+    )
+    return network
+
+
+def teacher_weight(lead: float, rows_a_class: float) -> float:
+    """High where labels are few, or where the teacher leads TF-IDF by some points of accuracy."""
+    return float(_MOST_WEIGHT * expit(lead / 2 - np.log(rows_a_class / 200)))
+
+
+def _teachers_classifier(
+    folder: Path, index: columns.ColumnIndex, labels: dict[str, np.ndarray], rows: int, classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Its weights [dim + 1, classes] from the first `rows`, and its validation predictions."""
+    truth = labels["validation"]
+    training, held = (
+        index.columns(folder, part)[COLUMN].read(np.arange(count)).astype(np.float32)
+        for part, count in {"training": rows, "validation": len(truth)}.items()
+    )
+    weights = tuned_logistic(training, labels["training"][:rows], classes, held, truth)
+    return weights, (held @ weights[:-1] + weights[-1]).argmax(axis=1)

@@ -1,0 +1,27 @@
+"""Opens a teacher, or any other encoder, by what the user called it."""
+
+from pathlib import Path
+
+from fakesent_tf.model import load
+from fakesent_tf.storage import layout
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.text.teachers.hub import hub_teacher
+from fakesent_tf.text.teachers.teacher import Embed, Teacher
+from fakesent_tf.text.teachers.tensorflow_model import saved_teacher
+
+
+def open_teacher(name: str, function: Embed | None = None) -> Teacher:
+    path = Path(name).expanduser()
+    if function:
+        return Teacher(name, function)
+    if is_ours(path):
+        return Teacher(name, load(path).encode)
+    if (path / layout.SAVED_MODEL).exists():
+        return saved_teacher(path)
+    if not path.exists() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
+        raise InputError(f"There is no teacher at {name}. Name a model's folder, or its hub name.")
+    return hub_teacher(name)
+
+
+def is_ours(path: Path) -> bool:
+    return path.is_file() or any((path / name).exists() for name in (layout.MODEL, layout.LOCK))
