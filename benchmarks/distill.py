@@ -12,13 +12,10 @@ choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
 import argparse
 import json
 import random
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
-from machine import MAIN, hardware
+from machine import timed_run
 from results_rows import FIVE
 from scipy.stats import spearmanr
 
@@ -55,16 +52,10 @@ def train(name, flags, **settings):
     folder = flags.work_dir / name
     if settings.get("corpus") == _SHORT["corpus"]:
         settings["corpus"] = sample(flags)
-    timing = folder / "whole-command.txt"
-    if not (folder / "metrics.json").exists():
-        settings = {"objective": "distill", "corpus": flags.corpus, "run_dir": folder} | settings
-        start = time.monotonic()
-        arguments = [f"--{flag}={value}" for flag, value in settings.items()]
-        subprocess.run([sys.executable, MAIN, *arguments], check=True, stdout=sys.stderr)
-        timing.write_text(f"{time.monotonic() - start:.0f}")
+    cost = timed_run(folder, **{"objective": "distill", "corpus": flags.corpus} | settings)
     metrics = json.loads((folder / "metrics.json").read_bytes())
     facts = {key: metrics[key] for key in ("steps", "epochs", "validation_teacher_cosine")}
-    return folder, facts | {"seconds": int(timing.read_text()), "hardware": hardware()}
+    return folder, facts | cost
 
 
 def similarity(encode, flags):

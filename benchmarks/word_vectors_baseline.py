@@ -10,6 +10,8 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
 
 from fakesent_tf.eval import evaluate, format_results
 
@@ -33,6 +35,14 @@ def pool(sentences, index, table, reduce):
         if known := [index[word] for word in sentence.lower().split() if word in index]:
             row[:] = reduce(table[known], axis=0)
     return features
+
+
+def tfidf_vectorizer():
+    """The other usual baseline: words, pairs of words, and runs of characters."""
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
 
 
 def main():

@@ -97,7 +97,7 @@ _CLASSIFIER = {
     "learning_rate": 3e-3,
     "weight_decay": 0.07,
     "batch_size": 32,
-    "epochs": 6,
+    "epochs": 4,
     "max_minutes": 3.75,
 }
 

@@ -29,7 +29,7 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
 
     def serve(sentences: tf.Tensor) -> tf.Tensor:
         texts = tf.reshape(sentences, tf.shape(sentences)[:1])  # Keras 2 feeds [batch, 1].
-        return encoder.embed(tf.ensure_shape(texts, [None]), Engine.SCAN, CORE_OPS)
+        return encoder.embed(tf.ensure_shape(texts, [None]), Engine.SCAN_OR_FUSED, CORE_OPS)
 
     def call(sentences: tf.Tensor, training: bool = False) -> tf.Tensor:
         return root.serve(sentences)  # There is no dropout, so training changes nothing.
@@ -46,7 +46,7 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
         def compute(sentences: tf.Tensor) -> dict[str, tf.Tensor]:
             if name == EMBED:
                 return {"embeddings": root.serve(sentences)}
-            return model.outputs(name, sentences, Engine.SCAN, CORE_OPS)[0]
+            return model.outputs(name, sentences, Engine.SCAN_OR_FUSED, CORE_OPS)[0]
 
         return tf.function(compute, input_signature=[_SENTENCES], autograph=False)
 

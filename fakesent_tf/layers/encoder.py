@@ -1,6 +1,7 @@
 """The sentence encoders: BiLSTM with max pooling, and GRUs whose final states are the vector."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import keras
@@ -8,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.layers import recurrent
-from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
-from fakesent_tf.layers.cpu.scan import distinct, project, scan
+from fakesent_tf.layers.cpu.few_rows import are_few, scan_few_rows
+from fakesent_tf.layers.cpu.scan import distinct, scan_rows
 from fakesent_tf.layers.embedding import Embedding
 from fakesent_tf.layers.meaning import Meaning, once_each
 from fakesent_tf.layers.ragged import between
@@ -198,16 +199,22 @@ class SentenceEncoder(TextLayer):
         if engine is Engine.KERAS:
             vectors = rows.with_values(self.embedding.lookup(rows.values))
             padded, mask = recurrent.run_padded(self.rnn, vectors)
-            halves = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
-            return [_States(half, rows.with_values(order), order) for half, order in halves]
-        ids, symbols = distinct(rows.values)
-        vectors, states = self.embedding.lookup(ids), []
-        for layer, order in zip(layers, orders, strict=True):
-            tree = prefix_tree(rows.with_values(tf.gather(symbols, order)))
-            projections = project(vectors, layer.cell.kernel.value, layer.cell)
-            nodes = scan(layer.cell, projections, tree, engine is Engine.TUNED_SCAN)
-            states.append(_States(nodes, rows.with_values(tree.paths), order))
-        return states
+            both = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
+            return [_States(half, rows.with_values(order), order) for half, order in both]
+        cells, (ids, symbols) = [layer.cell for layer in layers], distinct(rows.values)
+        vectors = self.embedding.lookup(ids)
+        readings = [rows.with_values(tf.gather(symbols, order)) for order in orders]
+
+        def each(run: Callable[..., tuple[tf.Tensor, tf.Tensor]]) -> Callable[[], Any]:
+            return lambda: [run(*pair, vectors) for pair in zip(cells, readings, strict=True)]
+
+        shared = each(partial(scan_rows, tuned=engine is Engine.TUNED_SCAN))
+        if engine is Engine.SCAN_OR_FUSED:
+            found = tf.cond(are_few(rows), each(scan_few_rows), shared)
+        else:
+            found = shared()
+        halves = zip(found, orders, strict=True)
+        return [_States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
 
     def _recurrent_layer(self) -> keras.Layer:
         if self.kind == "bilstm":

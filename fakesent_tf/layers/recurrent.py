@@ -17,6 +17,7 @@ UNIFORM_RANGE = 0.1
 class Engine(enum.Enum):
     KERAS = enum.auto()  # The layers' own code, which is cuDNN on a GPU.
     SCAN = enum.auto()  # The fast CPU path, in ops that any runtime can run and differentiate.
+    SCAN_OR_FUSED = enum.auto()  # The same, with a way of fewer ops for a few short rows.
     TUNED_SCAN = enum.auto()  # The same with a hand-written gradient.
 
     @staticmethod

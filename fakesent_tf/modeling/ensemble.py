@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.layers.combined import CombinedEncoder
+from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer, at_least_one
 from fakesent_tf.modeling.network import Network
@@ -113,7 +114,9 @@ class Ensemble:
 
     def _trace(self, name: str) -> Callable[[tf.Tensor], tuple[Outputs, tf.Tensor]]:
         return tf.function(
-            lambda texts: self.outputs(name, texts, Engine.choose(), LIBRARY_OPS),
+            lambda texts: self.outputs(
+                name, texts, Engine.KERAS if visible_gpus() else Engine.SCAN_OR_FUSED, LIBRARY_OPS
+            ),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )

@@ -17,7 +17,7 @@ from fakesent_tf.objectives.base import Measures, Objective, Signature, near_cha
 from fakesent_tf.objectives.distill import teacher_cosines
 from fakesent_tf.text.tokenizer import Tokens
 
-_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.1, 0.2, 0.1
+_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.05, 0.3, 0.2
 _MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
 _GUIDE_SHARPNESS, _GUIDE_WEIGHT, _WARM = 2.0, 1.0, 0.5
 

@@ -118,14 +118,17 @@ def test_paired_intervals_match_scipys_and_see_what_separate_ones_miss():
 
 @pytest.mark.parametrize("is_sorted", [True, False])
 def test_neighbours_that_share_labels_are_a_leak(is_sorted, vectors, tmp_path, capsys, no_export):
-    table = write_task(tmp_path / "rows.csv", sorted(TEXTS, key=label_of) if is_sorted else TEXTS)
+    table = write_task(tmp_path / "rows.csv", TEXTS)
+    corpus = write_lines(tmp_path / "rows.txt", sorted(TEXTS, key=label_of) if is_sorted else TEXTS)
     settings = {
         "objective": "contrastive",
         "word_vectors": vectors,
         "max_steps": 60 - 60 * is_sorted,
     }
-    model = fakesent_tf.train(corpus=table, run_dir=tmp_path / "run", **TINY | settings)
-    assert ("guessing" in capsys.readouterr().err) != is_sorted  # It learns nothing from no order.
+    model = fakesent_tf.train(corpus=corpus, run_dir=tmp_path / "run", **TINY | settings)
+    assert (
+        "ended at chance" in capsys.readouterr().err
+    ) != is_sorted  # It learns nothing from no order.
     (result,) = evaluate(model, table, folds=2, controls=False).values()
     assert ("in order of label" in str(result.get("warnings"))) == is_sorted
     assert ("in order of label" in capsys.readouterr().err) == is_sorted

@@ -46,7 +46,7 @@ def ragged(rows):
     return tf.ragged.constant(rows, tf.int32)
 
 
-@pytest.mark.parametrize("engine", [Engine.KERAS, Engine.SCAN])
+@pytest.mark.parametrize("engine", [Engine.KERAS, Engine.SCAN, Engine.SCAN_OR_FUSED])
 @pytest.mark.parametrize("kind", ["bilstm", "uni_gru", "bi_gru"])
 def test_encoders_follow_the_equations_whatever_the_padding(kind, engine):
     network = jiggle(new_network(encoder=kind, **PAPER_GRU))
@@ -115,11 +115,12 @@ def test_the_fast_path_has_the_gradients_of_the_keras_layers(settings):
         gradients = tape.gradient(loss, [weight.value for weight in network.trainable_weights])
         return [loss, *map(tf.convert_to_tensor, gradients)]
 
-    results = {engine: loss_and_gradients(engine) for engine in (Engine.KERAS, Engine.SCAN)}
+    eager = Engine.KERAS, Engine.SCAN, Engine.SCAN_OR_FUSED
+    results = {engine: loss_and_gradients(engine) for engine in eager}
     results[Engine.TUNED_SCAN] = tf.function(loss_and_gradients, autograph=False)(Engine.TUNED_SCAN)
     for reference, *fast in zip(*results.values(), strict=True):
         assert np.abs(reference).max() > 1e-4
-        np.testing.assert_allclose(fast, [reference] * 2, rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(fast, [reference] * 3, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("engine", [Engine.KERAS, Engine.SCAN])

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from fakesent_tf.layers.cpu.cells import Tensors, Times, equations, with_biases
-from fakesent_tf.layers.cpu.prefix_tree import PrefixTree, growing_array
+from fakesent_tf.layers.cpu.prefix_tree import PrefixTree, growing_array, prefix_tree
 
 # oneDNN compiles a kernel for each new shape of product, so row counts are rounded up to these.
 _SYMBOL_MULTIPLE, _NODE_MULTIPLE = 32, 128
@@ -36,6 +36,14 @@ def project(rows: tf.Tensor, kernel: tf.Tensor, cell: keras.Layer) -> Tensors:
     """`rows` [n, inputs] times `kernel`, as one [n, units] for each gate."""
     times = by_gate(kernel, cell)
     return [times(gate, rows) for gate in range(len(equations(cell).operand_of_gate))]
+
+
+def scan_rows(
+    cell: keras.Layer, rows: tf.RaggedTensor, vectors: tf.Tensor, tuned: bool
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """States [n, units], and the number of each position's state. `rows` number the `vectors`."""
+    tree = prefix_tree(rows)
+    return scan(cell, project(vectors, cell.kernel.value, cell), tree, tuned), tree.paths
 
 
 def scan(cell: keras.Layer, projections: Tensors, tree: PrefixTree, tuned: bool) -> tf.Tensor:

@@ -1,0 +1,57 @@
+"""The recurrence for a few short rows, where the number of ops is what takes the time."""
+
+import keras
+import tensorflow as tf
+
+from fakesent_tf.layers.cpu.cells import equations, with_biases
+
+_FEW_TOKENS = 200
+
+
+def are_few(rows: tf.RaggedTensor) -> tf.Tensor:
+    return rows.nrows() * tf.reduce_max(rows.row_lengths()) <= _FEW_TOKENS
+
+
+def scan_few_rows(
+    cell: keras.Layer, rows: tf.RaggedTensor, vectors: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `scan_rows`, always in float32."""
+    owners = rows.value_rowids()
+    steps = tf.range(tf.size(owners)) - tf.gather(rows.row_splits, owners)
+    states = _padded_scan(cell, vectors, tf.transpose(rows.to_tensor()))
+    return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + owners
+
+
+def _padded_scan(cell: keras.Layer, vectors: tf.Tensor, symbols: tf.Tensor) -> tf.Tensor:
+    """Outputs [time, batch, units] for `symbols` [time, batch], which number the `vectors`."""
+    projections = tf.matmul(vectors, cell.kernel.value)
+    if isinstance(cell, keras.layers.LSTMCell):
+        return _fused_lstm(cell, projections, symbols)
+    math, gates = equations(cell), tf.split(cell.recurrent_kernel.value, 3, axis=1)
+    inputs = [tf.gather(part, symbols) for part in with_biases(cell, tf.split(projections, 3, 1))]
+
+    def advance(hidden: tf.Tensor, step: list[tf.Tensor]) -> tf.Tensor:
+        return math.forward(step, [hidden], lambda gate, rows: rows @ gates[gate]).state[0]
+
+    return tf.scan(advance, inputs, tf.zeros([tf.shape(symbols)[1], cell.units]))
+
+
+def _fused_lstm(cell: keras.Layer, projections: tf.Tensor, symbols: tf.Tensor) -> tf.Tensor:
+    """One op for all the steps. Its inputs are one-hot, so that no step projects a vector again.
+
+    It must be `BlockLSTM`, since `BlockLSTMV2` has a wrong gradient. It has its own order of gates.
+    """
+    weights = tf.concat([projections + cell.bias.value, cell.recurrent_kernel.value], axis=0)
+    admit, keep, new, emit = tf.split(weights, 4, axis=1)
+    start, unused = tf.zeros([tf.shape(symbols)[1], cell.units]), tf.zeros([cell.units])
+    return tf.raw_ops.BlockLSTM(
+        seq_len_max=tf.shape(symbols, tf.int64)[0],
+        x=tf.one_hot(symbols, tf.shape(projections)[0]),
+        cs_prev=start,
+        h_prev=start,
+        w=tf.concat([admit, new, keep, emit], axis=1),
+        b=tf.zeros([4 * cell.units]),
+        **dict.fromkeys(("wci", "wcf", "wco"), unused),
+        forget_bias=0.0,
+        cell_clip=-1.0,
+    ).h
