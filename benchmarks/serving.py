@@ -133,7 +133,7 @@ def main():
                 "| Phase | Sentences a request | Sentences a second | p50, ms | p99, ms "
                 "| Requests | Failed |\n| --- |" + " ---: |" * 6
             )
-            failed = sum(
+            failed = measure("one client", address, sentences, 1, 1, steady) + sum(
                 measure(phase.__name__, address, sentences, flags.clients, size, phase)
                 for phase in (steady, publishing)
                 for size in flags.sizes

@@ -6,22 +6,25 @@ pipeline, loss and optimizer as ours.
 
 import atexit
 import itertools
-import statistics
-import time
+import random
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
+from machine import each_timed
 
 import fakesent_tf
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.modeling import ensemble
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.training import devices
 from fakesent_tf.training.batches import training_batches
 from fakesent_tf.training.steps import Steps
 
 EDGES = 2  # The start and end tokens.
+REQUEST, AT_ONCE = 1_024, 2  # Sentences for each call of the export, and calls in flight.
 
 
 def machine_facts():
@@ -31,11 +34,12 @@ def machine_facts():
     return 2 * 2048**3 / seconds, devices.choose_precision("auto") == "bfloat16"
 
 
-def set_up(folder, size, settings, batches, count):
+def set_up(folder, size, corpus, word_vectors, batches, count):
     """Makes untrained runs, and the same inputs for PyTorch. Returns the tokens in a sentence."""
     for objective in ("drop", "skip_thought") if size <= 512 else ("drop",):
         run_dir = folder / f"{objective}-{size}"
         sizes = {"hidden_size": size, "max_sentences": 100_000, "max_steps": 0}
+        settings = {"corpus": corpus, "word_vectors": word_vectors}
         fakesent_tf.train(objective=objective, preset="base", run_dir=run_dir, **sizes, **settings)
     network, data = _opened(folder / f"drop-{size}")
     texts = np.random.default_rng(0).permutation(data.heldout)[:count]
@@ -50,6 +54,17 @@ def set_up(folder, size, settings, batches, count):
         inputs=network.encoder.embedding.size,
     )
     return np.mean(network.encoder.tokenizer(data.heldout).row_lengths()) + EDGES
+
+
+def set_up_student(run, inputs, corpus, count):
+    """Speed doesn't depend on the weights, so it is untrained. Returns the tokens in a sentence."""
+    texts = [text for (text,) in fakesent_tf.preview(corpus, limit=0)]
+    texts = random.Random(0).sample(texts, count)
+    settings = {"objective": "distill", "preset": "base", "max_steps": 0}
+    fakesent_tf.train(sentences=texts[:1_000], run_dir=run, **settings)
+    tokens = len(read_network(run).encoder.tokenizer(texts).values) + EDGES * count
+    np.savez(inputs, texts=texts, tokens=tokens)
+    return tokens / count
 
 
 def training(run, batches, precision, stock=False):
@@ -70,14 +85,11 @@ def training(run, batches, precision, stock=False):
     return work
 
 
-def pipeline(run):
-    stream = _batches(*_opened(run))
-    return lambda: sum(map(_tokens, itertools.islice(stream, 320)))
-
-
-def encoding(run, inputs, precision, stock=False):
+def encoding(run, inputs, precision, stock=False, singly=False):
     _choose(stock)
     model, (texts, tokens) = fakesent_tf.load(run, precision=precision), _texts(inputs)
+    if singly:
+        return lambda: each_timed(lambda text: model.encode([text]), texts)
 
     def work():
         model.encode(texts)
@@ -86,32 +98,39 @@ def encoding(run, inputs, precision, stock=False):
     return work
 
 
-def saved_model(run, inputs):
-    loaded, (texts, tokens) = tf.saved_model.load(str(run / "export" / "1")), _texts(inputs)
+def exported(run, inputs, singly=False):
+    """The serving signature, in a session as a server runs it, on texts in no order."""
+    from fakesent_tf.serving.watcher import Servable
+
+    servable, (texts, tokens) = Servable(run / "export" / "1"), _texts(inputs)
+
+    def ask(batch):
+        return servable.run("serving_default", [text.encode() for text in batch])
 
     def work():
-        for start in range(0, len(texts), 256):
-            loaded(tf.constant(texts[start : start + 256])).numpy()
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(ask, (texts[at : at + REQUEST] for at in range(0, len(texts), REQUEST))))
         return tokens
 
-    return work
+    return (lambda: each_timed(lambda text: ask([text]), texts)) if singly else work
 
 
-def small_facts(run, inputs):
-    """The median seconds to encode one sentence, and bfloat16's lowest cosine with float32."""
-    texts, model, seconds = _texts(inputs)[0][:50], fakesent_tf.load(run), []
-    exact = model.encode(texts, normalize=True)
-    for text in texts:
-        start = time.perf_counter()
-        model.encode([text])
-        seconds.append(time.perf_counter() - start)
-    rounded = fakesent_tf.load(run, precision="bfloat16").encode(texts, normalize=True)
-    return statistics.median(seconds), (exact * rounded).sum(axis=1).min()
+def least_cosine(run, inputs):
+    exact, rounded = (
+        fakesent_tf.load(run, precision=precision).encode(_texts(inputs)[0][:50], normalize=True)
+        for precision in ("float32", "bfloat16")
+    )
+    return (exact * rounded).sum(axis=1).min()
 
 
 def _choose(stock):
+    def alike(texts, *_):
+        order = np.argsort([len(text) for text in texts])
+        return np.split(order, range(64, len(order), 64))
+
     if stock:
-        Engine.choose = staticmethod(lambda training=False: Engine.KERAS)
+        Engine.choose = staticmethod(lambda *_, **__: Engine.KERAS)
+        ensemble._batches = alike
 
 
 def _batches(network, data):

@@ -66,24 +66,5 @@ def encoding(inputs, size):
     return work
 
 
-def minilm(inputs):
-    import transformers
-
-    name, arrays = "sentence-transformers/all-MiniLM-L6-v2", dict(np.load(inputs))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModel.from_pretrained(name).eval().to(DEVICE)
-
-    @torch.inference_mode()
-    def work():
-        for rows in _by_length(np.count_nonzero(arrays["ids"], axis=1)):
-            texts = arrays["texts"][rows].tolist()
-            batch = tokenizer(texts, padding=True, truncation=True, return_tensors="pt").to(DEVICE)
-            mask = batch["attention_mask"][..., None]
-            ((model(**batch).last_hidden_state * mask).sum(dim=1) / mask.sum(dim=1)).cpu()
-        return int(arrays["tokens"])
-
-    return work
-
-
 def _by_length(lengths):
     return np.split(np.argsort(lengths), range(BATCH, len(lengths), BATCH))

@@ -1,7 +1,9 @@
 """Finds the command, parses its flags, and turns a user's mistake into a short message."""
 
+import atexit
 import difflib
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -25,6 +27,9 @@ _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
 
 
 def main() -> None:
+    # TensorFlow makes millions of objects that last, which Python needn't keep searching.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Each command has flags of its own, so absl's global ones get no arguments.
     app.run(lambda _: execute(sys.argv[1:]), argv=sys.argv[:1])
 

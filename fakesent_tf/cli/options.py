@@ -120,5 +120,6 @@ def using_model(values: flags.FlagValues) -> Iterator["Model"]:
     model = load_model(values)
     from fakesent_tf.model import ensemble_of
 
+    ensemble_of(model).is_short_lived = True
     with ensemble_of(model).counting_clips():
         yield model

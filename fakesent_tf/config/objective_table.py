@@ -94,7 +94,7 @@ _CLASSIFIER = {
     "teacher": MINILM,
     "new_words": 0,
     "mean_states": True,
-    "learning_rate": 3e-3,
+    "learning_rate": 2e-3,
     "weight_decay": 0.07,
     "batch_size": 32,
     "epochs": 4,

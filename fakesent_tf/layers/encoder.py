@@ -12,13 +12,21 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.few_rows import are_few, scan_few_rows
 from fakesent_tf.layers.cpu.scan import distinct, scan_rows
 from fakesent_tf.layers.embedding import Embedding
-from fakesent_tf.layers.meaning import Meaning, once_each
+from fakesent_tf.layers.meaning import Meaning
 from fakesent_tf.layers.ragged import between
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
-from fakesent_tf.text.tokenizer import END, START, UNKNOWN, TextOps, Tokenizer, Tokens
+from fakesent_tf.text.tokenizer import (
+    END,
+    SPECIAL_TOKENS,
+    START,
+    UNKNOWN,
+    TextOps,
+    Tokenizer,
+    Tokens,
+)
 
 # A student's other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing;
 # longer, they would cost the cosine its sense.
@@ -32,16 +40,19 @@ class _States(NamedTuple):
     paths: tf.RaggedTensor  # Each sentence's states [batch, (time)], in the order of reading.
     order: tf.Tensor  # Where in the flat paths each token of the text comes.
 
-    def of_tokens(self, positions: tf.Tensor) -> tf.Tensor:
-        """The states of tokens, by their flat positions in the order of the text."""
-        nodes = tf.gather(self.paths.values, tf.gather(self.order, positions))
-        return tf.gather(self.values, nodes)
+    def of_tokens(self, kernel: tf.Tensor) -> tf.Tensor:
+        """Each token's state times `kernel`, in the order of the text [all the tokens, n]."""
+        return tf.gather(self.values @ kernel, tf.gather(self.paths.values, self.order))
 
     def last(self) -> tf.Tensor:
         return tf.gather(self.values, tf.gather(self.paths.values, self.paths.row_limits() - 1))
 
-    def reduce(self, by_segment: Callable[..., tf.Tensor]) -> tf.Tensor:
-        return by_segment(tf.gather(self.values, self.paths.values), self.paths.value_rowids())
+    def maxima(self) -> tf.Tensor:
+        states = tf.gather(self.values, self.paths.values)
+        return tf.math.segment_max(states, self.paths.value_rowids())
+
+    def means(self) -> tf.Tensor:
+        return tf.sparse.segment_mean(self.values, self.paths.values, self.paths.value_rowids())
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -125,19 +136,19 @@ class SentenceEncoder(TextLayer):
         states = self._states(rows, engine)
         parts = [(pooled := self._pooled(states), _STATES_LENGTH)]
         if self.mean_states:
-            means = [half.reduce(tf.math.segment_mean) for half in states]
+            means = [half.means() for half in states]
             parts.append((tf.concat(means, axis=1), _STATES_LENGTH))
         if self.meaning and self.kind == "bilstm":  # They tell how a text starts and ends.
             parts.append((tf.concat([half.last() for half in states], axis=1), _STATES_LENGTH))
         if self.mean_vectors:
-            mean = self._sum_of_distinct(ids) if self.meaning else self.mean_of_tokens(ids)
+            mean = self._sum_of_distinct(rows) if self.meaning else self.mean_of_tokens(ids)
             parts.append((mean, _TOKENS_LENGTH))
         if self.word_mean:
             clipped = words[:, : self.tokenizer.max_tokens]
             parts.append((self.word_mean.vectors(clipped), _WORDS_LENGTH))
         if self.meaning:
             scaled = [length * tf.math.l2_normalize(part, axis=1) for part, length in parts]
-            return tf.concat([self._meaning(rows, states, pooled, 1), *scaled], axis=1)
+            return tf.concat([self._meaning(rows, states, pooled), *scaled], axis=1)
         if len(parts) == 1:
             return pooled
         return tf.concat([tf.math.l2_normalize(part, axis=1) for part, _ in parts], axis=1)
@@ -158,7 +169,7 @@ class SentenceEncoder(TextLayer):
         return self._pooled(self._states(between(START, tokens, END), engine))
 
     def encode_with_meaning(
-        self, tokens: tf.RaggedTensor, engine: Engine, stride: tf.Tensor
+        self, tokens: tf.RaggedTensor, engine: Engine, stride: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The same, and the meaning [batch / stride, teacher dim] of each `stride`th row."""
         rows = between(START, tokens, END)
@@ -167,27 +178,36 @@ class SentenceEncoder(TextLayer):
         return pooled, self._meaning(rows, states, pooled, stride)
 
     def _meaning(
-        self, rows: tf.RaggedTensor, states: list[_States], pooled: tf.Tensor, stride: Any
+        self,
+        rows: tf.RaggedTensor,
+        states: list[_States],
+        pooled: tf.Tensor,
+        stride: tf.Tensor | None = None,
     ) -> tf.Tensor:
         assert self.meaning
-        owners = rows.value_rowids()
-        positions = tf.where(owners % stride == 0)[:, 0]
-        ids = tf.RaggedTensor.from_value_rowids(
-            tf.gather(rows.values, positions),
-            tf.gather(owners, positions) // stride,
-            validate=False,
-        )
-        both = tf.concat([half.of_tokens(positions) for half in states], axis=1)
-        return self.meaning.vectors(ids, both, pooled[::stride])
+        kernels = tf.split(self.meaning.gate.kernel.value, len(states))
+        gates = tf.add_n([*map(_States.of_tokens, states, kernels)])[:, 0]
+        if stride is not None:
+            owners = rows.value_rowids()
+            kept = owners % stride == 0
+            rows = tf.RaggedTensor.from_value_rowids(
+                rows.values[kept], owners[kept] // stride, validate=False
+            )
+            gates, pooled = gates[kept], pooled[::stride]
+        return self.meaning.vectors(rows, gates, pooled)
 
-    def _sum_of_distinct(self, ids: tf.RaggedTensor) -> tf.Tensor:
-        weights = once_each(ids) * tf.cast(ids.values != UNKNOWN, tf.float32)
-        rows = weights[:, None] * self.embedding.lookup(ids.values)
-        return tf.math.unsorted_segment_sum(rows, ids.value_rowids(), ids.nrows())
+    def _sum_of_distinct(self, rows: tf.RaggedTensor) -> tf.Tensor:
+        owners, ids = tf.cast(rows.value_rowids(), tf.int64), tf.cast(rows.values, tf.int64)
+        pairs = tf.unique(owners * 2**32 + ids).y
+        owners, ids = pairs // 2**32, tf.cast(pairs % 2**32, tf.int32)
+        is_text = ids >= len(SPECIAL_TOKENS)
+        tokens, places = tf.unique(ids[is_text])
+        vectors = self.embedding.lookup(tokens)
+        return tf.sparse.segment_sum(vectors, places, owners[is_text], num_segments=rows.nrows())
 
     def _pooled(self, states: list[_States]) -> tf.Tensor:
         if self.kind == "bilstm":
-            return tf.concat([half.reduce(tf.math.segment_max) for half in states], axis=1)
+            return tf.concat([half.maxima() for half in states], axis=1)
         return tf.concat([half.last() for half in states], axis=1)
 
     def _states(self, rows: tf.RaggedTensor, engine: Engine) -> list[_States]:

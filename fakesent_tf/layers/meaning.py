@@ -34,27 +34,33 @@ class Meaning(keras.Layer):
         self.table.assign(uniform(self.table.shape, random))
         self.hidden.kernel.assign(uniform(self.hidden.kernel.shape, random, _HIDDEN_RANGE))
 
-    def vectors(self, ids: tf.RaggedTensor, states: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
+    def vectors(self, ids: tf.RaggedTensor, gates: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
         """Unit vectors [batch, size].
 
         Args:
           ids: [batch, (time)], with no empty row.
-          states: The encoder's, for each of those tokens [all the tokens, state size].
+          gates: Each of those tokens' state times the gate's kernel [all the tokens].
           pooled: [batch, state size]
         """
-        weights = 2 * tf.sigmoid(self.gate(states)) * once_each(ids)[:, None]
-        rows = weights * gather_rows(self.table.value, ids.values)
-        bag = tf.math.l2_normalize(tf.math.segment_sum(rows, ids.value_rowids()), axis=1)
+        weights = 2 * tf.sigmoid(gates + self.gate.bias.value)
+        bag = _sum_once_each(ids, weights, self.table.value)
+        bag = tf.math.l2_normalize(bag, axis=1)
         hidden = tf.nn.relu(self.hidden(_INPUT_SCALE * bag))
         correction = self.correction(tf.concat([hidden, pooled], axis=1))
         return tf.math.l2_normalize(bag + _OUTPUT_SCALE * correction, axis=1)
 
 
-def once_each(ids: tf.RaggedTensor) -> tf.Tensor:
-    """Weights [all the tokens] under which a token that a sentence repeats counts once."""
-    keys = tf.cast(ids.value_rowids(), tf.int64) * 2**32 + tf.cast(ids.values, tf.int64)
-    _, places, counts = tf.unique_with_counts(keys)
-    return 1 / tf.cast(tf.gather(counts, places), tf.float32)
+def _sum_once_each(ids: tf.RaggedTensor, weights: tf.Tensor, table: tf.Variable) -> tf.Tensor:
+    """Each row's weighted sum of its tokens' vectors, where a token that repeats counts once."""
+    distinct, symbols = tf.unique(ids.values)
+    owners, symbols = tf.cast(ids.value_rowids(), tf.int64), tf.cast(symbols, tf.int64)
+    _, places, counts = tf.unique_with_counts(owners * 2**32 + symbols)
+    uses = tf.SparseTensor(
+        tf.stack([owners, symbols], axis=1),
+        weights / tf.cast(tf.gather(counts, places), tf.float32),
+        tf.stack([ids.nrows(tf.int64), tf.size(distinct, tf.int64)]),
+    )
+    return tf.sparse.sparse_dense_matmul(uses, gather_rows(table, distinct))
 
 
 def _dense(inputs: int, units: int) -> keras.layers.Dense:

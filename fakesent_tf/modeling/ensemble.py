@@ -2,14 +2,16 @@
 
 import functools
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.layers.combined import CombinedEncoder
-from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer, at_least_one
 from fakesent_tf.modeling.network import Network
@@ -20,9 +22,11 @@ from fakesent_tf.support.messages import warn
 from fakesent_tf.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
 
 EMBED, AVERAGE = "serving_default", "mean_word_vectors"
-_BATCH_TOKENS = 8_192
-_BATCH_ROWS = 512
-_CHARACTERS_PER_TOKEN = 4
+# A large batch projects each distinct token, and reads the recurrent weights, fewer times.
+_BATCH_TOKENS, _BATCH_ROWS, _BYTES_PER_TOKEN = 32_768, 2_048, 4
+_AT_ONCE = min(os.cpu_count() or 1, 4)
+_NOT_WORTH_TRACING = 16  # texts
+_NARROW = 1_024  # States. Wider ones keep every core busy by themselves, and need more memory.
 
 Outputs = dict[str, tf.Tensor]
 
@@ -46,6 +50,7 @@ class Ensemble:
                 )
             self.encoder.kept_dim = int(dim)
         self.signatures = {} if others else self.networks[0].objective.signatures()
+        self.is_short_lived = False  # Then tracing a graph for a few texts would never pay.
         self._traced = functools.cache(self._trace)
         self._clipped, self._counting, self._warned = 0, False, False
 
@@ -68,8 +73,7 @@ class Ensemble:
         check_not_forked()
         results: dict[str, np.ndarray] = {}
         with self.counting_clips():
-            for rows, batch in self._batches(texts):
-                outputs, clipped = self._traced(name)(batch)
+            for rows, (outputs, clipped) in self._computed(name, texts):
                 self._clipped += int(clipped.numpy().sum()) * warn_of_clips
                 for key, values in ((key, tensor.numpy()) for key, tensor in outputs.items()):
                     if key not in results:
@@ -112,23 +116,44 @@ class Ensemble:
             return {"means": tf.concat([n.encoder.mean_of_tokens(t.ids) for n, t in pairs], axis=1)}
         return self.signatures[name].compute(self.networks[0].encoder, tokens[0], engine)
 
+    def _computed(self, name: str, texts: list[str]) -> Iterator[tuple[np.ndarray, Any]]:
+        """Batches run side by side, since much of each, such as tokenizing, uses only one core."""
+        few = self.is_short_lived and len(texts) <= _NOT_WORTH_TRACING
+        function = functools.partial(self._outputs_here, name) if few else self._traced(name)
+
+        def compute(rows: np.ndarray) -> tuple[np.ndarray, Any]:
+            return rows, function(tf.constant([texts[row] for row in rows], tf.string))
+
+        if len(texts) < 2:  # An empty batch still shows the outputs' shapes.
+            yield compute(np.arange(len(texts)))
+            return
+        is_narrow = sum(network.encoder.state_size for network in self.networks) <= _NARROW
+        longest = max(network.settings.max_tokens for network in self.networks)
+        batches = _batches(texts, longest, _BATCH_TOKENS // (1 if is_narrow else 2))
+        if not is_narrow or len(batches) == 1:
+            yield from map(compute, batches)
+            return
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            yield from pool.map(compute, batches)
+
+    def _outputs_here(self, name: str, texts: tf.Tensor) -> tuple[Outputs, tf.Tensor]:
+        return self.outputs(name, texts, Engine.choose(serving=True), LIBRARY_OPS)
+
     def _trace(self, name: str) -> Callable[[tf.Tensor], tuple[Outputs, tf.Tensor]]:
         return tf.function(
-            lambda texts: self.outputs(
-                name, texts, Engine.KERAS if visible_gpus() else Engine.SCAN_OR_FUSED, LIBRARY_OPS
-            ),
+            functools.partial(self._outputs_here, name),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
-        )
+        ).get_concrete_function()
 
-    def _batches(self, texts: list[str]) -> Iterator[tuple[np.ndarray, tf.Tensor]]:
-        """Texts of like length, about as many tokens each time, and their row numbers."""
-        most = max(network.settings.max_tokens for network in self.networks)
-        lengths = np.array([len(text) for text in texts], int)
-        order = np.argsort(-lengths, kind="stable")
-        if not texts:  # An empty batch still shows the outputs' shapes.
-            yield order, tf.constant([], tf.string)
-        while len(order):
-            tokens = min(lengths[order[0]] // _CHARACTERS_PER_TOKEN, most) + 2
-            rows, order = np.split(order, [np.clip(_BATCH_TOKENS // tokens, 1, _BATCH_ROWS)])
-            yield rows, tf.constant([texts[row] for row in rows])
+
+def _batches(texts: list[str], longest: int, tokens: int) -> list[np.ndarray]:
+    """The row numbers of texts of like length, with about as many tokens each time."""
+    sizes = np.minimum([len(text.encode()) // _BYTES_PER_TOKEN for text in texts], longest) + 2
+    order, batches = np.argsort(-sizes, kind="stable"), []
+    while len(order):
+        fitting = np.searchsorted(np.cumsum(sizes[order[:_BATCH_ROWS]]), tokens)
+        padded = 2 * tokens // sizes[order[0]]  # A GPU pads every row to the longest.
+        rows, order = np.split(order, [max(1, min(fitting, padded))])
+        batches.append(rows)
+    return batches

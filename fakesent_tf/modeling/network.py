@@ -13,7 +13,7 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.weights import copy_weights
 from fakesent_tf.objectives.base import Objective
-from fakesent_tf.storage.model_file import damaged, read_header
+from fakesent_tf.storage.model_file import damaged, read_header, unpacked_weights
 from fakesent_tf.storage.versions import FORMAT_VERSION, check_options, current_network
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import InputError
@@ -147,10 +147,11 @@ def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
 
 def read_network(path: files.PathLike) -> Network:
     """Loads a run folder or a .keras file. It builds known classes only, so no code in it runs."""
-    file, config = read_header(path, verify=True)
+    file, config = read_header(path)
     try:
         network = Network.from_config(config)
-        network.load_weights(file)
+        with unpacked_weights(file) as weights:
+            network.load_weights(weights)
     except InputError:
         raise
     except (ValueError, TypeError, KeyError, AttributeError, OSError, tf.errors.OpError) as error:

@@ -11,6 +11,7 @@ from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 
 _SMOOTHING = 3e-3  # Arora et al.'s (2017) `a`: a token of this frequency has half its weight.
 _PENALTY = 0.1  # Of the mean variance.
+_LEAST_PENALTY = 1.0
 
 
 def starting_table(
@@ -37,8 +38,11 @@ def starting_table(
         sums = unit_length(tokens @ features)
         gram += sums.T @ sums
         cross += sums.T @ targets.astype(np.float32)
-    ridge = (_PENALTY * gram.trace() / len(gram) + 1e-9) * np.eye(len(gram))
-    table = features @ np.linalg.solve(gram + ridge, cross).astype(np.float32)
+    penalty = _PENALTY * gram.trace() / len(gram)
+    # Few sentences can't fix the map, so it is drawn towards the one that keeps `alone`.
+    pull = max(_LEAST_PENALTY - penalty, 0)
+    gram += (penalty + pull) * np.eye(len(gram))
+    table = features @ np.linalg.solve(gram, cross + pull * np.eye(*cross.shape)).astype("f4")
     return table * ROW_LENGTH / max(np.linalg.norm(table, axis=1).mean(), 1e-9)
 
 

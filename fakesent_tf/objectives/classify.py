@@ -17,9 +17,10 @@ from fakesent_tf.objectives.base import Measures, Objective, Signature, near_cha
 from fakesent_tf.objectives.distill import teacher_cosines
 from fakesent_tf.text.tokenizer import Tokens
 
-_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.05, 0.3, 0.2
+_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.05, 0.3, 0.25
 _MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
-_GUIDE_SHARPNESS, _GUIDE_WEIGHT, _WARM = 2.0, 1.0, 0.5
+_GUIDE_SHARPNESS = 2.0
+MOST_TEACHER_WEIGHT = 10.0
 
 
 class Classify(Objective):
@@ -70,9 +71,7 @@ class Classify(Objective):
         self.guide.assign(guide)
         if not np.any(self.head.kernel.numpy()):
             rest = [(0, self.head.kernel.shape[0] + 1 - len(guide)), (0, 0)]
-            self.head.set_weights(
-                [np.pad(_WARM * guide[:-1] / _MEANING_SCALE, rest), _WARM * guide[-1]]
-            )
+            self.head.set_weights([np.pad(guide[:-1] / _MEANING_SCALE, rest), guide[-1]])
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -87,19 +86,15 @@ class Classify(Objective):
         present = tf.cast(batch.present[:, 0], tf.float32)
         labelled = present * tf.cast(labels != UNLABELLED, tf.float32)
         truth = tf.one_hot(labels, len(self.classes))
-        targets = labelled[:, None] * ((1 - _SMOOTHING) * truth + _SMOOTHING / len(self.classes))
-        count, loss = tf.reduce_sum(present), 0.0
+        targets, count, loss = labelled[:, None] * truth, tf.reduce_sum(present), 0.0
         if meanings is not None:
+            # The guide labels the other rows, which count as far as the teacher is trusted.
             vectors, guide = tf.cast(batch.columns["teacher"], tf.float32), self.guide.value
             guessed = tf.nn.softmax(_GUIDE_SHARPNESS * (vectors @ guide[:-1] + guide[-1]))
-            guessed = (1 - _SMOOTHING) * guessed + _SMOOTHING / len(self.classes)
-            targets += (
-                _GUIDE_WEIGHT
-                * min(1.0, self._teacher_weight / 10)
-                * (present - labelled)[:, None]
-                * guessed
-            )
+            trust = self._teacher_weight / MOST_TEACHER_WEIGHT
+            targets += trust * (present - labelled)[:, None] * guessed
             loss = self._teacher_weight * (count - teacher_cosines(meanings, batch)[0])
+        targets += _SMOOTHING * (tf.reduce_mean(targets, axis=1, keepdims=True) - targets)
         hits = tf.reduce_sum(truth * tf.one_hot(tf.argmax(chances, 1), len(self.classes)), axis=1)
         return {
             "loss": (loss - tf.reduce_sum(targets * chances), count),
@@ -181,7 +176,7 @@ def _features(
     """What the head reads, and a student's meaning."""
     if not encoder.meaning:
         return encoder.encode_tokens(ids, engine), None
-    pooled, meanings = encoder.encode_with_meaning(ids, engine, 1)
+    pooled, meanings = encoder.encode_with_meaning(ids, engine)
     return tf.concat([_MEANING_SCALE * meanings, pooled], axis=1), meanings
 
 

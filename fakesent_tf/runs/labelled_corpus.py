@@ -17,7 +17,14 @@ from fakesent_tf.support.arrays import is_missing
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.messages import say, warn
 
+_ENOUGH_EXAMPLES, _MOST_EPOCHS = 12_000, 16
+
 Label = str | int | bool | None
+
+
+def epochs_for(rows: int) -> int:
+    """A small table needs more passes than a large one, which would overfit in them."""
+    return min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
 
 
 def labels_of_files(config: Config, name: str, paths: list[str]) -> Labelled:

@@ -12,13 +12,13 @@ from fakesent_tf.data.prepared import open_labels, open_texts
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.modeling.network import Network
+from fakesent_tf.objectives.classify import MOST_TEACHER_WEIGHT
 from fakesent_tf.readers.labels import text_hashes
 from fakesent_tf.runs.teaching import COLUMN
 from fakesent_tf.storage import layout
 from fakesent_tf.support import files
 from fakesent_tf.support.messages import say
 
-_MOST_WEIGHT = 10.0
 _MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
 
 
@@ -64,7 +64,7 @@ def fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex)
 
 def teacher_weight(lead: float, rows_a_class: float) -> float:
     """High where labels are few, or where the teacher leads TF-IDF by some points of accuracy."""
-    return float(_MOST_WEIGHT * expit(lead / 2 - np.log(rows_a_class / 200)))
+    return float(MOST_TEACHER_WEIGHT * expit(lead / 2 - np.log(rows_a_class / 200)))
 
 
 def _teachers_classifier(

@@ -1,5 +1,6 @@
 """What a `train` command asks for, checked before TensorFlow is loaded."""
 
+import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Iterable
@@ -8,7 +9,7 @@ from typing import Any
 from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import Config, is_stand_in, stand_in
+from fakesent_tf.config.settings import LIMITS, Config, is_stand_in, stand_in
 from fakesent_tf.storage.model_file import read_header
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import SettingsError
@@ -66,6 +67,11 @@ class Request:
     def choose(self, **settings: Any) -> None:
         self.chosen |= settings
         self.config = resolve(self.named | self.chosen)
+
+    def lengthen(self, epochs: int) -> None:
+        """Raises a preset's epochs, but never a limit that the user named."""
+        if self.config.epochs and not (self.has_begun or self.named.keys() & LIMITS):
+            self.config = dataclasses.replace(self.config, epochs=max(epochs, self.config.epochs))
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """The user's function for a setting, which a run that began with one needs to go on."""

@@ -12,6 +12,7 @@ from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.readers.reading import fingerprint
 from fakesent_tf.runs.corpus import Corpus, open_corpus
 from fakesent_tf.runs.filling import fill_columns, needs_columns
+from fakesent_tf.runs.labelled_corpus import epochs_for
 from fakesent_tf.runs.preparation import prepare, take_census
 from fakesent_tf.runs.request import Request
 from fakesent_tf.runs.sourcing import named_teacher, open_sources, suited
@@ -108,7 +109,10 @@ def _prepare(
     with files.scratch_path(folder.path) as staged:
         staged.mkdir()
         census = take_census(config, corpus, labelled, staged)
-        sources, config = suited(request, sources, census), request.config
+        sources = suited(request, sources, census)
+        if labelled:
+            request.lengthen(epochs_for(len(labelled.training)))
+        config = request.config
         facts |= prepare(config, census, sources, staged, focus)
         if not record:
             folder.clear()

@@ -15,6 +15,7 @@ _NO_SCORE = "There is no held-out score: no held-out sentence was both usable an
 
 def summary(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
     ensemble, heldout = ensemble_of(model), folder.heldout
+    ensemble.is_short_lived = True
     config, objective = ensemble.networks[0].settings, ensemble.networks[0].objective
     texts = heldout.read_text("utf-8").splitlines() if heldout.exists() else []
     texts = [text for text in texts if 30 <= len(text) <= 85] or [text[:85] for text in texts]

@@ -1,8 +1,11 @@
 """Finds and checks a saved model, without TensorFlow. Internal."""
 
 import json
+import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +40,8 @@ def find(path: PathLike) -> Path:
     raise InputError(f"There is no model at {path}. {advice}")
 
 
-def read_header(path: PathLike, verify: bool = False) -> tuple[Path, dict[str, Any]]:
-    """The file, and its network's config. `verify` also tests the checksums of the weights."""
+def read_header(path: PathLike) -> tuple[Path, dict[str, Any]]:
+    """The file, and its network's config."""
     file = find(path)
     try:
         with zipfile.ZipFile(file) as archive:
@@ -52,8 +55,6 @@ def read_header(path: PathLike, verify: bool = False) -> tuple[Path, dict[str, A
                 )
             check_version(str(file), header["config"]["format_version"])
             Config.from_record(header["config"]["settings"])
-            if verify and archive.testzip():
-                raise ValueError("a checksum is wrong")
     except InputError:
         raise
     except (
@@ -67,6 +68,22 @@ def read_header(path: PathLike, verify: bool = False) -> tuple[Path, dict[str, A
     ) as error:
         raise damaged(file, error) from error
     return file, header["config"]
+
+
+@contextmanager
+def unpacked_weights(file: Path) -> Iterator[str]:
+    """A copy whose checksum is right. Keras would read them far more slowly inside the archive."""
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(file) as archive:
+        try:
+            path = archive.extract("model.weights.h5", folder)
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise damaged(file, error) from error
+        except OSError as error:
+            raise InputError(
+                f"Can't unpack {file} in {folder} ({error.strerror}). Free some space there, or "
+                "set TMPDIR to another folder."
+            ) from error
+        yield path
 
 
 def damaged(file: Path, error: Exception) -> InputError:

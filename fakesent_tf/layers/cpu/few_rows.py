@@ -5,7 +5,8 @@ import tensorflow as tf
 
 from fakesent_tf.layers.cpu.cells import equations, with_biases
 
-_FEW_TOKENS = 200
+_FEW_TOKENS = 256  # With padding. From about here, `scan` is as fast.
+_GATE_PLACES = [0, 2, 1, 3]  # Where `BlockLSTM` wants each of Keras's gates.
 
 
 def are_few(rows: tf.RaggedTensor) -> tf.Tensor:
@@ -39,18 +40,22 @@ def _padded_scan(cell: keras.Layer, vectors: tf.Tensor, symbols: tf.Tensor) -> t
 def _fused_lstm(cell: keras.Layer, projections: tf.Tensor, symbols: tf.Tensor) -> tf.Tensor:
     """One op for all the steps. Its inputs are one-hot, so that no step projects a vector again.
 
-    It must be `BlockLSTM`, since `BlockLSTMV2` has a wrong gradient. It has its own order of gates.
+    It must be `BlockLSTM`, since `BlockLSTMV2` has a wrong gradient.
     """
-    weights = tf.concat([projections + cell.bias.value, cell.recurrent_kernel.value], axis=0)
-    admit, keep, new, emit = tf.split(weights, 4, axis=1)
+    units, parts = cell.units, [cell.bias.value, projections, cell.recurrent_kernel.value]
+    blocks = [tf.reshape(part, [-1, units]) for part in parts]
+    counts = [tf.shape(block)[0] for block in blocks]
+    places = tf.reshape(tf.range(0, sum(counts), 4)[:, None] + _GATE_PLACES, [-1])
+    # One op joins and reorders them, and unlike `tf.concat` it wakes no other thread.
+    weights = tf.reshape(tf.dynamic_stitch(tf.split(places, counts), blocks), [-1, 4 * units])
     start, unused = tf.zeros([tf.shape(symbols)[1], cell.units]), tf.zeros([cell.units])
     return tf.raw_ops.BlockLSTM(
         seq_len_max=tf.shape(symbols, tf.int64)[0],
         x=tf.one_hot(symbols, tf.shape(projections)[0]),
         cs_prev=start,
         h_prev=start,
-        w=tf.concat([admit, new, keep, emit], axis=1),
-        b=tf.zeros([4 * cell.units]),
+        w=weights[1:],
+        b=weights[0],
         **dict.fromkeys(("wci", "wcf", "wco"), unused),
         forget_bias=0.0,
         cell_clip=-1.0,
