@@ -18,6 +18,9 @@ import numpy as np
 from machine import timed_run
 from results_rows import FIVE
 from scipy.stats import spearmanr
+from sklearn.metrics.pairwise import paired_cosine_distances
+from speed_onnx import minilm_on_onnx
+from word_vectors_baseline import pool, read_vectors, tfidf_vectorizer
 
 import fakesent_tf
 from fakesent_tf.config.settings import DEFAULT_VECTORS
@@ -62,11 +65,9 @@ def similarity(encode, flags):
     """Spearman's correlation of the cosine with STS-B's scores."""
     (job,) = plan("STS-B", flags.data_dir, folds=10)
     rows = [row for row in job.data.examples if row.part == ("validation" if flags.dev else "test")]
-    these, those = (
-        unit_length(np.float32(encode(list(texts))))
-        for texts in zip(*((row.text, row.other) for row in rows), strict=True)
-    )
-    return 100 * spearmanr((these * those).sum(axis=1), [float(row.label) for row in rows])[0]
+    these, those = encode([row.text for row in rows]), encode([row.other for row in rows])
+    cosines = 1 - paired_cosine_distances(these.astype("f4"), those.astype("f4"))
+    return 100 * spearmanr(cosines, [float(row.label) for row in rows])[0]
 
 
 def scores(encode, flags):
@@ -101,12 +102,27 @@ def agreement(flags):
     return {"texts": len(texts), "mean": cosines.mean(), "least": cosines.min()}
 
 
+def rivals(flags):
+    """TF-IDF is fitted to the training and dev sentences of STS-B."""
+    (job,) = plan("STS-B", flags.data_dir, folds=10)
+    index, table = read_vectors(flags.word_vectors)
+    return {
+        "teacher, int8": minilm_on_onnx(int8=True),
+        "teacher, float32": minilm_on_onnx(int8=False),
+        "TF-IDF": tfidf_vectorizer().fit(job.data.without_test().sentences).transform,
+        "mean word vectors": lambda texts: pool(texts, index, table, np.mean),
+    }
+
+
 def measure(name, flags):
     """Yields the rows that one run gives."""
     if name == "agreement":
         yield name, agreement(flags)
     elif name == "teacher":
         yield name, scores(open_teacher(DEFAULT_VECTORS, None), flags)
+    elif name == "rivals":
+        for rival, encode in rivals(flags).items():
+            yield rival, {"STS-B": similarity(encode, flags)}
     elif name == "table":
         folder, _ = train("short", flags, **_SHORT)
         twin = fakesent_tf.load(folder).untrained_twin()
@@ -134,7 +150,7 @@ def main():
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--work_dir", type=Path, default=Path("runs/students"))
     parser.add_argument("--dev", action="store_true")
-    rows = f"{', '.join(RUNS)}, table, teacher, agreement, or a folder of --domains"
+    rows = f"{', '.join(RUNS)}, table, teacher, rivals, agreement, or a folder of --domains"
     parser.add_argument("rows", nargs="+", help=rows)
     flags = parser.parse_args()
     for name in flags.rows:

@@ -20,12 +20,16 @@ from fakesent_tf.text.teachers.onnx_model import OnnxModel
 BATCH = 64
 
 
-def minilm(inputs, int8, one_by_one):
-    """From raw strings. In a batch, texts of one length go together, so nothing is padded."""
+def minilm_on_onnx(int8):
     file = "onnx/model_quantized.onnx" if int8 else "onnx/model.onnx"
     settings = Path(snapshot_download(MINILM, allow_patterns=["*.json"]))
     graph = Path(snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=[file])) / file
-    model = OnnxModel(settings, graph)
+    return OnnxModel(settings, graph)
+
+
+def minilm(inputs, int8, one_by_one):
+    """From raw strings. In a batch, texts of one length go together, so nothing is padded."""
+    model = minilm_on_onnx(int8)
     if not one_by_one:
         return _on_texts(model, inputs)
     texts, tokenizer = np.load(inputs)["texts"].tolist(), model._tokenizer

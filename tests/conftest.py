@@ -16,10 +16,12 @@ from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
+from fakesent_tf.modeling.ensemble import Ensemble  # noqa: E402
 from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
+Ensemble.is_short_lived = True  # Most models here see a few texts once.
 gc.freeze()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

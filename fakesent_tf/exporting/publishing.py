@@ -96,11 +96,12 @@ def _verify(model: Ensemble, folder: Path) -> None:
     tolerance = 1e-2 if visible_gpus() else 1e-4
     reloaded = tf.saved_model.load(str(folder))
     for key, signature in reloaded.signatures.items():
-        expected = model.run(key, _SAMPLES, warn_of_clips=False)
-        for name, values in signature(sentences=tf.constant(_SAMPLES)).items():
-            if values.dtype == tf.string:  # Labels follow from probabilities, which may tie.
-                continue
-            difference = np.abs(values.numpy() - expected[name]).max()
+        expected = model.outputs_here(key, tf.constant(_SAMPLES))[0]
+        # A few texts and many take different paths.
+        answers = [signature(sentences=tf.constant(_SAMPLES * count)) for count in (1, 32)]
+        for name in (name for name in expected if expected[name].dtype != tf.string):
+            found = np.stack([answer[name][: len(_SAMPLES)] for answer in answers])
+            difference = np.abs(found - expected[name].numpy()).max()
             if not difference <= tolerance:
                 raise FakesentError(
                     f"Nothing was exported: the reloaded {name} differ from the model's by "

@@ -21,10 +21,10 @@ class Engine(enum.Enum):
     TUNED_SCAN = enum.auto()  # The same with a hand-written gradient.
 
     @staticmethod
-    def choose(training: bool = False, serving: bool = False) -> "Engine":
+    def choose(training: bool = False, fused: bool = False) -> "Engine":
         if visible_gpus():
             return Engine.KERAS
-        return Engine.TUNED_SCAN if training else Engine.SCAN_OR_FUSED if serving else Engine.SCAN
+        return Engine.TUNED_SCAN if training else Engine.SCAN_OR_FUSED if fused else Engine.SCAN
 
 
 def lstm(units: int) -> keras.layers.LSTM:

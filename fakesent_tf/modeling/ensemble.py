@@ -34,6 +34,8 @@ Outputs = dict[str, tf.Tensor]
 class Ensemble:
     """It computes EMBED, AVERAGE and, if it has one network, the signatures of its objective."""
 
+    is_short_lived = False  # Then tracing a graph for a few texts would never pay.
+
     def __init__(
         self, networks: Sequence[Network], precision: str = "float32", dim: int | None = None
     ) -> None:
@@ -50,7 +52,6 @@ class Ensemble:
                 )
             self.encoder.kept_dim = int(dim)
         self.signatures = {} if others else self.networks[0].objective.signatures()
-        self.is_short_lived = False  # Then tracing a graph for a few texts would never pay.
         self._traced = functools.cache(self._trace)
         self._clipped, self._counting, self._warned = 0, False, False
 
@@ -119,7 +120,7 @@ class Ensemble:
     def _computed(self, name: str, texts: list[str]) -> Iterator[tuple[np.ndarray, Any]]:
         """Batches run side by side, since much of each, such as tokenizing, uses only one core."""
         few = self.is_short_lived and len(texts) <= _NOT_WORTH_TRACING
-        function = functools.partial(self._outputs_here, name) if few else self._traced(name)
+        function = functools.partial(self.outputs_here, name) if few else self._traced(name)
 
         def compute(rows: np.ndarray) -> tuple[np.ndarray, Any]:
             return rows, function(tf.constant([texts[row] for row in rows], tf.string))
@@ -136,12 +137,13 @@ class Ensemble:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             yield from pool.map(compute, batches)
 
-    def _outputs_here(self, name: str, texts: tf.Tensor) -> tuple[Outputs, tf.Tensor]:
-        return self.outputs(name, texts, Engine.choose(serving=True), LIBRARY_OPS)
+    def outputs_here(self, name: str, texts: tf.Tensor) -> tuple[Outputs, tf.Tensor]:
+        engine = Engine.choose(fused=self.precision == "float32")  # The fused op has no bfloat16.
+        return self.outputs(name, texts, engine, LIBRARY_OPS)
 
     def _trace(self, name: str) -> Callable[[tf.Tensor], tuple[Outputs, tf.Tensor]]:
         return tf.function(
-            functools.partial(self._outputs_here, name),
+            functools.partial(self.outputs_here, name),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         ).get_concrete_function()

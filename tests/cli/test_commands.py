@@ -61,6 +61,7 @@ def test_training_prints_results_and_no_start_up_noise(
     printed, messages = process.communicate()
     assert process.returncode == 0 and (tmp_path / "runs/drop/export/1/saved_model.pb").exists()
     ours = "Reading", "Read ", "1,200 sentences", "Vocabulary", "Training drop", "step "
+    ours += ("Warning: Detection ended at chance",)
     assert all(line.startswith(ours) for line in messages.splitlines()), messages
     assert re.search(r"Held-out accuracy: \d", printed) and re.search(r"  fake 0\.\d\d  ", printed)
     for suggestion in printed.split("Try next:\n")[1].splitlines()[:3]:

@@ -115,8 +115,8 @@ def test_metrics_match_scipy_and_scikit_learn():
     assert result["pearson"] == pytest.approx(stats.pearsonr(truth, predicted)[0])
     assert result["spearman"] == pytest.approx(stats.spearmanr(truth, predicted)[0])
     assert result["cosine_spearman"] == pytest.approx(stats.spearmanr(truth, cosines)[0])
-    pairs = Dataset([Example("test", "1", "a", "b")] * 90, f1=True)
-    result = supervised._classification(pairs, np.arange(90), truth > 1, predicted > 2)
+    rows = [Example(part, str(x > 1), "a", "b") for part in ("train", "test") for x in truth]
+    result = supervised.classification(Dataset(rows, f1=True), (predicted > 2).astype(str))
     assert result["f1"] == pytest.approx(100 * f1_score(truth > 1, predicted > 2))
 
 

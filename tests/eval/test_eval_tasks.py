@@ -119,10 +119,10 @@ def test_own_pairs_splits_and_respelled_labels(tmp_path, capsys):
     assert [example.label for example in data.examples] == [
         "1",
         "1",
-        "false",
-        "false",
+        "False",
+        "False",
         "1",
-        "false",
+        "False",
     ]
     assert data.examples[-2:] == [("validation", "1", "i", "j"), ("test", "false", "k", "l")]
     assert "'1' and '1.0' and '1e+00'; 'FALSE' and 'False' and 'false'" in capsys.readouterr().err

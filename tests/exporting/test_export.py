@@ -65,6 +65,20 @@ def test_signatures_and_the_call_give_the_models_numbers(moved, drop_model):
     assert loaded(texts[:0]).shape == (0, drop_model.dim) and loaded.regularization_losses == []
 
 
+def test_few_texts_and_many_both_get_the_gradients_of_the_keras_layers(moved, drop_model):
+    loaded, layer = tf.saved_model.load(str(moved)), drop_model.as_layer(trainable=True)
+    stock = functools.partial(layer.embed, engine=Engine.KERAS)
+    ways = {loaded: loaded.trainable_variables, stock: [w.value for w in layer.trainable_weights]}
+    for texts in tf.constant(TEXTS[:1]), tf.constant(sentences(40)):
+        gradients = []
+        for encode, variables in ways.items():
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.sin(5 * encode(texts)))
+            gradients.append([*map(tf.convert_to_tensor, tape.gradient(loss, variables))])
+        for ours, theirs in zip(*gradients, strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="It opens Linux's shared libraries.")
 def test_the_cpp_loader_gets_encodes_numbers(moved, drop_model):
     saved = saved_model_pb2.SavedModel.FromString((moved / "saved_model.pb").read_bytes())
@@ -144,7 +158,9 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
         {"objective": "next", "encoder": "bi_gru"},
     ]
     model = Model([jiggle(new_network(**settings)) for settings in parts])
-    expected = model.encode(TEXTS)
+    expected, ensemble = model.encode(TEXTS), ensemble_of(model)
+    reference = ensemble.outputs_here("serving_default", tf.constant(publishing._SAMPLES))
+    monkeypatch.setattr(ensemble, "outputs_here", lambda *_: reference)  # cuDNN can't run here.
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
     version = fakesent_tf.export(model, tmp_path)
@@ -156,7 +172,7 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
     assert sum("VARIABLE_VALUE" in name for name, _ in stored) == len(model.as_layer().variables)
 
     # The check is live: Keras's own layers would have put cuDNN in.
-    monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN": Engine.KERAS}))
+    monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN_OR_FUSED": Engine.KERAS}))
     with pytest.raises(FakesentError, match="Nothing was exported.*CudnnRNN"):
         fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
     monkeypatch.undo()
@@ -168,8 +184,8 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
 
 def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkeypatch):
     model = Model([new_network(objective="next")])
-    wrong = {"embeddings": model.encode(publishing._SAMPLES) + 0.01}
-    monkeypatch.setattr(ensemble_of(model), "run", lambda *_, **__: wrong)
+    wrong = {"embeddings": tf.constant(model.encode(publishing._SAMPLES) + 0.01)}
+    monkeypatch.setattr(ensemble_of(model), "outputs_here", lambda *_: (wrong, None))
     with pytest.raises(
         FakesentError, match="Nothing was exported.*differ from the model's by 0.01"
     ):

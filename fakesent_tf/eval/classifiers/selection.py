@@ -13,6 +13,7 @@ SEED = 1111
 PENALTIES = np.logspace(1, -6, 15)  # Strongest first, so that each fit starts the next.
 _PATIENCE = 2  # The search ends once validation loss has been above its least this many times.
 _BATCH_LOGITS = 30_000_000  # Bounds the memory of the fits that run together.
+_TRIAL_LOGITS = 30_000_000  # And of one trial's, which must.
 
 Split = tuple[np.ndarray, np.ndarray]
 Score = Callable[[np.ndarray, np.ndarray], float]  # (probabilities, their rows) -> higher is better
@@ -58,7 +59,7 @@ def logistic_regression(
     known = 1 + max(trial.train.max() for trial in trials)
     problem = Problem(features, targets[:known])
     # A large problem is tuned on fewer folds. Its rows are enough to choose a penalty by.
-    folds = max(1, _BATCH_LOGITS // problem.targets.size)
+    folds = max(1, _TRIAL_LOGITS // problem.targets.size)
     trials = [trial._replace(splits=trial.splits[:folds]) for trial in trials]
     size = max(1, _BATCH_LOGITS // (problem.targets.size * len(trials[0].splits)))
     outcomes: list[Outcome] = []
