@@ -16,12 +16,15 @@ from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
+from fakesent_tf.exporting import publishing  # noqa: E402
 from fakesent_tf.modeling.ensemble import Ensemble  # noqa: E402
 from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
 Ensemble.is_short_lived = True  # Most models here see a few texts once.
+# Tests load their exports themselves, so only those of exporting wait for its own check too.
+_VERIFY, publishing._verify = publishing._verify, lambda *_: None
 gc.freeze()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -79,3 +82,8 @@ def real_data():
 def no_export(monkeypatch):
     """Saves the seconds that exporting takes, in tests that are about something else."""
     monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
+
+
+@pytest.fixture
+def checked_exports(monkeypatch):
+    monkeypatch.setattr(publishing, "_verify", _VERIFY)

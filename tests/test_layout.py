@@ -50,4 +50,6 @@ def test_no_module_reads_the_private_fields_of_anothers_objects():
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
                 private = node.attr.startswith("_") and not node.attr.startswith("__")
-                assert not private or node.attr == "_replace" or place == ("model",), place
+                assert not private or node.attr in ("_replace", "_asdict") or place == ("model",), (
+                    place
+                )

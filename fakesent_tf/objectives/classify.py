@@ -17,7 +17,7 @@ from fakesent_tf.objectives.base import Measures, Objective, Signature, near_cha
 from fakesent_tf.objectives.distill import teacher_cosines
 from fakesent_tf.text.tokenizer import Tokens
 
-_SMOOTHING, _DROPOUT, _TOKEN_DROPOUT = 0.05, 0.3, 0.25
+_SMOOTHING, _DROPOUT = 0.05, 0.3
 _MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
 _GUIDE_SHARPNESS = 2.0
 MOST_TEACHER_WEIGHT = 10.0
@@ -30,6 +30,7 @@ class Classify(Objective):
       classes: The labels, in the order of the probabilities.
       ngrams: The numbers of word and of character n-grams.
       teacher_weight: Of the teacher's loss, beside the labels'.
+      token_dropout: The share of tokens that training drops.
     """
 
     def __init__(
@@ -39,9 +40,11 @@ class Classify(Objective):
         classes: Sequence[Any] = (0, 1),
         ngrams: Sequence[int] = (1, 1),
         teacher_weight: float = 0.0,
+        token_dropout: float = 0.0,
     ) -> None:
         super().__init__(config, encoder)
         self.classes, self._teacher_weight = tuple(classes), teacher_weight
+        self._token_dropout = token_dropout
         count, dim = len(classes), encoder.meaning.size if encoder.meaning else 0
         self.head = keras.layers.Dense(count, kernel_initializer="zeros", dtype="float32")
         self.head.build((None, dim + encoder.state_size))
@@ -78,7 +81,7 @@ class Classify(Objective):
     ) -> Measures:
         ids, labels = batch.ids[:, 0], batch.columns["label"]
         if training:
-            ids *= tf.cast(_kept(ids, _TOKEN_DROPOUT, batch, 0), ids.dtype)
+            ids *= tf.cast(_kept(ids, self._token_dropout, batch, 0), ids.dtype)
         features, meanings = _features(encoder, unpadded(ids), engine)
         if training:
             features *= _kept(features, _DROPOUT, batch, 1) / (1 - _DROPOUT)

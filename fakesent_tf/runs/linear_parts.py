@@ -19,6 +19,9 @@ from fakesent_tf.storage import layout
 from fakesent_tf.support import files
 from fakesent_tf.support.messages import say
 
+# Labels that the rivals often miss are noisy, and dropping tokens keeps them from being memorised.
+# With clean labels it only hides words that matter, such as "not".
+_DROPOUT_AN_ERROR, _MOST_DROPOUT = 0.8, 0.25
 _MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
 
 
@@ -42,7 +45,9 @@ def fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex)
         say(f"The teacher's loss gets a weight of {weight:.2g}.")
 
     sizes = [len(kind.idf_) for kind in svm.tfidf.kinds]
-    network = network.with_options(ngrams=sizes, teacher_weight=weight)
+    errors = min(float(np.mean(rival["predicted"] != truth)) for rival in rivals.values())
+    dropout = min(_DROPOUT_AN_ERROR * errors, _MOST_DROPOUT)
+    network = network.with_options(ngrams=sizes, teacher_weight=weight, token_dropout=dropout)
     objective, kernels = network.objective, np.split(svm.kernel, sizes[:1])
     for layer, *fitted in zip(
         (objective.words, objective.characters), svm.tfidf.kinds, kernels, strict=True

@@ -117,7 +117,9 @@ def test_a_card_has_only_its_own_models_scores(drop_run, tmp_path, monkeypatch, 
     assert execute([*flags, f"--model={run},{drop_run / 'prepared/initial.keras'}"]) == 0
     assert not (run / "eval").exists()
     shutil.move("eval", run)
-    assert "task.tsv" not in (fakesent_tf.export(run) / "README.md").read_text()
+    with monkeypatch.context() as patch:  # Only the card matters here.
+        patch.setattr(saved_model, "write", lambda *_: {})
+        assert "task.tsv" not in (fakesent_tf.export(run) / "README.md").read_text()
     assert execute([*flags, f"--model={run}"]) == 0
     card = (fakesent_tf.export(run) / "README.md").read_text()
     assert '"task.tsv"' in card and str(tmp_path) not in card
@@ -152,7 +154,9 @@ def test_tfsm_layer_fine_tunes_and_reloads(moved, tmp_path):
     np.testing.assert_allclose(reloaded(texts), model(texts), atol=1e-5)
 
 
-def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path, monkeypatch):
+def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(
+    tmp_path, monkeypatch, checked_exports
+):
     parts = [
         {"objective": "skip_thought", "gru": "paper"},
         {"objective": "next", "encoder": "bi_gru"},
@@ -175,14 +179,16 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path,
     monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN_OR_FUSED": Engine.KERAS}))
     with pytest.raises(FakesentError, match="Nothing was exported.*CudnnRNN"):
         fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
-    monkeypatch.undo()
+    monkeypatch.setattr(saved_model, "Engine", Engine)
     monkeypatch.setattr(saved_model, "CORE_OPS", LIBRARY_OPS)
     with pytest.raises(FakesentError, match="Nothing was exported.*CaseFoldUTF8"):
         fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["1"]
 
 
-def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkeypatch):
+def test_an_export_that_differs_from_its_model_is_not_published(
+    tmp_path, monkeypatch, checked_exports
+):
     model = Model([new_network(objective="next")])
     wrong = {"embeddings": tf.constant(model.encode(publishing._SAMPLES) + 0.01)}
     monkeypatch.setattr(ensemble_of(model), "outputs_here", lambda *_: (wrong, None))

@@ -17,6 +17,7 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import Prepared, open_texts
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.runs import filling
 from fakesent_tf.runs.teaching import is_student_of
 from fakesent_tf.text.teachers.teacher import Teacher
 
@@ -136,7 +137,8 @@ def test_a_time_limit_covers_a_slow_teacher(settings, tmp_path, monkeypatch, cap
         return bag_teacher(texts)
 
     monkeypatch.setattr(columns, "_CHUNK", 100)
-    monkeypatch.setattr(columns, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    for module in columns, filling:
+        monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     corpus = write_lines(tmp_path / "sorted.txt", sorted(sentences(1200)))
     limits = {"max_steps": None, "max_minutes": 2, "teacher": slow, "corpus": corpus}
     fakesent_tf.train(run_dir=tmp_path, callbacks=lambda row: True, **settings | limits)

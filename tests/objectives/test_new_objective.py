@@ -42,6 +42,7 @@ class WordCount(Objective):
 def test_it_trains_on_its_column_and_is_saved_and_exported(drop_settings, tmp_path, monkeypatch):
     monkeypatch.setitem(OBJECTIVES, "count", Row(f"{__name__}:WordCount", {"small": {}}))
     changes = {"objective": "count", "head_size": None, "batch_size": 15, "replicas": 2}
+    changes |= {"max_steps": 150}
     model = fakesent_tf.train(run_dir=tmp_path, **drop_settings | changes)
     assert json.loads((tmp_path / "metrics.json").read_text())["validation_loss"] < 0.05
 

@@ -64,11 +64,11 @@ def test_an_endless_stream_keeps_to_its_first_version(start_server, export_dir):
         closing(Connection(ClientOptions(address))) as connection,
     ):
         stream = answers(connection, itertools.repeat(["a", "a"]), "serving_default")
-        np.testing.assert_array_equal(next(stream)[1], vectors("aa", 1))
+        np.testing.assert_array_equal(next(stream)[1]["numbers"], vectors("aa", 1))
         publish(export_dir, 2)
         refresh()
         eventually(lambda: newest(address) == 2)
-        np.testing.assert_array_equal(next(stream)[1], vectors("aa", 1))
+        np.testing.assert_array_equal(next(stream)[1]["numbers"], vectors("aa", 1))
         publish(export_dir, 10)  # Newest by number, not by name.
         refresh()
         eventually(lambda: states(address)[1] == ("END", False) and newest(address) == 10)

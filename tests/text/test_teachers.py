@@ -10,6 +10,7 @@ from samples import TEXTS
 from tiny_teachers import PIECES, TABLE, bag_teacher, write_transformer
 
 from fakesent_tf import FakesentError
+from fakesent_tf.config.presets import resolve
 from fakesent_tf.training.teachers import open_teacher
 
 
@@ -71,9 +72,13 @@ def test_a_faulty_function(function, message):
     [
         ("nobody/nothing", "can't be fetched from Hugging Face"),
         ("./nothing", "no teacher at ./nothing"),
-        ("none", "--objective=joint trains without one"),
     ],
 )
 def test_a_teacher_that_is_not_there(name, message):
     with pytest.raises(FakesentError, match=message):
         open_teacher(name, None)
+
+
+def test_distill_needs_a_teacher():
+    with pytest.raises(FakesentError, match="Try --teacher=corpus, or --objective=joint"):
+        resolve({"objective": "distill", "teacher": "none"})

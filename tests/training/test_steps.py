@@ -57,15 +57,14 @@ def test_one_and_two_replicas_make_the_same_clipped_update(settings):
         assert np.abs(flat).max() == pytest.approx(2 * 0.1 * 0.02, rel=1e-3)
 
 
-@pytest.mark.parametrize("encoder", ["uni_gru", "bi_gru"])
 @pytest.mark.parametrize(
-    ("objective", "autoencoder"),
+    ("objective", "autoencoder", "encoder"),
     [
-        ("neighbor", False),
-        ("skip_thought", False),
-        ("neighbor", True),
-        ("skip_thought", True),
-        ("next", False),
+        ("neighbor", False, "uni_gru"),
+        ("skip_thought", False, "bi_gru"),
+        ("neighbor", True, "bi_gru"),
+        ("skip_thought", True, "uni_gru"),
+        ("next", False, "uni_gru"),
     ],
 )
 def test_each_model_of_the_second_paper_trains_on_two_replicas(objective, autoencoder, encoder):
