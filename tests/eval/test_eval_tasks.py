@@ -116,15 +116,8 @@ def test_own_pairs_splits_and_respelled_labels(tmp_path, capsys):
     rows = ["a,b,1,train", "c,d,1.0,Train", "e,f,False,train", "g,h, false ,train", "i,j,1e+00,dev"]
     path = write(tmp_path / "own.csv", ["one,two,same,split", *rows, ",,,", "k,l,FALSE,test"])
     data = read_labelled(path, Columns(ReadOptions(text_column="one"), pair="two"))
-    assert [example.label for example in data.examples] == [
-        "1",
-        "1",
-        "False",
-        "False",
-        "1",
-        "False",
-    ]
-    assert data.examples[-2:] == [("validation", "1", "i", "j"), ("test", "false", "k", "l")]
+    assert [example.label for example in data.examples[:4]] == ["1", "1", "False", "False"]
+    assert data.examples[4:] == [("validation", "1", "i", "j"), ("test", "False", "k", "l")]
     assert "'1' and '1.0' and '1e+00'; 'FALSE' and 'False' and 'false'" in capsys.readouterr().err
 
 
