@@ -98,3 +98,15 @@ def test_a_student_gives_the_same_results_and_continues(tmp_path, monkeypatch, n
     assert model.thresholds == dict(expected["thresholds"])
     fakesent_tf.train(run_dir="distill", max_steps=11)
     assert json.loads(Path("distill/metrics.json").read_text())["resumed_from_step"] == 10
+
+
+def test_a_classifier_on_its_own_pieces_predicts_the_same_and_continues(
+    tmp_path, monkeypatch, no_export
+):
+    expected = unpacked("2-classify.zip", tmp_path, monkeypatch)
+    model, texts = fakesent_tf.load("classify"), expected["texts"]
+    assert list(model.predict(texts)) == expected["labels"]
+    np.testing.assert_allclose(model.predict_proba(texts), expected["chances"], atol=1e-5)
+    np.testing.assert_allclose(model.encode(texts), expected["vectors"], atol=1e-5)
+    fakesent_tf.train(run_dir="classify", max_steps=11)
+    assert json.loads(Path("classify/metrics.json").read_text())["resumed_from_step"] == 10

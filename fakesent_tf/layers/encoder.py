@@ -13,11 +13,11 @@ from fakesent_tf.layers.cpu.few_rows import are_few, scan_few_rows
 from fakesent_tf.layers.cpu.scan import distinct, scan_rows
 from fakesent_tf.layers.embedding import Embedding
 from fakesent_tf.layers.meaning import Meaning
-from fakesent_tf.layers.ragged import between
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
+from fakesent_tf.text.ragged import between, distinct_pairs, leading, owners
 from fakesent_tf.text.tokenizer import (
     END,
     SPECIAL_TOKENS,
@@ -49,10 +49,10 @@ class _States(NamedTuple):
 
     def maxima(self) -> tf.Tensor:
         states = tf.gather(self.values, self.paths.values)
-        return tf.math.segment_max(states, self.paths.value_rowids())
+        return tf.math.segment_max(states, owners(self.paths))
 
     def means(self) -> tf.Tensor:
-        return tf.sparse.segment_mean(self.values, self.paths.values, self.paths.value_rowids())
+        return tf.sparse.segment_mean(self.values, self.paths.values, owners(self.paths))
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -144,7 +144,7 @@ class SentenceEncoder(TextLayer):
             mean = self._sum_of_distinct(rows) if self.meaning else self.mean_of_tokens(ids)
             parts.append((mean, _TOKENS_LENGTH))
         if self.word_mean:
-            clipped = words[:, : self.tokenizer.max_tokens]
+            clipped = leading(self.tokenizer.max_tokens, words)
             parts.append((self.word_mean.vectors(clipped), _WORDS_LENGTH))
         if self.meaning:
             scaled = [length * tf.math.l2_normalize(part, axis=1) for part, length in parts]
@@ -160,7 +160,7 @@ class SentenceEncoder(TextLayer):
         return tf.sparse.segment_mean(
             self.embedding.lookup(ids),
             places,
-            tokens.value_rowids()[known],
+            owners(tokens)[known],
             num_segments=tokens.nrows(),
         )
 
@@ -188,22 +188,22 @@ class SentenceEncoder(TextLayer):
         kernels = tf.split(self.meaning.gate.kernel.value, len(states))
         gates = tf.add_n([*map(_States.of_tokens, states, kernels)])[:, 0]
         if stride is not None:
-            owners = rows.value_rowids()
-            kept = owners % stride == 0
+            kept = owners(rows) % stride == 0
             rows = tf.RaggedTensor.from_value_rowids(
-                rows.values[kept], owners[kept] // stride, validate=False
+                rows.values[kept], owners(rows)[kept] // stride, validate=False
             )
             gates, pooled = gates[kept], pooled[::stride]
         return self.meaning.vectors(rows, gates, pooled)
 
     def _sum_of_distinct(self, rows: tf.RaggedTensor) -> tf.Tensor:
-        owners, ids = tf.cast(rows.value_rowids(), tf.int64), tf.cast(rows.values, tf.int64)
-        pairs = tf.unique(owners * 2**32 + ids).y
-        owners, ids = pairs // 2**32, tf.cast(pairs % 2**32, tf.int32)
-        is_text = ids >= len(SPECIAL_TOKENS)
-        tokens, places = tf.unique(ids[is_text])
-        vectors = self.embedding.lookup(tokens)
-        return tf.sparse.segment_sum(vectors, places, owners[is_text], num_segments=rows.nrows())
+        tokens, symbols = tf.unique(rows.values)
+        is_text = tf.cast(tokens >= len(SPECIAL_TOKENS), tf.float32)
+        pairs = distinct_pairs(rows, symbols)[0]
+        return tf.sparse.segment_sum(
+            self.embedding.lookup(tokens) * is_text[:, None],
+            tf.bitwise.bitwise_and(pairs, 2**32 - 1),
+            tf.bitwise.right_shift(pairs, 32),
+        )
 
     def _pooled(self, states: list[_States]) -> tf.Tensor:
         if self.kind == "bilstm":
@@ -215,7 +215,7 @@ class SentenceEncoder(TextLayer):
         edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
         flat = tf.range(tf.size(rows.values))
         layers = recurrent.directions(self.rnn)
-        orders = [flat, tf.gather(edges, rows.value_rowids()) - flat][: len(layers)]
+        orders = [flat, tf.gather(edges, owners(rows)) - flat][: len(layers)]
         if engine is Engine.KERAS:
             vectors = rows.with_values(self.embedding.lookup(rows.values))
             padded, mask = recurrent.run_padded(self.rnn, vectors)

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from fakesent_tf.layers.embedding import gather_rows
 from fakesent_tf.layers.recurrent import uniform
+from fakesent_tf.text.ragged import distinct_pairs, owners
 
 # Adam moves every weight at one rate, so these scales set how fast each part learns.
 ROW_LENGTH = 6.0  # The mean for the table, as it starts.
@@ -45,18 +46,25 @@ class Meaning(keras.Layer):
         weights = 2 * tf.sigmoid(gates + self.gate.bias.value)
         bag = _sum_once_each(ids, weights, self.table.value)
         bag = tf.math.l2_normalize(bag, axis=1)
-        hidden = tf.nn.relu(self.hidden(_INPUT_SCALE * bag))
-        correction = self.correction(tf.concat([hidden, pooled], axis=1))
-        return tf.math.l2_normalize(bag + _OUTPUT_SCALE * correction, axis=1)
+        # Scaling each product before its bias keeps oneDNN from fusing the two, which is five times
+        # slower for one row.
+        hidden = tf.nn.relu(
+            _INPUT_SCALE * (bag @ self.hidden.kernel.value) + self.hidden.bias.value
+        )
+        change = _OUTPUT_SCALE * (
+            tf.concat([hidden, pooled], axis=1) @ self.correction.kernel.value
+        )
+        return tf.math.l2_normalize(
+            bag + change + _OUTPUT_SCALE * self.correction.bias.value, axis=1
+        )
 
 
 def _sum_once_each(ids: tf.RaggedTensor, weights: tf.Tensor, table: tf.Variable) -> tf.Tensor:
     """Each row's weighted sum of its tokens' vectors, where a token that repeats counts once."""
     distinct, symbols = tf.unique(ids.values)
-    owners, symbols = tf.cast(ids.value_rowids(), tf.int64), tf.cast(symbols, tf.int64)
-    _, places, counts = tf.unique_with_counts(owners * 2**32 + symbols)
+    _, places, counts = distinct_pairs(ids, symbols)
     uses = tf.SparseTensor(
-        tf.stack([owners, symbols], axis=1),
+        tf.stack([tf.cast(owners(ids), tf.int64), tf.cast(symbols, tf.int64)], axis=1),
         weights / tf.cast(tf.gather(counts, places), tf.float32),
         tf.stack([ids.nrows(tf.int64), tf.size(distinct, tf.int64)]),
     )

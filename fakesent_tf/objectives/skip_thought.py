@@ -12,11 +12,11 @@ from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.decoder import ConditionalGru
 from fakesent_tf.layers.encoder import SentenceEncoder
-from fakesent_tf.layers.ragged import between
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.softmax import TokenSoftmax, choose_classes
 from fakesent_tf.layers.weights import copy_rows, copy_weights
 from fakesent_tf.objectives.base import Measures, Objective, Signature, unpadded
+from fakesent_tf.text.ragged import between
 from fakesent_tf.text.tokenizer import END, START, Tokens
 
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from fakesent_tf.text import unicode_tables
+from fakesent_tf.text import ragged, unicode_tables
 from fakesent_tf.text.unicode_tables import CODE_BITS, Table
 
 _LONGEST_WORD = 100  # bytes
@@ -36,7 +36,7 @@ def wordpiece(words: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.RaggedTe
     ) -> tuple[tf.Tensor, ...]:
         # Every start of every rest is looked up at once. After the first round they lead with ##.
         sizes = tf.ragged.range(skip + 1, tf.strings.length(rests) + 1)
-        rows = sizes.value_rowids()
+        rows = ragged.owners(sizes)
         starts = tf.strings.substr(
             tf.gather(rests, rows), tf.zeros_like(sizes.values), sizes.values
         )
@@ -46,21 +46,21 @@ def wordpiece(words: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.RaggedTe
         more = (longest > 0) & (left > 0)
         rests = "##" + tf.strings.substr(rests, longest, left)
         found = tf.concat([found, tf.stack([owners, tf.where(longest > 0, ids, -1)], axis=1)], 0)
-        return owners[more], rests[more], tf.constant(2), found
+        return _where(more, owners), _where(more, rests), tf.constant(2), found
 
     whole, numbers = tf.cast(table.lookup(words), tf.int32), tf.range(tf.size(words))
     too_long = tf.strings.length(words) > _LONGEST_WORD
     settled = too_long | (whole >= 0)
-    found = tf.stack([numbers, tf.where(too_long, -1, whole)], axis=1)[settled]
+    found = _where(settled, tf.stack([numbers, tf.where(too_long, -1, whole)], axis=1))
     *_, found = tf.while_loop(
         lambda owners, *_: tf.size(owners) > 0,
         take_a_piece,
-        (numbers[~settled], words[~settled], tf.constant(0), found),
+        (_where(~settled, numbers), _where(~settled, words), tf.constant(0), found),
         shape_invariants=tuple(map(tf.TensorShape, ([None], [None], [], [None, 2]))),
     )
     owners, ids = tf.unstack(found, 2, axis=1)
     failed = tf.math.unsorted_segment_min(ids, owners, tf.size(words)) < 0
-    owners, ids = tf.unstack(found[(ids < 0) | ~tf.gather(failed, owners)], 2, axis=1)
+    owners, ids = tf.unstack(_where((ids < 0) | ~tf.gather(failed, owners), found), 2, axis=1)
     order = tf.argsort(owners, stable=True)
     return tf.RaggedTensor.from_value_rowids(
         tf.gather(ids, order),
@@ -68,6 +68,11 @@ def wordpiece(words: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.RaggedTe
         tf.size(words, tf.int64),
         validate=False,
     )
+
+
+def _where(mask: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """As `rows[mask]`, in two ops."""
+    return tf.gather_nd(rows, tf.where(mask))
 
 
 def _find(table: Table, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -89,7 +94,7 @@ def _decomposed(codes: tf.Tensor, table: Table) -> tf.Tensor:
     spans = tf.ragged.range(
         starts, tf.where(known, tf.gather(table.starts, places + 1), starts + 1)
     )
-    owners = spans.value_rowids()
+    owners = ragged.owners(spans)
     new = tf.gather(table.values, tf.minimum(spans.values, tf.size(table.values) - 1))
     return tf.where(tf.gather(known, owners), new, tf.gather(codes, owners))
 

@@ -13,6 +13,7 @@ import tensorflow_text as tf_text
 
 from fakesent_tf.config.settings import Casing
 from fakesent_tf.text import core_ops
+from fakesent_tf.text.ragged import leading
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL_TOKENS))
@@ -145,7 +146,7 @@ class Tokenizer(tf.Module):
         ids = words.with_values(self.word_ids(words.values, ops)).merge_dims(1, 2)
         too_long = tf.strings.length(texts) > self.max_tokens * BYTES_PER_TOKEN
         clipped = too_long | (ids.row_lengths() > self.max_tokens)
-        return Tokens(normal, words, ids[:, : self.max_tokens], clipped)
+        return Tokens(normal, words, leading(self.max_tokens, ids), clipped)
 
     def word_ids(self, words: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> tf.RaggedTensor:
         """Words [n] to their ids [n, (tokens)]."""

@@ -1,8 +1,8 @@
 """One step of an LSTM or a GRU, forward and backward, on the weights of a Keras cell.
 
-Each gate has tensors and a matrix product of its own, which on a CPU is much faster than slicing
-one wide product. The first inputs are added to the recurrent products, one each, so that an input's
-gradient is also its product's.
+Each gate has tensors and a matrix product of its own, which saves slicing and joining them. The
+first inputs are added to the recurrent products, one each, so that an input's gradient is also its
+product's.
 """
 
 from collections.abc import Callable, Sequence
@@ -46,9 +46,12 @@ class Lstm:
     states, memos = 2, 6
     operand_of_gate: tuple[int, ...] = (0, 0, 0, 0)
 
+    def gates(self, inputs: Tensors, hidden: tf.Tensor, times: Times) -> Tensors:
+        return [x + times(gate, hidden) for gate, x in enumerate(inputs)]
+
     def forward(self, inputs: Tensors, state: Tensors, times: Times) -> Step:
         hidden, memory = state
-        admit, keep, new, emit = (x + times(gate, hidden) for gate, x in enumerate(inputs))
+        admit, keep, new, emit = self.gates(inputs, hidden, times)
         admit, keep, new, emit = tf.sigmoid(admit), tf.sigmoid(keep), tf.tanh(new), tf.sigmoid(emit)
         new_memory = keep * memory + admit * new
         squashed = tf.tanh(new_memory)
@@ -68,6 +71,13 @@ class Lstm:
             _d_sigmoid(emit, d_hidden * squashed),
         )
         return d_gates, (tf.add_n([times(*pair) for pair in enumerate(d_gates)]), d_memory * keep)
+
+
+class JoinedLstm(Lstm):
+    """Forward only, where one product for all the gates is faster, since it takes fewer ops."""
+
+    def gates(self, inputs: Tensors, hidden: tf.Tensor, times: Times) -> Tensors:
+        return tf.split(inputs[0] + times(0, hidden), 4, axis=1)
 
 
 class CudnnGru:

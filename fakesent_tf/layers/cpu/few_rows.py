@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from fakesent_tf.layers.cpu.cells import equations, with_biases
+from fakesent_tf.text.ragged import owners
 
 _FEW_TOKENS = 256  # With padding. From about here, `scan` is as fast.
 _GATE_PLACES = [0, 2, 1, 3]  # Where `BlockLSTM` wants each of Keras's gates.
@@ -17,10 +18,10 @@ def scan_few_rows(
     cell: keras.Layer, rows: tf.RaggedTensor, vectors: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """As `scan_rows`, always in float32."""
-    owners = rows.value_rowids()
-    steps = tf.range(tf.size(owners)) - tf.gather(rows.row_splits, owners)
-    states = _padded_scan(cell, vectors, tf.transpose(rows.to_tensor()))
-    return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + owners
+    steps = tf.range(tf.size(rows.values)) - tf.gather(rows.row_splits, owners(rows))
+    used = vectors[: tf.reduce_max(rows.values) // 4 * 4 + 4]  # Less of `distinct`'s padding.
+    states = _padded_scan(cell, used, tf.transpose(rows.to_tensor()))
+    return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + owners(rows)
 
 
 def _padded_scan(cell: keras.Layer, vectors: tf.Tensor, symbols: tf.Tensor) -> tf.Tensor:

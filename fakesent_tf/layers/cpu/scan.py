@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from fakesent_tf.layers.cpu.cells import Tensors, Times, equations, with_biases
+from fakesent_tf.layers.cpu.cells import Cell, JoinedLstm, Tensors, Times, equations, with_biases
 from fakesent_tf.layers.cpu.prefix_tree import PrefixTree, growing_array, prefix_tree
 
 # oneDNN compiles a kernel for each new shape of product, so row counts are rounded up to these.
@@ -43,6 +43,11 @@ def scan_rows(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """States [n, units], and the number of each position's state. `rows` number the `vectors`."""
     tree = prefix_tree(rows)
+    if isinstance(cell, keras.layers.LSTMCell) and not tuned:
+        kernels = [tf.transpose(kernel.value) for kernel in (cell.recurrent_kernel, cell.kernel)]
+        times = multiplier(kernels, cell.compute_dtype)
+        inputs = [times(1, vectors) + cell.bias.value]
+        return _forward(JoinedLstm(), times, cell.units, inputs, tree, record=False)[0], tree.paths
     return scan(cell, project(vectors, cell.kernel.value, cell), tree, tuned), tree.paths
 
 
@@ -52,12 +57,13 @@ def scan(cell: keras.Layer, projections: Tensors, tree: PrefixTree, tuned: bool)
     `tuned` swaps TensorFlow's gradient for a faster one, which a SavedModel can't hold.
     """
     inputs, kernel = with_biases(cell, projections), tf.identity(cell.recurrent_kernel.value)
+    math, units = equations(cell), cell.units
     if not tuned:
-        return _forward(cell, inputs, kernel, tree, record=False)[0]
+        return _forward(math, by_gate(kernel, cell), units, inputs, tree, record=False)[0]
 
     @tf.custom_gradient
     def run(kernel: tf.Tensor, *inputs: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        outputs, operands, memo = _forward(cell, inputs, kernel, tree, record=True)
+        outputs, operands, memo = _forward(math, by_gate(kernel, cell), units, inputs, tree, True)
 
         def gradient(d_outputs: tf.Tensor) -> list[tf.Tensor]:
             d_nodes = _backward(cell, d_outputs, kernel, tree, operands, memo, len(inputs))
@@ -73,11 +79,10 @@ def scan(cell: keras.Layer, projections: Tensors, tree: PrefixTree, tuned: bool)
 
 
 def _forward(
-    cell: keras.Layer, inputs: Tensors, kernel: tf.Tensor, tree: PrefixTree, record: bool
+    math: Cell, times: Times, units: int, inputs: Tensors, tree: PrefixTree, record: bool
 ) -> tuple[tf.Tensor, list[tf.TensorArray], list[tf.TensorArray]]:
     """The outputs, and if `record` is set, each level's operands and memo."""
-    math, times = equations(cell), by_gate(kernel, cell)
-    root = [tf.zeros([1, cell.units])] * math.states
+    root = [tf.zeros([1, units])] * math.states
     operand_count, memo_count = (len(set(math.operand_of_gate)), math.memos) if record else (0, 0)
 
     def advance(level: tf.Tensor, state: Tensors, arrays: list[tf.TensorArray]) -> tuple:
@@ -91,10 +96,10 @@ def _forward(
         return level + 1, list(step.state), [array.write(level, value) for array, value in kept]
 
     arrays = [
-        growing_array(tf.float32, tree.depth, cell.units),
-        *_arrays(operand_count + memo_count, tree, cell.units),
+        growing_array(tf.float32, tree.depth, units),
+        *_arrays(operand_count + memo_count, tree, units),
     ]
-    rows = tf.TensorShape([None, cell.units])
+    rows = tf.TensorShape([None, units])
     _, _, (outputs, *arrays) = tf.while_loop(
         lambda level, *_: level < tree.depth,
         advance,
