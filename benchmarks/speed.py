@@ -134,7 +134,7 @@ def papers_models(folder, size, options, peak, bfloat16):
     print(f"\nThe lowest cosine of bfloat16 with float32 is {cosine:.5f}.")
 
 
-def student(folder, options):
+def student(folder, options, bfloat16):
     """The recipe's model against its teacher, all from raw strings."""
     run, texts = folder / "student", folder / "texts.npz"
     tokens = call("set_up_student", run, texts, options.corpus, STUDENT_SENTENCES)
@@ -149,6 +149,9 @@ def student(folder, options):
 
     vectors = options.word_vectors
     others = {
+        "`model.encode`, one thread an op": (TF, "unshared", "encoding", run, texts, "float32"),
+        "The signature, one thread an op": (TF, "unshared", "exported", run, texts),
+        "`model.encode`, bfloat16": bfloat16 and (TF, "encoding", run, texts, "bfloat16"),
         "TF-IDF": (ONNX, "tfidf", texts),
         "Mean word vectors": vectors and (ONNX, "word_means", texts, vectors),
     }
@@ -199,7 +202,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         for part in options.parts.split(","):
             if part == "student":
-                student(Path(scratch), options)
+                student(Path(scratch), options, bfloat16)
             else:
                 papers_models(Path(scratch), int(part), options, peak, bfloat16)
 

@@ -6,6 +6,7 @@ pipeline, loss and optimizer as ours.
 
 import atexit
 import itertools
+import os
 import random
 import timeit
 from concurrent.futures import ThreadPoolExecutor
@@ -113,6 +114,12 @@ def exported(run, inputs, singly=False):
         return tokens
 
     return (lambda: each_timed(lambda text: ask([text]), texts)) if singly else work
+
+
+def unshared(contender, *arguments):
+    """Each op keeps to one thread, so only whole batches and directions run side by side."""
+    os.environ["TF_NUM_INTRAOP_THREADS"] = "1"
+    return globals()[contender](*arguments)
 
 
 def least_cosine(run, inputs):
