@@ -8,7 +8,7 @@ import numpy as np
 from fakesent_tf.support.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # Anything that NumPy reads as [sentences, dim].
-_CHUNK = 2048
+_CHUNK = 1024
 
 
 class Encodings:

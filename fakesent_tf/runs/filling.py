@@ -17,6 +17,8 @@ from fakesent_tf.text.teachers.teacher import Teacher
 # The share of a time limit by which each part ends. A student gains more from training longer
 # than from more sentences.
 _VALIDATION_ENDS, _TOKENS_END, _TRAINING_ENDS = 0.03, 0.15, 0.25
+# With fewer sentences than these, training would run out of epochs, so a slow teacher gets longer.
+_FEW, _FEW_END = 16_000, 0.55
 
 
 def needs_columns(config: Config, folder: RunFolder) -> bool:
@@ -64,6 +66,7 @@ def _run_makers(
     parts = [
         columns.Part.of_sentences("validation", texts["validation"], validation_ends),
         columns.Part.of_sentences("training", texts["training"], _TRAINING_ENDS, most),
+        columns.Part.of_sentences("training", texts["training"], _FEW_END, _FEW),
     ]
     if teacher:
         teaching.check_same_teacher(teacher, folder.prepared, parts[0])

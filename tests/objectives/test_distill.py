@@ -129,7 +129,10 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
     assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
 
 
-def test_a_time_limit_covers_a_slow_teacher(settings, tmp_path, monkeypatch, capsys, no_export):
+@pytest.mark.parametrize(("few", "rows", "share"), [(100, 228, 0.25), (16_000, 628, 0.55)])
+def test_a_time_limit_covers_a_slow_teacher(
+    settings, tmp_path, monkeypatch, capsys, no_export, few, rows, share
+):
     clock = [0.0]
 
     def slow(texts):
@@ -137,13 +140,14 @@ def test_a_time_limit_covers_a_slow_teacher(settings, tmp_path, monkeypatch, cap
         return bag_teacher(texts)
 
     monkeypatch.setattr(columns, "_CHUNK", 100)
+    monkeypatch.setattr(filling, "_FEW", few)
     for module in columns, filling:
         monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     corpus = write_lines(tmp_path / "sorted.txt", sorted(sentences(1200)))
     limits = {"max_steps": None, "max_minutes": 2, "teacher": slow, "corpus": corpus}
     fakesent_tf.train(run_dir=tmp_path, callbacks=lambda row: True, **settings | limits)
     data = Prepared.open(tmp_path / "prepared")
-    assert len(data.training) == 228 and 0.25 * 120 <= data.seconds < 0.5 * 120
+    assert len(data.training) == rows and share * 120 <= data.seconds < share * 120 + 10
     assert "left out" in capsys.readouterr().err
     windows, _ = data.training.read(np.arange(228), [0])
     assert len({window[0][1][:4] for window in windows}) == 4  # Every first word, though sorted.

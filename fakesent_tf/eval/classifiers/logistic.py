@@ -6,7 +6,7 @@ products are matrix-matrix ones, which run at the processor's speed and not the 
 """
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.utils.extmath import randomized_svd
 
 _AXES = 256  # The principal axes that the preconditioner flattens.
@@ -54,7 +54,7 @@ class Fits:
         """Each fit's class probabilities `[rows, classes]` for its own subset of rows."""
         wanted = np.concatenate(subsets)
         first, last = (wanted.min(), wanted.max()) if len(wanted) else (0, 0)
-        chances = _chances(self._logits(self.weights, self._problem.all[first : last + 1]))
+        chances = _to_chances(self._logits(self.weights, self._problem.all[first : last + 1]))
         if chances.shape[1] == 1:
             chances = np.concatenate([1 - chances, chances], axis=1)
         return [fit.T[rows - first] for fit, rows in zip(chances, subsets, strict=True)]
@@ -70,8 +70,8 @@ class Fits:
         decay[..., :-1] = penalties.reshape(-1, 1, 1)
         moving = np.broadcast_to(active, len(decay)).reshape(-1, 1, 1)
         logits = self._logits(self.weights, problem.features)
-        chances = _chances(logits)
-        curvature = (self._shares * chances * (1 - chances)).sum(axis=2, keepdims=True)
+        chances = _to_chances(logits.copy())
+        curvature = (chances * (1 - chances)) @ self._shares.swapaxes(1, 2)
         curvature = curvature.mean(axis=1, keepdims=True) + 1e-6
         direction, last_descent = np.zeros_like(self.weights), np.zeros_like(self.weights)
         last_gap = np.ones_like(curvature)
@@ -85,7 +85,7 @@ class Fits:
             momentum = np.maximum(gap + _dot(gradient, last_descent), 0) / last_gap
             direction = descent + momentum * direction
             direction = moving * np.where(_dot(gradient, direction) < 0, direction, descent)
-            logits, chances = self._step(direction, gradient, decay, logits, chances)
+            self._step(direction, gradient, decay, logits, chances)
             last_descent, last_gap = descent, np.maximum(gap, _TOLERANCE)
 
     def _step(
@@ -95,33 +95,37 @@ class Fits:
         decay: np.ndarray,
         logits: np.ndarray,
         chances: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Takes Newton's step along `direction`, halved for as long as it overshoots."""
+    ) -> None:
+        """Takes Newton's step along `direction`, halved for as long as it overshoots.
+
+        `logits` and `chances` follow in place, since with many classes they are most of the memory.
+        """
         change = self._logits(direction, self._problem.features)
-        weighted = self._shares * change
-        mean_change = (chances * change).sum(axis=1, keepdims=True)
-        bend = _dot(weighted * change, chances) - _dot(self._shares * mean_change, mean_change)
+        mean_change = _row_sums(chances, change)
+        bend = _dot(self._shares, _row_sums(chances, change, change) - mean_change**2)
         stiffness = _dot(decay * direction, direction)
         slope = _dot(gradient, direction)
         size = -slope / (np.maximum(bend, 0) + stiffness + 1e-20)
         for _ in range(30):
-            moved = logits + size * change
-            reached = _chances(moved)
-            overshot = _dot(weighted, reached - chances) + size * stiffness > -1.5 * slope
+            _to_chances(np.add(logits, np.multiply(size, change, chances), chances))
+            rise = _dot(self._shares, _row_sums(chances, change) - mean_change)
+            overshot = rise + size * stiffness > -1.5 * slope
             if not overshot.any():
                 break
             size = np.where(overshot, size / 2, size)
         self.weights += size * direction
-        return moved, reached
+        logits += np.multiply(size, change, change)
 
     def _logits(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`[fits, logits, rows]`. Standardising the weights spares a copy of the features a fit."""
         slopes = weights[..., :-1] * self._gain
         intercepts = weights[..., -1:] - (slopes * self._mean).sum(axis=2, keepdims=True)
-        return _times(slopes, features.T) + intercepts
+        logits = _times(slopes, features.T)
+        return np.add(logits, intercepts, logits)
 
     def _gradient(self, chances: np.ndarray) -> np.ndarray:
-        errors = self._shares * (chances - self._problem.targets)
+        errors = chances - self._problem.targets
+        errors *= self._shares
         total = errors.sum(axis=2, keepdims=True)
         slopes = (_times(errors, self._problem.features) - total * self._mean) * self._gain
         return np.concatenate([slopes, total], axis=2)
@@ -137,8 +141,19 @@ class Fits:
         return np.concatenate([slopes, gradient[..., -1:] / curvature], axis=2)
 
 
-def _chances(logits: np.ndarray) -> np.ndarray:
-    return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+def _to_chances(logits: np.ndarray) -> np.ndarray:
+    """In place."""
+    if logits.shape[1] == 1:
+        return expit(logits, out=logits)
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
+
+
+def _row_sums(*stacks: np.ndarray) -> np.ndarray:
+    """Their product, summed over the logits `[fits, 1, rows]`."""
+    return np.einsum(",".join(["flr"] * len(stacks)) + "->fr", *stacks)[:, None]
 
 
 def _times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -94,10 +94,9 @@ def _fit(
         return [perceptron(vectors, labels, trials[0], quality, report)]
     if data.scale:  # A score is shared between the two integers around it.
         grades = np.arange(data.scale[0], data.scale[1] + 1)
-        targets = np.maximum(0, 1 - np.abs(labels[:, None] - grades))
-    else:
+        targets = np.maximum(0, 1 - np.abs(labels[:, None] - grades)).astype(np.float32)
+    else:  # As booleans, which matters with many classes.
         targets = labels[:, None] == np.arange(max(2, labels.max() + 1))
-    targets = targets.astype(np.float32)
     return selection.logistic_regression(vectors, targets, trials, quality, report)
 
 

@@ -62,7 +62,8 @@ def _through_torch(name: str) -> Embed:
     except ImportError as error:
         raise InputError(
             f"The teacher {name} has no ONNX file and tokenizer.json that give its sentence "
-            "vectors. Run `pip install sentence-transformers`, which can run it from its weights."
+            "vectors. Run `pip install sentence-transformers`, which can run it from its weights. "
+            f"Importing it gave: {error!s:.200}"
         ) from error
     try:
         model = SentenceTransformer(name)
