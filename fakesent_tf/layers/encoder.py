@@ -188,9 +188,10 @@ class SentenceEncoder(TextLayer):
         kernels = tf.split(self.meaning.gate.kernel.value, len(states))
         gates = tf.add_n([*map(_States.of_tokens, states, kernels)])[:, 0]
         if stride is not None:
-            kept = owners(rows) % stride == 0
+            row_of = owners(rows)
+            kept = row_of % stride == 0
             rows = tf.RaggedTensor.from_value_rowids(
-                rows.values[kept], owners(rows)[kept] // stride, validate=False
+                rows.values[kept], row_of[kept] // stride, validate=False
             )
             gates, pooled = gates[kept], pooled[::stride]
         return self.meaning.vectors(rows, gates, pooled)

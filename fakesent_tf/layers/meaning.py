@@ -46,8 +46,8 @@ class Meaning(keras.Layer):
         weights = 2 * tf.sigmoid(gates + self.gate.bias.value)
         bag = _sum_once_each(ids, weights, self.table.value)
         bag = tf.math.l2_normalize(bag, axis=1)
-        # Scaling each product before its bias keeps oneDNN from fusing the two, which is five times
-        # slower for one row.
+        # Scaling each product before its bias keeps oneDNN from fusing the two, which takes about
+        # twice as long for one row.
         hidden = tf.nn.relu(
             _INPUT_SCALE * (bag @ self.hidden.kernel.value) + self.hidden.bias.value
         )

@@ -107,21 +107,25 @@ class Fits:
         slope = _dot(gradient, direction)
         size = -slope / (np.maximum(bend, 0) + stiffness + 1e-20)
         for _ in range(30):
-            _to_chances(np.add(logits, np.multiply(size, change, chances), chances))
+            np.multiply(size, change, out=chances)
+            chances += logits
+            _to_chances(chances)
             rise = _dot(self._shares, _row_sums(chances, change) - mean_change)
             overshot = rise + size * stiffness > -1.5 * slope
             if not overshot.any():
                 break
             size = np.where(overshot, size / 2, size)
         self.weights += size * direction
-        logits += np.multiply(size, change, change)
+        change *= size
+        logits += change
 
     def _logits(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`[fits, logits, rows]`. Standardising the weights spares a copy of the features a fit."""
         slopes = weights[..., :-1] * self._gain
         intercepts = weights[..., -1:] - (slopes * self._mean).sum(axis=2, keepdims=True)
         logits = _times(slopes, features.T)
-        return np.add(logits, intercepts, logits)
+        logits += intercepts
+        return logits
 
     def _gradient(self, chances: np.ndarray) -> np.ndarray:
         errors = chances - self._problem.targets

@@ -18,10 +18,11 @@ def scan_few_rows(
     cell: keras.Layer, rows: tf.RaggedTensor, vectors: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """As `scan_rows`, always in float32."""
-    steps = tf.range(tf.size(rows.values)) - tf.gather(rows.row_splits, owners(rows))
+    row_of = owners(rows)
+    steps = tf.range(tf.size(row_of)) - tf.gather(rows.row_splits, row_of)
     used = vectors[: tf.reduce_max(rows.values) // 4 * 4 + 4]  # Less of `distinct`'s padding.
     states = _padded_scan(cell, used, tf.transpose(rows.to_tensor()))
-    return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + owners(rows)
+    return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + row_of
 
 
 def _padded_scan(cell: keras.Layer, vectors: tf.Tensor, symbols: tf.Tensor) -> tf.Tensor:
