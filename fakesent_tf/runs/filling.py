@@ -14,11 +14,10 @@ from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.messages import duration, say, warn
 from fakesent_tf.text.teachers.teacher import Teacher
 
-# The share of a time limit by which each part ends. A student gains more from training longer
-# than from more sentences.
+# The share of a time limit by which each part ends.
 _VALIDATION_ENDS, _TOKENS_END, _TRAINING_ENDS = 0.03, 0.15, 0.25
 # With fewer sentences than these, training would run out of epochs, so a slow teacher gets longer.
-_FEW, _FEW_END = 16_000, 0.55
+_FEW, _FEW_A_MINUTE, _FEW_END = 16_000, 10_000, 0.55
 
 
 def needs_columns(config: Config, folder: RunFolder) -> bool:
@@ -61,12 +60,15 @@ def _run_makers(
     most = math.inf
     if config.max_steps is not None:  # No more than training will see.
         most = max(config.max_steps * config.batch_size, teaching.FITTED_SENTENCES)
+    few: float = _FEW
+    if not config.row.labels:  # Labelled rows are trained on even without the teacher's vectors.
+        few = max(few, _FEW_A_MINUTE * (config.max_minutes or 0))
     # Rivals are compared on all the validation rows, and a corpus's own pieces have no other table.
     validation_ends = math.inf if config.row.labels else _VALIDATION_ENDS
     parts = [
         columns.Part.of_sentences("validation", texts["validation"], validation_ends),
         columns.Part.of_sentences("training", texts["training"], _TRAINING_ENDS, most),
-        columns.Part.of_sentences("training", texts["training"], _FEW_END, _FEW),
+        columns.Part.of_sentences("training", texts["training"], _FEW_END, min(few, most)),
     ]
     if teacher:
         teaching.check_same_teacher(teacher, folder.prepared, parts[0])

@@ -129,9 +129,12 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
     assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
 
 
-@pytest.mark.parametrize(("few", "rows", "share"), [(100, 228, 0.25), (16_000, 628, 0.55)])
+@pytest.mark.parametrize(
+    ("few", "a_minute", "rows", "share"),
+    [(100, 1, 228, 0.25), (16_000, 1, 628, 0.55), (100, 200, 400, 0.35)],
+)
 def test_a_time_limit_covers_a_slow_teacher(
-    settings, tmp_path, monkeypatch, capsys, no_export, few, rows, share
+    settings, tmp_path, monkeypatch, capsys, no_export, few, a_minute, rows, share
 ):
     clock = [0.0]
 
@@ -141,6 +144,7 @@ def test_a_time_limit_covers_a_slow_teacher(
 
     monkeypatch.setattr(columns, "_CHUNK", 100)
     monkeypatch.setattr(filling, "_FEW", few)
+    monkeypatch.setattr(filling, "_FEW_A_MINUTE", a_minute)
     for module in columns, filling:
         monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     corpus = write_lines(tmp_path / "sorted.txt", sorted(sentences(1200)))
