@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from samples import TINY, sentences, write_lines
 from scipy.stats import bootstrap as scipy_bootstrap
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 from sklearn.neighbors import NearestNeighbors
 from tiny_teachers import bag_teacher
 
@@ -96,6 +96,16 @@ def test_each_class_is_scored_as_scikit_learn_does():
     np.testing.assert_allclose([[row[name] for name in names] for row in found], expected)
     macro = predictions.accuracy_and_f1(truth, predicted)["macro_f1"]
     assert macro == pytest.approx(expected[:, 2].mean())
+
+
+def test_the_interval_of_macro_f1_spans_fresh_test_sets_of_rare_classes():
+    random, truth = np.random.default_rng(0), np.arange(2_000) // 2
+    guesses = random.integers(1_000, size=(100, 2_000))
+    predicted = np.where(random.random(guesses.shape) < 0.5, truth, guesses)
+    scores = np.array([100 * f1_score(truth, row, average="macro") for row in predicted])
+    result = predictions.accuracy_and_f1(truth, predicted[0])
+    margins = np.subtract(result["intervals"]["macro_f1"], result["macro_f1"])
+    np.testing.assert_allclose(margins, np.array([-1.96, 1.96]) * scores.std(), atol=0.6)
 
 
 def test_calibration_error():

@@ -30,6 +30,15 @@ def bootstrap(measure: Callable[[np.ndarray], dict[str, float]], count: int) -> 
     return {**scores, "intervals": intervals, "draws": draws}
 
 
+def centred(result: Result) -> Result:
+    """Moves bootstrapped percentages onto their scores, for a measure that resampling biases."""
+    draws = {
+        name: np.clip(values - np.median(values) + result[name], 0, 100)
+        for name, values in result["draws"].items()
+    }
+    return result | {"intervals": {name: _middle(x) for name, x in draws.items()}, "draws": draws}
+
+
 def merge(*results: Result) -> Result:
     merged = {name: value for result in results for name, value in result.items()}
     for key in "intervals", "draws":

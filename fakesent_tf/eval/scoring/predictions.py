@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge, percentage
+from fakesent_tf.eval.scoring.intervals import Result, bootstrap, centred, merge, percentage
 
 _BINS, _CONFUSIONS, _EXAMPLES = 10, 10, 3
 
@@ -19,7 +19,9 @@ def accuracy_and_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
         true, found, hits = _counts(numbers[:, rows], len(classes))
         return {"macro_f1": np.mean(200 * hits[true > 0] / (true + found)[true > 0])}
 
-    return merge(percentage("accuracy", truth == predicted), bootstrap(macro_f1, len(truth)))
+    # Resampling unbalances a stratified set, which lowers the F1 of its rare classes.
+    f1 = centred(bootstrap(macro_f1, len(truth)))
+    return merge(percentage("accuracy", truth == predicted), f1)
 
 
 def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
