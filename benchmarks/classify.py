@@ -24,7 +24,7 @@ from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM
 from fakesent_tf.eval.scoring.intervals import compared, stored
 from fakesent_tf.eval.scoring.predictions import accuracy_and_f1, calibration_error
 from fakesent_tf.readers.tables import read_table
-from fakesent_tf.training.teachers import open_teacher
+from fakesent_tf.teachers.names import open_teacher
 
 
 def read(folder):

@@ -29,7 +29,7 @@ from fakesent_tf.eval.validation import validation_scorer
 from fakesent_tf.readers.tables import read_table
 from fakesent_tf.support import files
 from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.training.teachers import open_teacher
+from fakesent_tf.teachers.names import open_teacher
 
 # These have the same steps and sentences, so they compare whatever else the machine is doing.
 _SHORT = {"max_steps": 1_200, "corpus": "sample.txt"}

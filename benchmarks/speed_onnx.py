@@ -15,7 +15,7 @@ from onnxruntime.quantization import quantize_dynamic
 from word_vectors_baseline import pool, read_vectors, tfidf_vectorizer
 
 from fakesent_tf.config.objective_table import MINILM
-from fakesent_tf.text.teachers.onnx_model import OnnxModel
+from fakesent_tf.teachers.onnx_model import OnnxModel
 
 BATCH = 64
 

@@ -18,7 +18,7 @@ from machine import each_timed
 import fakesent_tf
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.modeling import ensemble
+from fakesent_tf.modeling import backend as ensemble
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.training import devices
 from fakesent_tf.training.batches import training_batches

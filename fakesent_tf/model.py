@@ -11,11 +11,11 @@ import numpy as np
 
 from fakesent_tf.config.objective_table import those_that
 from fakesent_tf.config.settings import NEAR, Config
+from fakesent_tf.inference.duplicates import duplicate_groups
+from fakesent_tf.inference.search import nearest
 from fakesent_tf.layers.weights import copy_weights
-from fakesent_tf.modeling.duplicates import duplicate_groups
-from fakesent_tf.modeling.ensemble import AVERAGE, EMBED, Ensemble
+from fakesent_tf.modeling.backend import AVERAGE, EMBED, Ensemble
 from fakesent_tf.modeling.network import Network, read_network
-from fakesent_tf.modeling.search import nearest
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.model_file import find, read_header, split_paths
 from fakesent_tf.storage.outputs import checked_output

@@ -17,7 +17,7 @@ from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
 from fakesent_tf.exporting import publishing  # noqa: E402
-from fakesent_tf.modeling.ensemble import Ensemble  # noqa: E402
+from fakesent_tf.modeling.backend import Ensemble  # noqa: E402
 from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 

@@ -23,8 +23,8 @@ def unit(vectors):
 
 
 def test_a_vector_does_not_depend_on_its_batch(drop_model, monkeypatch):
-    monkeypatch.setattr("fakesent_tf.modeling.ensemble._BATCH_ROWS", 200)
-    monkeypatch.setattr("fakesent_tf.modeling.ensemble.Ensemble.is_short_lived", False)
+    monkeypatch.setattr("fakesent_tf.modeling.backend._BATCH_ROWS", 200)
+    monkeypatch.setattr("fakesent_tf.modeling.backend.Ensemble.is_short_lived", False)
     texts = [*TEXTS, "word " * 10_000, *sentences(700)]
     together = drop_model.encode(texts)
     assert together.shape == (len(texts), 22) and together.dtype == np.float32

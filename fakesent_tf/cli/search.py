@@ -26,8 +26,8 @@ def run(values: flags.FlagValues) -> None:
     queries = _queries(values)
     texts = (text for chunk in options.input_chunks(values) for text in chunk)
     with options.using_model(values) as model:
+        from fakesent_tf.inference.search import nearest
         from fakesent_tf.model import ensemble_of
-        from fakesent_tf.modeling.search import nearest
 
         stored = values.vectors
         found = nearest(ensemble_of(model), queries, texts, values.top_k, stored, skip_blank=True)

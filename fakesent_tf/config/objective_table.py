@@ -130,7 +130,7 @@ OBJECTIVES = {
     "shuffle": _detection("shuffle"),
     "mixed": _detection("mixed", rank_weight=1.0),
     "distill": Row(
-        "fakesent_tf.objectives.distill:Distill",
+        "fakesent_tf.objectives.distill.objective:Distill",
         {"small": _STUDENT, "base": _BASE},
         (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
         fakes="mixed",
@@ -138,7 +138,7 @@ OBJECTIVES = {
         gives=("score",),
     ),
     "classify": Row(
-        "fakesent_tf.objectives.classify:Classify",
+        "fakesent_tf.objectives.classify.objective:Classify",
         {"small": _CLASSIFIER, "base": _BASE},
         ("teacher", "label_column", "validation"),
         teacher=True,

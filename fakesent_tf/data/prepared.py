@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.objective_table import Row, those_that
-from fakesent_tf.data.census import BLOCK, Census
 from fakesent_tf.data.columns import ColumnIndex
 from fakesent_tf.data.examples import Examples
 from fakesent_tf.data.order import looks_shuffled
+from fakesent_tf.data.scan import BLOCK, Census
 from fakesent_tf.data.shards import Rows, Shards, write_shard
 from fakesent_tf.storage import layout
 from fakesent_tf.support.arrays import batched

@@ -79,7 +79,7 @@ def contenders(
 
 
 def _teacher(settings: Config) -> Encode | None:
-    from fakesent_tf.training.teachers import open_teacher
+    from fakesent_tf.teachers.names import open_teacher
 
     if not (settings.is_student and settings.teacher) or settings.teacher == CORPUS_TEACHER:
         return None

@@ -15,7 +15,7 @@ from fakesent_tf.exporting import saved_model, warmup
 from fakesent_tf.exporting.model_card import model_card
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, ensemble_of, load
-from fakesent_tf.modeling.ensemble import Ensemble
+from fakesent_tf.modeling.backend import Ensemble
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support import files

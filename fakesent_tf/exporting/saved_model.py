@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.modeling.ensemble import EMBED, Ensemble
+from fakesent_tf.modeling.backend import EMBED, Ensemble
 from fakesent_tf.storage import layout
 from fakesent_tf.text.tokenizer import CORE_OPS
 

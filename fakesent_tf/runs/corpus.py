@@ -11,15 +11,15 @@ from typing import IO, Any, NamedTuple
 
 from fakesent_tf.config.rules import rules
 from fakesent_tf.config.settings import Config, ReadOptions
-from fakesent_tf.data.labelled import Labelled
-from fakesent_tf.readers import sentences as prose
-from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
-from fakesent_tf.runs.labelled_corpus import (
+from fakesent_tf.objectives.classify.corpus import (
     label_values,
     labels_in_memory,
     labels_of_files,
     table_files,
 )
+from fakesent_tf.objectives.classify.split import Labelled
+from fakesent_tf.readers import sentences as prose
+from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
 from fakesent_tf.support.arrays import each_text
 from fakesent_tf.support.messages import warn
 

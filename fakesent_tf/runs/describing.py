@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.data.census import Census
+from fakesent_tf.data.scan import Census
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say, warn
 from fakesent_tf.text.fit import measure_fit

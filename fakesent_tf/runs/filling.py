@@ -8,11 +8,11 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import open_texts
 from fakesent_tf.modeling.network import Network, objective_class, read_network
+from fakesent_tf.objectives.classify.linear_parts import fit_linear_parts
 from fakesent_tf.runs import teaching
-from fakesent_tf.runs.linear_parts import fit_linear_parts
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.messages import duration, say, warn
-from fakesent_tf.text.teachers.teacher import Teacher
+from fakesent_tf.teachers.teacher import Teacher
 
 # The share of a time limit by which each part ends.
 _VALIDATION_ENDS, _TOKENS_END, _TRAINING_ENDS = 0.03, 0.15, 0.25

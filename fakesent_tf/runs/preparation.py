@@ -11,11 +11,11 @@ import numpy as np
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import Config
 from fakesent_tf.data import prepared
-from fakesent_tf.data.census import Census
-from fakesent_tf.data.labelled import Labelled
+from fakesent_tf.data.scan import Census
 from fakesent_tf.modeling.network import Network, new_encoder, objective_class, read_network
 from fakesent_tf.modeling.sizing import check_memory
 from fakesent_tf.modeling.transfer import transfer, vocabulary_of
+from fakesent_tf.objectives.classify.split import Labelled
 from fakesent_tf.runs.corpus import Corpus
 from fakesent_tf.runs.describing import describe
 from fakesent_tf.runs.sourcing import Sources
@@ -23,8 +23,8 @@ from fakesent_tf.runs.teaching import is_student_of
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say
+from fakesent_tf.teachers.corpus import DIM as LSA_DIM
 from fakesent_tf.text import vocabulary
-from fakesent_tf.text.teachers.corpus import DIM as LSA_DIM
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, Tokenizer
 from fakesent_tf.text.vectors import WordVectors, locate
 

@@ -7,8 +7,8 @@ from typing import Any
 from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import Config, ReadOptions
+from fakesent_tf.objectives.classify.corpus import read_files, table_files
 from fakesent_tf.readers.reading import corpus_files, read_corpus
-from fakesent_tf.runs.labelled_corpus import read_files, table_files
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.files import PathLike

@@ -14,7 +14,7 @@ from fakesent_tf.exporting.publishing import publish_model
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, ensemble_of, load
 from fakesent_tf.modeling.network import read_network
-from fakesent_tf.runs.calibration import calibrate
+from fakesent_tf.objectives.classify.calibration import calibrate
 from fakesent_tf.runs.preparation import outside_vectors
 from fakesent_tf.runs.request import Request
 from fakesent_tf.runs.setting_up import is_finished, set_up

@@ -9,18 +9,18 @@ from fakesent_tf.config.settings import DEFAULT_VECTORS, Config, is_stand_in
 from fakesent_tf.data.own_fakes import check_own_corruption
 from fakesent_tf.data.pipeline import steps_per_epoch
 from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.objectives.classify.corpus import epochs_for
 from fakesent_tf.readers.reading import fingerprint
 from fakesent_tf.runs.corpus import Corpus, open_corpus
 from fakesent_tf.runs.filling import fill_columns, needs_columns
-from fakesent_tf.runs.labelled_corpus import epochs_for
 from fakesent_tf.runs.preparation import prepare, take_census
 from fakesent_tf.runs.request import Request
 from fakesent_tf.runs.sourcing import named_teacher, open_sources, suited
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support import files
+from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.text.focus import read_focus_words
-from fakesent_tf.text.teachers.teacher import Teacher
 from fakesent_tf.training.schedule import Schedule, State
 
 

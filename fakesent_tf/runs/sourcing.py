@@ -6,14 +6,14 @@ from typing import NamedTuple
 from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM
 from fakesent_tf.config.presets import SUBWORDS
 from fakesent_tf.config.settings import DEFAULT_VECTORS, TEACHERS_VECTORS, Config
-from fakesent_tf.data.census import Census
+from fakesent_tf.data.scan import Census
 from fakesent_tf.runs.request import Request
 from fakesent_tf.support.errors import FetchError, InputError
 from fakesent_tf.support.messages import warn
+from fakesent_tf.teachers.names import open_teacher
+from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.text.fit import measure_fit
-from fakesent_tf.text.teachers.teacher import Teacher
 from fakesent_tf.text.vectors import VectorSource, locate
-from fakesent_tf.training.teachers import open_teacher
 
 
 class Sources(NamedTuple):

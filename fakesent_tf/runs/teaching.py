@@ -13,14 +13,14 @@ from fakesent_tf.data.columns import ColumnIndex, Part
 from fakesent_tf.data.examples import sentences_of
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.data.shards import Shards
-from fakesent_tf.modeling.ensemble import Ensemble
+from fakesent_tf.modeling.backend import Ensemble
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.modeling.starting_table import centred, starting_table
+from fakesent_tf.objectives.distill.starting_table import centred, starting_table
 from fakesent_tf.support.arrays import batched, unit_length
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say
-from fakesent_tf.text.teachers import corpus
-from fakesent_tf.text.teachers.teacher import Teacher
+from fakesent_tf.teachers import corpus
+from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 from fakesent_tf.text.vocabulary import rescaled
 

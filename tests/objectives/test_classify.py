@@ -20,13 +20,13 @@ from tiny_teachers import bag_teacher, write_transformer
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
-from fakesent_tf.data.labelled import UNLABELLED, divide
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
+from fakesent_tf.objectives.classify.calibration import best_mix
+from fakesent_tf.objectives.classify.linear_parts import teacher_weight
+from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example
-from fakesent_tf.runs.calibration import best_mix
-from fakesent_tf.runs.linear_parts import teacher_weight
 from fakesent_tf.serving.server import DevelopmentServer
 from fakesent_tf.text.tokenizer import CORE_OPS, SPECIAL_TOKENS, Tokenizer
 

@@ -19,7 +19,7 @@ from fakesent_tf.data.prepared import Prepared, open_texts
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.runs import filling
 from fakesent_tf.runs.teaching import is_student_of
-from fakesent_tf.text.teachers.teacher import Teacher
+from fakesent_tf.teachers.teacher import Teacher
 
 UNSEEN = sentences(100, seed=5)
 

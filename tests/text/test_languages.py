@@ -14,9 +14,9 @@ from tiny_teachers import bag_teacher, write_transformer
 import fakesent_tf
 from fakesent_tf.config.objective_table import MINILM
 from fakesent_tf.data.corruption import corrupt_texts
+from fakesent_tf.teachers.corpus import Lsa
 from fakesent_tf.text.fit import measure_fit
 from fakesent_tf.text.subwords import learn_pieces
-from fakesent_tf.text.teachers.corpus import Lsa
 from fakesent_tf.text.tokenizer import UNKNOWN, normalize
 
 # Two words that differ only in a mark, some other words, a space if it has any, and a full stop.

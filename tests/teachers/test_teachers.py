@@ -11,7 +11,7 @@ from tiny_teachers import PIECES, TABLE, bag_teacher, write_transformer
 
 from fakesent_tf import FakesentError
 from fakesent_tf.config.presets import resolve
-from fakesent_tf.training.teachers import open_teacher
+from fakesent_tf.teachers.names import open_teacher
 
 
 def assert_directions(vectors, expected):

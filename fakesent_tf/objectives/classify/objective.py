@@ -8,13 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.data.labelled import UNLABELLED
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.base import Measures, Objective, Signature, near_chance, unpadded
-from fakesent_tf.objectives.distill import teacher_cosines
+from fakesent_tf.objectives.classify.split import UNLABELLED
+from fakesent_tf.objectives.distill.objective import teacher_cosines
 from fakesent_tf.text.tokenizer import Tokens
 
 _SMOOTHING, _DROPOUT = 0.05, 0.3

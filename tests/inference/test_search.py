@@ -13,8 +13,8 @@ TEXTS = [*sentences(150), "", *sentences(20)]
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
     monkeypatch.setattr("fakesent_tf.support.arrays._CHUNK_ROWS", 40)
-    monkeypatch.setattr("fakesent_tf.modeling.search._QUERIES_AT_ONCE", 2)
-    monkeypatch.setattr("fakesent_tf.modeling.duplicates._BLOCK", 7)
+    monkeypatch.setattr("fakesent_tf.inference.search._QUERIES_AT_ONCE", 2)
+    monkeypatch.setattr("fakesent_tf.inference.duplicates._BLOCK", 7)
 
 
 def test_many_queries_over_stored_vectors(drop_model, tmp_path):

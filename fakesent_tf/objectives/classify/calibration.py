@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from fakesent_tf.data.prepared import open_labels, open_texts
 from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import compared, stored
-from fakesent_tf.modeling.ensemble import Ensemble
+from fakesent_tf.modeling.backend import Ensemble
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.storage import layout
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.config.settings import Config, ReadOptions
-from fakesent_tf.data.labelled import Labelled, divide
+from fakesent_tf.objectives.classify.split import Labelled, divide
 from fakesent_tf.readers.labels import Columns, Example, part_of_file, read_examples, with_classes
 from fakesent_tf.readers.reading import corpus_files, is_markdown, read_corpus
 from fakesent_tf.readers.sentences import tidy

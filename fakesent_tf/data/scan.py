@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Casing
-from fakesent_tf.data.labelled import Labelled
 from fakesent_tf.data.shards import Rows
+from fakesent_tf.objectives.classify.split import Labelled
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tokenizer import BYTES_PER_TOKEN, split_words

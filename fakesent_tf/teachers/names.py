@@ -5,9 +5,9 @@ from pathlib import Path
 from fakesent_tf.model import load
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.text.teachers.hub import hub_teacher
-from fakesent_tf.text.teachers.teacher import Embed, Teacher
-from fakesent_tf.text.teachers.tensorflow_model import saved_teacher
+from fakesent_tf.teachers.hub import hub_teacher
+from fakesent_tf.teachers.teacher import Embed, Teacher
+from fakesent_tf.teachers.tensorflow_model import saved_teacher
 
 
 def open_teacher(name: str, function: Embed | None = None) -> Teacher:

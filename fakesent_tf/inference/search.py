@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.modeling.ensemble import Ensemble
+from fakesent_tf.modeling.backend import Ensemble
 from fakesent_tf.support.arrays import chunked, unit_length
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike

@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from fakesent_tf.modeling.ensemble import Ensemble
+from fakesent_tf.modeling.backend import Ensemble
 from fakesent_tf.support.arrays import chunked
 from fakesent_tf.support.errors import SettingsError
 

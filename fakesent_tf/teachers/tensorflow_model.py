@@ -8,7 +8,7 @@ import tensorflow_text  # noqa: F401 (registers the ops that many text models us
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import without_wildcards
-from fakesent_tf.text.teachers.teacher import Teacher
+from fakesent_tf.teachers.teacher import Teacher
 
 _OUTPUTS = "embeddings", "sentence_embedding", "default", "outputs", "pooled_output"
 _BATCH = 128

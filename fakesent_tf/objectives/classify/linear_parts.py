@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit
 
 from fakesent_tf.data import columns
-from fakesent_tf.data.labelled import UNLABELLED
 from fakesent_tf.data.prepared import open_labels, open_texts
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.objectives.classify import MOST_TEACHER_WEIGHT
+from fakesent_tf.objectives.classify.objective import MOST_TEACHER_WEIGHT
+from fakesent_tf.objectives.classify.split import UNLABELLED
 from fakesent_tf.readers.labels import text_hashes
 from fakesent_tf.runs.teaching import COLUMN
 from fakesent_tf.storage import layout

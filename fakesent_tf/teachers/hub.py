@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from fakesent_tf.config.objective_table import MINILM
 from fakesent_tf.support.errors import FetchError, InputError
-from fakesent_tf.text.teachers import onnx_model
-from fakesent_tf.text.teachers.teacher import Embed, Teacher
+from fakesent_tf.teachers import onnx_model
+from fakesent_tf.teachers.teacher import Embed, Teacher
 
 _SETTINGS = ["*.json", "vocab.txt"]
 # An int8 copy, which is nearly twice as fast, and whose vectors have a cosine of 0.99 with these.

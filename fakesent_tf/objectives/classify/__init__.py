@@ -1,0 +1,1 @@
+"""`classify`: a classifier from a labelled table, with its own steps before and after training."""

@@ -1,0 +1,1 @@
+"""`distill`: a student of a teacher, and what any student needs before it trains."""
