@@ -15,7 +15,10 @@ EXTRAS = {
     "parquet": ["pyarrow>=15"],
     "serving": ["cheroot>=10", "grpcio", f"tensorflow-serving-api{TENSORFLOW}"],
 }
-TOOLS = ["build", "hypothesis", "mypy", "onnx", "pytest", "pytest-xdist", "ruff", "tensorboard"]
+TOOLS = [
+    *("build", "hypothesis", "import-linter", "mypy", "onnx"),
+    *("pytest", "pytest-xdist", "ruff", "tensorboard"),
+]
 
 setup(
     name="fakesent-tf",

@@ -1,30 +1,31 @@
 """A trained sentence encoder. Stored pickles name this module, and `_unpickle` in it."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
 
 from fakesent_tf.config.objective_table import those_that
-from fakesent_tf.config.settings import NEAR, Config
+from fakesent_tf.config.settings import NEAR
+from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, ModelInfo, Outputs
 from fakesent_tf.inference.duplicates import duplicate_groups
+from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.search import nearest
-from fakesent_tf.layers.weights import copy_weights
-from fakesent_tf.modeling.backend import AVERAGE, EMBED, Ensemble
-from fakesent_tf.modeling.network import Network, read_network
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.model_file import find, read_header, split_paths
+from fakesent_tf.storage.model_file import read_header, run_of, split_paths
 from fakesent_tf.storage.outputs import checked_output
-from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.arrays import Sentences, as_texts, each_text, unit_length
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import warn
-from fakesent_tf.text.tokenizer import detokenize
+
+if TYPE_CHECKING:
+    import keras
+
+    from fakesent_tf.modeling.backend import KerasBackend
+
+ModelPaths = PathLike | Iterable[PathLike]
 
 
 @dataclass(frozen=True)
@@ -40,36 +41,28 @@ class Model:
     Sentences come as any iterable of `str` or `bytes`, and results keep their order.
     """
 
-    def __init__(
-        self,
-        networks: Sequence[Network],
-        run_dirs: Sequence[Path] = (),
-        precision: str = "float32",
-        dim: int | None = None,
-    ) -> None:
-        self._ensemble = Ensemble(networks, precision, dim)
+    def __init__(self, backend: Backend, run_dirs: Sequence[Path] = ()) -> None:
+        self._predictor, self._info = Predictor(backend), backend.info
         self.run_dirs = list(run_dirs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = [(part.get_config(), part.get_weights()) for part in self._ensemble.networks]
-        return _unpickle, (parts, self.run_dirs, self._ensemble.precision, self.dim)
+        return Model, (self._predictor.backend, self.run_dirs)
 
     def __deepcopy__(self, memo: Any) -> "Model":
         return self  # It never changes, and scikit-learn's `clone` would copy it for every fold.
 
     def __repr__(self) -> str:
-        settings = (network.settings for network in self._ensemble.networks)
-        kinds = (f"{config.objective} {config.encoder}" for config in settings)
+        kinds = (f"{config.objective} {config.encoder}" for config in self._info.settings)
         return f"<fakesent_tf.Model: {' + '.join(kinds)}, {self.dim} dimensions>"
 
     @property
     def dim(self) -> int:
-        return self._ensemble.encoder.dim
+        return self._info.dim
 
     @property
     def teacher_dim(self) -> int | None:
         """How many of a student's first numbers lie in its teacher's space, or else None."""
-        return self._ensemble.teacher_dim
+        return self._info.teacher_dim
 
     @property
     def thresholds(self) -> dict[int, float]:
@@ -79,15 +72,12 @@ class Model:
 
         >>> keep = model.score(texts) >= model.thresholds[95]
         """
-        first, *others = self._ensemble.networks
-        rows = [] if others else first.findings().get("thresholds", [])
-        return {row["real_kept"]: row["threshold"] for row in rows}
+        return self._info.thresholds
 
     @property
     def classes(self) -> list[Any]:
         """A classifier's labels, in the order of `predict_proba`'s columns. Others have none."""
-        first, *others = self._ensemble.networks
-        return [] if others else list(first.objective.classes)
+        return list(self._info.classes)
 
     def predict(self, sentences: Sentences) -> np.ndarray:
         """The likeliest label of each sentence [n].
@@ -111,7 +101,7 @@ class Model:
         >>> model.encode(["It rained.", "The ship left."]).shape == (2, model.dim)
         True
         """
-        vectors = self._ensemble.run(EMBED, as_texts(sentences))["embeddings"]
+        vectors = self._predictor.run(EMBED, as_texts(sentences))["embeddings"]
         return unit_length(vectors) if normalize else vectors
 
     def score(self, sentences: Sentences) -> np.ndarray:
@@ -141,7 +131,8 @@ class Model:
     ) -> Any:
         """The `Hit`s nearest to `query` by cosine, best first. Several queries get a list each.
 
-        The sentences are read as a stream. `vectors` are theirs, as `encode` gave or stored them.
+        The sentences are read as a stream, and blank ones are never found. `vectors` are theirs,
+        as `encode` gave or stored them.
 
         >>> model.search("An owl.", ["A fox.", "An owl."], top_k=1)[0].index
         1
@@ -152,8 +143,8 @@ class Model:
         if top_k < 1:
             raise SettingsError(f"--top_k must be at least 1. Received: {top_k}.")
         queries = as_texts([query] if isinstance(query, str | bytes) else query)
-        with self._ensemble.counting_clips():
-            found = nearest(self._ensemble, queries, each_text(sentences), top_k, vectors)
+        with self._predictor.one_job():
+            found = nearest(self._predictor, queries, each_text(sentences), top_k, vectors)
         hits = [[Hit(*hit) for hit in some] for some in found]
         return hits[0] if isinstance(query, str | bytes) else hits
 
@@ -163,39 +154,35 @@ class Model:
         >>> model.duplicates(["An old owl.", "Two boats.", "an old  owl ."], threshold=0.99)
         [[0, 2]]
         """
-        with self._ensemble.counting_clips():
-            return duplicate_groups(self._ensemble, each_text(sentences), threshold)
+        with self._predictor.one_job():
+            return duplicate_groups(self._predictor, each_text(sentences), threshold)
 
     def generate(self, sentences: Sentences) -> list[str]:
         """The likeliest next sentence of each, by greedy decoding.
 
         >>> [following] = fakesent_tf.load("next.keras").generate(["The ship left."])
         """
-        rows = self._run("generate", "decoder", sentences)["tokens"]
-        return [detokenize([row.decode()]) for row in rows]
+        keras_backend(self, "generate")
+        return self._run("generate", "decoder", sentences)["texts"].tolist()
 
-    def as_layer(self, trainable: bool = False) -> keras.Layer:
+    def as_layer(self, trainable: bool = False) -> "keras.Layer":
         """A Keras 3 layer from strings to [batch, dim], on a copy of the weights.
 
         >>> inputs = keras.Input(shape=(), dtype="string")
         >>> classifier = keras.Model(inputs, keras.layers.Dense(1)(model.as_layer()(inputs)))
         """
-        encoder = self._ensemble.encoder
-        layer = type(encoder).from_config(encoder.get_config() | {"name": None})
-        copy_weights(encoder, layer)
-        layer.trainable = trainable
-        return layer
+        return keras_backend(self, "as_layer").encoder.copy(trainable)
 
     def save(self, path: PathLike) -> None:
         """Writes one self-contained .keras file, which `load` reads.
 
         >>> model.save("encoder.keras")
         """
-        if len(self._ensemble.networks) > 1:
+        if self._info.is_combined:
             raise FakesentError("Save the parts of a combined model one by one, or export it.")
         if Path(path).suffix != ".keras":
             raise SettingsError(f"The file's name must end in .keras. Received: {path}.")
-        self._ensemble.networks[0].write(checked_output(path))
+        keras_backend(self, "save").networks[0].write(checked_output(path))
 
     def untrained_twin(self) -> "Model":
         """The same model with the weights that training started from: a control.
@@ -205,8 +192,7 @@ class Model:
         >>> model.untrained_twin().dim == model.dim
         True
         """
-        twins = [self._twin_of(network) for network in self._ensemble.networks]
-        return Model(twins, dim=self.dim)
+        return Model(keras_backend(self, "untrained_twin").untrained(self.run_dirs))
 
     def mean_word_vectors(self, sentences: Sentences) -> np.ndarray:
         """The mean of the model's vectors for each sentence's known tokens: a control.
@@ -214,39 +200,23 @@ class Model:
         >>> len(model.mean_word_vectors(["It rained."]))
         1
         """
-        return self._ensemble.run(AVERAGE, as_texts(sentences), warn_of_clips=False)["means"]
+        backend = keras_backend(self, "mean_word_vectors")
+        return backend.run(MEAN_WORD_VECTORS, as_texts(sentences))[0]["means"]
 
-    def _run(self, verb: str, part: str, sentences: Sentences) -> dict[str, np.ndarray]:
-        if verb not in self._ensemble.signatures:
-            first, *others = self._ensemble.networks
-            this = f"a model trained with {first.settings.objective}"
+    def _run(self, signature: str, part: str, sentences: Sentences) -> Outputs:
+        if signature not in self._info.signatures:
+            this = f"a model trained with {self._info.settings[0].objective}"
+            if self._info.is_combined:
+                this = "a combined model"
+            objectives = those_that(lambda row: signature in row.gives)
             raise FakesentError(
-                f"`{verb}` needs a {part}, and {'a combined model' if others else this} has none. "
-                f"Use one model trained with --objective={those_that(lambda r: verb in r.gives)}."
+                f"`{signature}` needs a {part}, and {this} has none. "
+                f"Use one model trained with --objective={objectives}."
             )
-        return self._ensemble.run(verb, as_texts(sentences))
-
-    def _twin_of(self, network: Network) -> Network:
-        if not (network.settings.init_from or network.encoder.meaning):
-            return network.untrained()
-        for folder in map(RunFolder, self.run_dirs):
-            if folder.is_prepared() and _settings_in(folder) == network.settings:
-                return read_network(folder.initial_model)
-        warn(
-            "This model started from another's weights or from a teacher's table, which only its "
-            f"run's {layout.PREPARED}/ folder holds. Without that, its twin is random."
-        )
-        return network.untrained()
+        return self._predictor.run(signature, as_texts(sentences))
 
 
-def ensemble_of(model: Model) -> Ensemble:
-    """What the exporter and the commands work on. Internal."""
-    return model._ensemble
-
-
-def load(
-    path: PathLike | Iterable[PathLike], *, precision: str = "float32", dim: int | None = None
-) -> Model:
+def load(path: ModelPaths, *, precision: str = "float32", dim: int | None = None) -> Model:
     """Opens a run folder or a .keras file. Several, as a list or as "a,b", are concatenated.
 
     `precision="bfloat16"` is faster on hardware that has it, and changes the vectors slightly.
@@ -255,29 +225,55 @@ def load(
     >>> fakesent_tf.load("runs/drop", dim=8).encode(["It rained."]).shape
     (1, 8)
     """
+    return _open(path, precision, dim, short_lived=False)
+
+
+# The rest is internal.
+
+
+@contextmanager
+def loaded_for_one_job(
+    path: ModelPaths, precision: str = "float32", dim: int | None = None
+) -> Iterator[Model]:
+    """As a command needs it: quick to its first result, and with its warnings at the end."""
+    model = _open(path, precision, dim, short_lived=True)
+    with model._predictor.one_job():
+        yield model
+
+
+def info_of(model: Model) -> ModelInfo:
+    return model._info
+
+
+def fingerprint_of(model: Model) -> str:
+    return model._predictor.backend.fingerprint()
+
+
+def keras_backend(model: Model, purpose: str) -> "KerasBackend":
+    backend: Any = model._predictor.backend
+    if not hasattr(backend, "networks"):
+        raise FakesentError(
+            f"`{purpose}` needs the Keras model, and TensorFlow. Load the run folder instead."
+        )
+    return backend
+
+
+def _open(path: ModelPaths, precision: str, dim: int | None, short_lived: bool) -> Model:
     if precision not in ("float32", "bfloat16"):
         raise SettingsError(f"--precision must be float32 or bfloat16. Received: {precision!r}.")
-    paths = split_paths(path) if isinstance(path, str | os.PathLike) else list(path)
-    if not paths:
+    if not (paths := split_paths(path)):
         raise SettingsError("Name at least one model to load.")
-    model_files = [find(part) for part in paths]
-    networks = [read_network(file) for file in model_files]
-    folders = [file.parent for file in model_files if file.name == layout.MODEL]
-    runs = [folder for folder in folders if (folder / layout.RECORD).exists()]
-    return Model(networks, runs, precision, dim)
+    model_files = [read_header(part)[0] for part in paths]  # A fault needn't wait for TensorFlow.
+    from fakesent_tf.modeling.backend import KerasBackend
 
-
-def _settings_in(folder: RunFolder) -> Config:
-    return Config.from_record(read_header(folder.model)[1]["settings"])
+    backend = KerasBackend.read(model_files, precision, dim, short_lived)
+    return Model(backend, [run for file in model_files if (run := run_of(file))])
 
 
 def _unpickle(
-    parts: list[tuple[dict[str, Any], Any]],
-    run_dirs: list[Path],
-    precision: str,
-    dim: int | None = None,
+    parts: list[Any], run_dirs: list[Path], precision: str, dim: int | None = None
 ) -> Model:
-    networks = [Network.from_config(config) for config, _ in parts]
-    for network, (_, weights) in zip(networks, parts, strict=True):
-        network.set_weights(weights)
-    return Model(networks, run_dirs, precision, dim)
+    """For the pickles of formats 1 and 2."""
+    from fakesent_tf.modeling.backend import unpickle
+
+    return Model(unpickle(parts, precision, dim), run_dirs)

@@ -33,6 +33,11 @@ class SentenceVectorizer(TransformerMixin, BaseEstimator):
             X = np.asarray(X)[:, 0]
         return self._fitted().encode(X, self.normalize)
 
+    def set_params(self, **params: Any) -> "SentenceVectorizer":
+        if "model" in params and hasattr(self, "model_"):
+            del self.model_
+        return super().set_params(**params)
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"sentence{place}" for place in range(self._fitted().dim)], object)
 

@@ -17,14 +17,11 @@ from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
 from fakesent_tf.exporting import publishing  # noqa: E402
-from fakesent_tf.modeling.backend import Ensemble  # noqa: E402
+from fakesent_tf.modeling.backend import KerasBackend  # noqa: E402
 from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
-Ensemble.is_short_lived = True  # Most models here see a few texts once.
-# Tests load their exports themselves, so only those of exporting wait for its own check too.
-_VERIFY, publishing._verify = publishing._verify, lambda *_: None
 gc.freeze()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -84,6 +81,17 @@ def no_export(monkeypatch):
     monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
 
 
-@pytest.fixture
-def checked_exports(monkeypatch):
-    monkeypatch.setattr(publishing, "_verify", _VERIFY)
+@pytest.fixture(scope="module")
+def eager():
+    """Saves tracing a graph, for modules whose models each see a few texts once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(KerasBackend, "_is_worth_tracing", lambda _, texts: len(texts) > 16)
+        yield
+
+
+@pytest.fixture(scope="module")
+def unchecked_exports():
+    """Saves the exporter's own check, for modules that load and check their exports themselves."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(publishing, "_verify", lambda *_: None)
+        yield

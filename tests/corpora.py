@@ -7,12 +7,12 @@ from samples import write_lines
 
 from fakesent_tf.config.presets import resolve
 from fakesent_tf.data import pipeline
+from fakesent_tf.data.corpus import corpus_in_files
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import read_network
-from fakesent_tf.runs.corpus import open_corpus
-from fakesent_tf.runs.preparation import prepare, take_census
-from fakesent_tf.runs.sourcing import Sources
-from fakesent_tf.text.vectors import locate
+from fakesent_tf.objectives.preparation import Preparation
+from fakesent_tf.runs.initial_network import write_initial_network
+from fakesent_tf.runs.prepared_folder import read_statistics
 from fakesent_tf.training.batches import training_batches, validation_batches
 
 
@@ -43,9 +43,9 @@ class Corpus(PreparedFolder):
 
     def __init__(self, folder, lines, **settings):
         config = resolve({"word_vectors": "none", "hidden_size": 2, "batch_size": 16} | settings)
-        vectors = None if config.learns_vectors else locate(config.word_vectors, True)
         path = write_lines(folder / "corpus.txt", lines)
-        with open_corpus(dataclasses.replace(config, corpus=(str(path),)), folder) as corpus:
-            census = take_census(config, corpus, None, folder)
-            self.report = prepare(config, census, Sources(vectors), folder)["corpus"]
+        corpus = corpus_in_files(dataclasses.replace(config, corpus=(str(path),)))
+        statistics = read_statistics(corpus, None, folder, keep_texts=False)
+        preparation = Preparation(config, may_choose=lambda _: False, function=lambda _: None)
+        self.report = write_initial_network(config, preparation, statistics, folder)["corpus"]
         super().__init__(folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fakesent_tf.config.presets import resolve
+from fakesent_tf.model import Model, keras_backend
 
 ROOT = Path(__file__).parent.parent
 PARTS = [
@@ -63,9 +64,17 @@ def new_network(teacher_dim=None, **settings):
 
 
 def network_of(model):
-    from fakesent_tf.model import ensemble_of
+    return backend_of(model).networks[0]
 
-    return ensemble_of(model).networks[0]
+
+def backend_of(model):
+    return keras_backend(model, "test")
+
+
+def model_of(*networks, run_dirs=()):
+    from fakesent_tf.modeling.backend import KerasBackend
+
+    return Model(KerasBackend(networks), run_dirs)
 
 
 def jiggle(network):

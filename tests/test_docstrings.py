@@ -6,12 +6,14 @@ import shutil
 
 import keras
 import pytest
-from samples import TINY, new_network, sentences, write_lines
+from samples import TINY, model_of, new_network, sentences, write_lines
 
 import fakesent_tf
 import fakesent_tf.eval
 from fakesent_tf import Model
 from fakesent_tf.serving.server import DevelopmentServer
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 PUBLIC = {name: getattr(fakesent_tf, name) for name in fakesent_tf.__all__}
 PUBLIC |= {name: getattr(fakesent_tf.eval, name) for name in fakesent_tf.eval.__all__}
@@ -29,7 +31,7 @@ def names(drop_run, drop_model, vectors, tmp_path_factory):
     shutil.copytree(drop_run, folder / "runs/drop")
     write_lines(folder / "corpus.txt", texts)
     write_lines(folder / "tickets.csv", ["text,label", *(f"{t},{'dawn' in t}" for t in texts)])
-    Model([new_network(objective="next", max_tokens=8)]).save(folder / "next.keras")
+    model_of(new_network(objective="next", max_tokens=8)).save(folder / "next.keras")
     labels = ["morning" if "dawn" in text else "other" for text in sentences(200)]
     settings = TINY | {"teacher": "none", "word_vectors": vectors, "max_steps": 0}
     with pytest.MonkeyPatch.context() as patch:

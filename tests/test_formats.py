@@ -17,6 +17,8 @@ import fakesent_tf
 from fakesent_tf.exporting.saved_model import unservable_ops
 from fakesent_tf.serving.watcher import Servable
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 
 def unpacked(name, folder, monkeypatch):
     """Unpacks an archive in the working folder, and gives what its own release computed."""

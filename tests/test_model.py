@@ -9,13 +9,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from samples import TEXTS, jiggle, new_network, output_of, python, sentences
+from samples import TEXTS, jiggle, model_of, new_network, output_of, python, sentences
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import fakesent_tf
-from fakesent_tf import FakesentError, Model
+from fakesent_tf import FakesentError
 
 
 def unit(vectors):
@@ -24,7 +24,6 @@ def unit(vectors):
 
 def test_a_vector_does_not_depend_on_its_batch(drop_model, monkeypatch):
     monkeypatch.setattr("fakesent_tf.modeling.backend._BATCH_ROWS", 200)
-    monkeypatch.setattr("fakesent_tf.modeling.backend.Ensemble.is_short_lived", False)
     texts = [*TEXTS, "word " * 10_000, *sentences(700)]
     together = drop_model.encode(texts)
     assert together.shape == (len(texts), 22) and together.dtype == np.float32
@@ -64,7 +63,7 @@ def test_bfloat16_vectors_are_close_but_only_on_request(drop_run, drop_model):
 
 
 def test_a_combined_model_normalises_each_part(drop_run, drop_model, tmp_path):
-    other = Model([jiggle(new_network(objective="next", mean_vectors=False))])
+    other = model_of(jiggle(new_network(objective="next", mean_vectors=False)))
     other.save(tmp_path / "other.keras")
     both = fakesent_tf.load(f"{drop_run},{tmp_path / 'other.keras'}")
     expected = np.hstack([unit(drop_model.encode(TEXTS)), unit(other.encode(TEXTS))])

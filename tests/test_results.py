@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import results_page
-import wellformed
 
+from benchmarks.papers import page as results_page
+from benchmarks.papers import wellformed
 from fakesent_tf.eval.tasks.catalog import TASKS
 
 ROOT = Path(__file__).parents[1]
@@ -51,5 +51,5 @@ def test_a_row_is_compared_with_its_own_twin(tmp_path):
 
 def test_the_page_shows_the_recorded_scores(tmp_path):
     page = Path(shutil.copy(ROOT / "docs/results.md", tmp_path))
-    results_page.write(page, ROOT / "benchmarks/scores")
+    results_page.write(page, ROOT / "benchmarks/scores/papers")
     assert page.read_text("utf-8") == (ROOT / "docs/results.md").read_text("utf-8")

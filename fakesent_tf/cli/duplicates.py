@@ -27,7 +27,8 @@ def run(values: flags.FlagValues) -> None:
             texts.extend(chunk)
             yield from chunk
 
-    groups = options.load_model(values).duplicates(remembered(), values.threshold)
+    with options.load_model(values) as model:
+        groups = model.duplicates(remembered(), values.threshold)
     for number, rows in enumerate(groups, 1):
         for row in rows:
             print(f"{number}\t{row + 1}\t{one_line(texts[row])}")

@@ -25,6 +25,6 @@ def run(values: flags.FlagValues) -> None:
 
     output = options.output_file(values)
     chunks = options.input_chunks(values)
-    with options.using_model(values) as model:
+    with options.load_model(values) as model:
         count = write_rows(output, (model.encode(chunk, values.normalize) for chunk in chunks))
     say(f"Wrote {count:,} vectors of {model.dim} floats to {output}.")

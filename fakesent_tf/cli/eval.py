@@ -4,12 +4,16 @@ With no --data_dir, it probes the model on its run's held-out sentences.
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.model_file import split_paths
+
+if TYPE_CHECKING:
+    from fakesent_tf.model import Model
 
 
 def define(values: flags.FlagValues) -> None:
@@ -44,10 +48,14 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
+    with options.load_model(values) as model:
+        _evaluate(model, values)
+
+
+def _evaluate(model: "Model", values: flags.FlagValues) -> None:
     from fakesent_tf.eval import EvaluationError, evaluate, format_results
 
-    paths, model = split_paths(options.required(values, "model")), options.load_model(values)
-    one_run = len(paths) == len(model.run_dirs) == 1 and not values.dim
+    one_run = len(split_paths(values.model)) == len(model.run_dirs) == 1 and not values.dim
     default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
     try:
         results = evaluate(

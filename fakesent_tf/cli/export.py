@@ -14,8 +14,10 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    model = options.load_model(values)
-    from fakesent_tf.exporting.publishing import export
+    with options.load_model(values) as model:
+        from fakesent_tf.exporting.publishing import export
 
-    version = export(model, values.export_dir, values.archive)
-    print(version, *[f"{version}.tar.gz"] * values.archive, sep="\n")
+        version = export(model, values.export_dir, values.archive)
+    print(version)
+    if values.archive:
+        print(f"{version}.tar.gz")

@@ -12,6 +12,6 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     chunks = options.input_chunks(values)
-    with options.using_model(values) as model:
+    with options.load_model(values) as model:
         for chunk in chunks:
             print(*model.generate(chunk), sep="\n")

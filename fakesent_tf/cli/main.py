@@ -102,7 +102,7 @@ def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> None:
         )
     for flag in (values[key] for key in values):
         if flag.present > 1 and not isinstance(flag, flags.MultiFlag):
-            advice = " To concatenate models, write --model=a,b." * (flag.name == "model")
+            advice = " To concatenate models, write --model=a,b." if flag.name == "model" else ""
             warn(f"--{flag.name} is repeated, and only the last counts: {flag.value}.{advice}")
 
 
@@ -123,7 +123,7 @@ def _command_help(name: str, values: flags.FlagValues) -> str:
         text = flag.help.replace(
             ";\n    repeat this option to specify a list of values", " Repeatable."
         )
-        lines.append(f"  --{'[no]' * flag.boolean}{flag.name}")
+        lines.append(f"  --[no]{flag.name}" if flag.boolean else f"  --{flag.name}")
         lines += textwrap.wrap(
             text + default, 96, initial_indent=" " * 6, subsequent_indent=" " * 6
         )

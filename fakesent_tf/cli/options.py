@@ -1,7 +1,7 @@
 """Flags that several commands share."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +9,7 @@ from absl import flags
 
 from fakesent_tf.config.rules import checked, rules
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.storage.model_file import read_header, split_paths
+from fakesent_tf.storage.model_file import find, split_paths
 from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import Progress
@@ -24,7 +24,7 @@ def define_settings(values: flags.FlagValues, settings_class: Any, names: Iterab
     """Flags for fields of a settings class. They default to None, which leaves presets in force."""
     for name in names:
         rule, default = rules(settings_class)[name], getattr(settings_class, name)
-        text = f"<{'|'.join(rule.choices)}>: " * bool(rule.choices) + rule.help
+        text = f"<{'|'.join(rule.choices)}>: {rule.help}" if rule.choices else rule.help
         if default not in (None, "", ()):
             text += f" Default: {str(default).lower() if rule.kind is bool else default}."
         define: Any = {
@@ -88,7 +88,7 @@ def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
 
 def output_file(values: flags.FlagValues) -> Path:
     """--output, once it is known to be writable and to replace nothing that it shouldn't."""
-    models = model_files(values) if "model" in values else []
+    models = map(find, split_paths(required(values, "model"))) if "model" in values else []
     others = [values[name].value for name in ("ca_file",) if name in values]
     return checked_output(required(values, "output"), [required(values, "input"), *models, *others])
 
@@ -101,25 +101,9 @@ def define_model(values: flags.FlagValues, dim: bool = False) -> None:
         flags.DEFINE_integer("dim", None, text, 1, flag_values=values)
 
 
-def model_files(values: flags.FlagValues) -> list[Path]:
-    """They are checked here, since a wrong path shouldn't wait for TensorFlow."""
-    return [read_header(path)[0] for path in split_paths(required(values, "model"))]
+def load_model(values: flags.FlagValues) -> AbstractContextManager["Model"]:
+    """The model, whose warnings count all the texts of the block."""
+    from fakesent_tf.model import loaded_for_one_job
 
-
-def load_model(values: flags.FlagValues) -> "Model":
-    paths = model_files(values)
     named: dict[str, Any] = {n: values[n].value for n in ("precision", "dim") if n in values}
-    from fakesent_tf.model import load
-
-    return load(paths, **named)
-
-
-@contextmanager
-def using_model(values: flags.FlagValues) -> Iterator["Model"]:
-    """The model. Afterwards, it says how many texts it clipped in all."""
-    model = load_model(values)
-    from fakesent_tf.model import ensemble_of
-
-    ensemble_of(model).is_short_lived = True
-    with ensemble_of(model).counting_clips():
-        yield model
+    return loaded_for_one_job(required(values, "model"), **named)

@@ -13,7 +13,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     chunks = options.input_chunks(values)
-    with options.using_model(values) as model:
+    with options.load_model(values) as model:
         classes = model.classes
         for chunk in chunks:
             for chances, text in zip(model.predict_proba(chunk), chunk, strict=True):

@@ -13,7 +13,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     chunks = options.input_chunks(values)
-    with options.using_model(values) as model:
+    with options.load_model(values) as model:
         for chunk in chunks:
             for probability, text in zip(model.score(chunk), chunk, strict=True):
                 print(f"{probability:.6f}\t{one_line(text)}")

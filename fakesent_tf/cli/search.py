@@ -25,16 +25,12 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     queries = _queries(values)
     texts = (text for chunk in options.input_chunks(values) for text in chunk)
-    with options.using_model(values) as model:
-        from fakesent_tf.inference.search import nearest
-        from fakesent_tf.model import ensemble_of
-
-        stored = values.vectors
-        found = nearest(ensemble_of(model), queries, texts, values.top_k, stored, skip_blank=True)
+    with options.load_model(values) as model:
+        found = model.search(queries, texts, values.top_k, vectors=values.vectors)
     for query, hits in zip(queries, found, strict=True):
         start = f"{one_line(query)}\t" if values.queries or len(queries) > 1 else ""
-        for _, text, cosine in hits:
-            print(f"{start}{cosine:.4f}\t{one_line(text)}")
+        for hit in hits:
+            print(f"{start}{hit.score:.4f}\t{one_line(hit.sentence)}")
 
 
 def _queries(values: flags.FlagValues) -> list[str]:

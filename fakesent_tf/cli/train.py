@@ -22,8 +22,8 @@ def run(values: flags.FlagValues) -> None:
 
     request = Request(options.given(values, Config))
     from fakesent_tf.runs import runner
-    from fakesent_tf.runs.summary import summary
+    from fakesent_tf.runs.report import report
 
     model, metrics = runner.run(request)
     if metrics:
-        print(summary(model, metrics, request.folder))
+        print(report(model, metrics, request.folder))

@@ -8,6 +8,8 @@ from fakesent_tf.support.errors import SettingsError
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 CORPUS_TEACHER = "corpus"
+TEACHERS_VECTORS = "teacher"  # The --word_vectors of a student that has --subwords.
+SUBWORDS = 8_000  # For a student that needs pieces of its own, unless the user names a number.
 
 Settings = dict[str, Any]
 # What differs from the defaults of `Config`, or a function from the user's settings to that.
@@ -21,8 +23,10 @@ class Row:
     settings: tuple[str, ...] = ()  # The fields of `Config` that only some objectives use.
     fakes: str | None = None  # The edit that makes its fakes.
     neighbors: Literal["unused", "welcome", "needed"] = "unused"
-    teacher: bool = False  # Whether its encoder is a student, and its batches have that column.
-    labels: bool = False  # Whether its corpus is a labelled table.
+    # The sentences that it can learn from: any, those with a word, or those that can have a fake.
+    sentences: Literal["any", "worded", "varied"] = "worded"
+    corpus: str = "fakesent_tf.data.corpus:Corpus"  # The class that reads its corpus.
+    takes: tuple[str, ...] = ()  # The keywords of `train` that must come with `sentences=`.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
 
 
@@ -81,25 +85,38 @@ _BASE_CONTRASTIVE = _BASE | {
     "mean_states": True,
     "max_minutes": 59.0,
 }
-_STUDENT = {
-    "teacher": MINILM,
-    "new_words": 0,  # The teacher's pieces spell a rare word better than a few uses can teach it.
-    "mean_states": True,
-    "rank_weight": 1.0,
-    "detection_weight": 0.3,
-    "learning_rate": 6e-3,
-    "weight_decay": 0.07,
-}
-_CLASSIFIER = {
-    "teacher": MINILM,
-    "new_words": 0,
-    "mean_states": True,
-    "learning_rate": 2e-3,
-    "weight_decay": 0.07,
-    "batch_size": 32,
-    "epochs": 4,
-    "max_minutes": 3.75,
-}
+_BASE_STUDENT = _BASE | {"max_minutes": None}
+
+
+def _student(given: Settings) -> Settings:
+    if given.get("expand_vectors"):
+        raise SettingsError(
+            "--expand_vectors can't extend a student, whose words also need rows of meaning."
+        )
+    defaults: Settings = {
+        "teacher": MINILM,
+        "new_words": 0,  # The teacher's pieces spell a rare word better than a few uses teach it.
+        "mean_states": True,
+        "weight_decay": 0.07,
+        "max_minutes": None,  # Preparation sizes the work from the corpus instead.
+    }
+    if given.get("teacher") == CORPUS_TEACHER and "word_vectors" not in given:
+        defaults["subwords"] = SUBWORDS
+    if (defaults | given).get("subwords") and given.get("teacher") != "none":
+        defaults["word_vectors"] = TEACHERS_VECTORS
+    return defaults
+
+
+def _distill(given: Settings) -> Settings:
+    if given.get("teacher") == "none":
+        raise SettingsError(
+            "This objective needs a teacher. Try --teacher=corpus, or --objective=joint."
+        )
+    return _student(given) | {"rank_weight": 1.0, "detection_weight": 0.3, "learning_rate": 6e-3}
+
+
+def _classify(given: Settings) -> Settings:
+    return _student(given) | {"learning_rate": 2e-3, "batch_size": 32, "epochs": 4}
 
 
 def _detection(edit: str, **small: Any) -> Row:
@@ -109,6 +126,7 @@ def _detection(edit: str, **small: Any) -> Row:
         {"small": small, "base": base, "paper": _detection_paper},
         _DETECTION_SETTINGS,
         fakes=edit,
+        sentences="varied",
         gives=("score",),
     )
 
@@ -131,18 +149,18 @@ OBJECTIVES = {
     "mixed": _detection("mixed", rank_weight=1.0),
     "distill": Row(
         "fakesent_tf.objectives.distill.objective:Distill",
-        {"small": _STUDENT, "base": _BASE},
+        {"small": _distill, "base": _BASE_STUDENT},
         (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
         fakes="mixed",
-        teacher=True,
         gives=("score",),
     ),
     "classify": Row(
         "fakesent_tf.objectives.classify.objective:Classify",
-        {"small": _CLASSIFIER, "base": _BASE},
+        {"small": _classify, "base": _BASE_STUDENT},
         ("teacher", "label_column", "validation"),
-        teacher=True,
-        labels=True,
+        sentences="any",  # An emoji or a row of question marks may well have a label.
+        corpus="fakesent_tf.objectives.classify.labelled_corpus:LabelledCorpus",
+        takes=("labels",),
         gives=("predict",),
     ),
     "joint": Row(

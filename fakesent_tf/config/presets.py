@@ -2,13 +2,11 @@
 
 import dataclasses
 
-from fakesent_tf.config.objective_table import CORPUS_TEACHER, OBJECTIVES, Settings, those_that
+from fakesent_tf.config.objective_table import OBJECTIVES, Settings, those_that
 from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import LIMITS, TEACHERS_VECTORS, Config
+from fakesent_tf.config.settings import LIMITS, Config
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import warn
-
-SUBWORDS = 8_000  # For a student that needs pieces of its own, unless the user names a number.
 
 
 def resolve(
@@ -64,10 +62,8 @@ def _defaults(chosen: Config, given: Settings) -> Settings:
     for preset in presets["small"], presets[chosen.preset]:
         defaults |= preset(given) if callable(preset) else preset
     defaults["dotless_i"] = chosen.is_turkic
-    if chosen.teacher == CORPUS_TEACHER and "word_vectors" not in given:
-        defaults["subwords"] = SUBWORDS
-    if (defaults | given).get("subwords"):
-        defaults["word_vectors"] = TEACHERS_VECTORS if chosen.is_student else "none"
+    if given.get("subwords"):
+        defaults.setdefault("word_vectors", "none")
     merged = defaults | given
     if merged.get("word_vectors") == "none":
         defaults |= {"mean_vectors": False, "vocab_size": 20_000}
@@ -97,9 +93,6 @@ def _check_together(config: Config, named: set[str]) -> None:
             )
     pretrained = not config.learns_vectors
     conflicts = {
-        "This objective needs a teacher. Try --teacher=corpus, or --objective=joint.": (
-            config.teacher == "none" and not config.row.labels
-        ),
         "--subwords makes new tokens, which have no --word_vectors. Leave one of them out.": (
             config.subwords and pretrained and not (config.is_student or config.init_from)
         ),
@@ -108,9 +101,6 @@ def _check_together(config: Config, named: set[str]) -> None:
         ),
         "--expand_vectors extends a learned vocabulary: add --word_vectors=none.": (
             config.expand_vectors and pretrained
-        ),
-        "--expand_vectors can't extend a student, whose words also need rows of meaning.": (
-            config.expand_vectors and config.row.teacher
         ),
         "--embedding_size is for learned vectors: add --word_vectors=none, or leave it out.": (
             "embedding_size" in named and pretrained

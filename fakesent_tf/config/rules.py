@@ -40,7 +40,8 @@ class Rule:
             number: Any = value if isinstance(value, family) else math.nan
             valid = math.isfinite(number) and self.minimum <= number <= self.maximum
             end = "up" if self.maximum == math.inf else f"to {self.maximum}"
-            wanted = f"a {'whole ' * (self.kind is int)}number from {self.minimum} {end}"
+            noun = "whole number" if self.kind is int else "number"
+            wanted = f"a {noun} from {self.minimum} {end}"
         if not valid:
             raise SettingsError(f"--{name} must be {wanted}. Received: {value!r}.")
         return self.kind(value)

@@ -12,7 +12,6 @@ DEFAULT_VECTORS = MINILM
 LIMITS = ("epochs", "max_steps", "max_minutes")
 NEAR = 0.9  # The cosine from which `duplicates` takes two texts for the same.
 WITHOUT_FLAGS = ("corruption", "dotless_i")
-TEACHERS_VECTORS = "teacher"  # The --word_vectors of a student that has --subwords.
 
 Casing = bool | Literal["turkic"]  # Whether to lower-case, or to do so as Turkish does.
 
@@ -54,16 +53,14 @@ class ReadOptions:
             "encoding": format == "parquet",
             "language": not (splits or self.is_turkic),
         }
-        for flag in filter(unused.get, unused):
-            if getattr(self, flag) != getattr(ReadOptions, flag):
+        for flag, is_unused in unused.items():
+            if is_unused and getattr(self, flag) != getattr(ReadOptions, flag):
                 how = "isn't split into sentences" if flag == "language" else f"is read as {format}"
                 warn(f"--{flag} has no effect: {name} {how}.")
 
 
 @dataclasses.dataclass(frozen=True)
-class Config(ReadOptions):
-    """Everything about a run. The defaults here are the `small` preset for detection."""
-
+class RunOptions(ReadOptions):
     objective: str = setting("drop", "The training task.", choices=OBJECTIVES)
     corpus: tuple[str, ...] = setting(
         (), "Files, folders or globs. Default: the State of the Union speeches."
@@ -73,14 +70,37 @@ class Config(ReadOptions):
     overwrite: bool = setting(False, "Replace the run in --run_dir. Earlier exports stay.")
     init_from: str | None = setting(None, "A trained model to adapt to the corpus.", str)
     seed: int = setting(0, "Seeds the weights, the order and the fakes.", maximum=2**31 - 1)
-
-    epochs: int | None = setting(8, "Stop after this many passes over the corpus.", minimum=1)
-    max_steps: int | None = setting(None, "Stop at this step; 0 saves the untrained model.", int)
-    max_minutes: float | None = setting(
-        3.75, "Stop after this long, in training and running any teacher.", minimum=0.001
-    )
     max_sentences: int | None = setting(None, "Read only the first sentences.", int, minimum=1)
 
+    @property
+    def row(self) -> Row:
+        return OBJECTIVES[self.objective]
+
+
+@dataclasses.dataclass(frozen=True)
+class VocabularyOptions:
+    word_vectors: str = setting(
+        DEFAULT_VECTORS, "A vector file, a Hugging Face model, or 'none' to learn them."
+    )
+    subwords: int | None = setting(
+        None, "Learn this many word pieces from the corpus.", int, minimum=50, maximum=100_000
+    )
+    train_vectors: bool = setting(False, "Train pretrained word vectors too.")
+    vocab_size: int = setting(100_000, "The most words to take or learn vectors for.", minimum=1)
+    new_words: int = setting(5_000, "The most frequent corpus words to add to pretrained ones.")
+    embedding_size: int = setting(128, "The size of learned word vectors.", minimum=1)
+    expand_vectors: str | None = setting(
+        None, "A vector file whose other words join a learned vocabulary after training.", str
+    )
+    expand_size: int = setting(200_000, "The most words to take from --expand_vectors.", minimum=1)
+
+    @property
+    def learns_vectors(self) -> bool:
+        return self.word_vectors == "none"
+
+
+@dataclasses.dataclass(frozen=True)
+class EncoderOptions(VocabularyOptions):
     encoder: str = setting("bilstm", "The network.", choices=("bilstm", "uni_gru", "bi_gru"))
     hidden_size: int = setting(128, "Units a direction.", minimum=1, maximum=16_384)
     gru: str = setting(
@@ -96,20 +116,18 @@ class Config(ReadOptions):
         None, "Clip texts to this many tokens in training only.", int, minimum=2, maximum=100_000
     )
 
-    word_vectors: str = setting(
-        DEFAULT_VECTORS, "A vector file, a Hugging Face model, or 'none' to learn them."
-    )
-    subwords: int | None = setting(
-        None, "Learn this many word pieces from the corpus.", int, minimum=50, maximum=100_000
-    )
-    train_vectors: bool = setting(False, "Train pretrained word vectors too.")
-    vocab_size: int = setting(100_000, "The most words to take or learn vectors for.", minimum=1)
-    new_words: int = setting(5_000, "The most frequent corpus words to add to pretrained ones.")
-    embedding_size: int = setting(128, "The size of learned word vectors.", minimum=1)
-    expand_vectors: str | None = setting(
-        None, "A vector file whose other words join a learned vocabulary after training.", str
-    )
-    expand_size: int = setting(200_000, "The most words to take from --expand_vectors.", minimum=1)
+    @property
+    def training_tokens(self) -> int:
+        return min(self.max_tokens, self.train_tokens or self.max_tokens)
+
+    @property
+    def casing(self) -> Casing:
+        return "turkic" if self.lowercase and self.dotless_i else self.lowercase
+
+
+@dataclasses.dataclass(frozen=True)
+class ObjectiveOptions:
+    """An objective's row says which of them it uses."""
 
     fakes: int = setting(1, "Detection: fakes per real sentence.", minimum=1, maximum=100)
     head_size: int = setting(16, "Detection: first hidden layer; the second is half.", minimum=2)
@@ -137,6 +155,18 @@ class Config(ReadOptions):
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)
     softmax_samples: int = setting(512, "Decoders: sampled words a step; 0 for the full softmax.")
 
+    @property
+    def is_student(self) -> bool:
+        return self.teacher not in (None, "none")
+
+
+@dataclasses.dataclass(frozen=True)
+class OptimizerOptions:
+    epochs: int | None = setting(8, "Stop after this many passes over the corpus.", minimum=1)
+    max_steps: int | None = setting(None, "Stop at this step; 0 saves the untrained model.", int)
+    max_minutes: float | None = setting(
+        3.75, "Stop after this long, in training and running any teacher.", minimum=0.001
+    )
     batch_size: int = setting(64, "Source sentences a step, over all replicas.", minimum=1)
     optimizer: str = setting("adam", "The update rule.", choices=("adam", "sgd"))
     learning_rate: float = setting(8e-3, "The highest learning rate.", minimum=1e-12)
@@ -150,6 +180,15 @@ class Config(ReadOptions):
     )
     clip_norm: float = setting(5.0, "Clip the global norm of the gradients; 0 for never.")
     clip_value: float = setting(0.0, "Clip each gradient value; 0 for never.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config(OptimizerOptions, ObjectiveOptions, EncoderOptions, RunOptions):
+    """Everything about a run. The defaults here are the `small` preset for detection.
+
+    A function takes the one group that it uses, where one is enough.
+    """
+
     precision: str = setting(
         "auto", "Of matrix products in training.", choices=("auto", "float32", "bfloat16")
     )
@@ -166,26 +205,6 @@ class Config(ReadOptions):
     select_by: str = setting(
         "validation", "What picks the weights to keep.", choices=("validation", "downstream")
     )
-
-    @property
-    def row(self) -> Row:
-        return OBJECTIVES[self.objective]
-
-    @property
-    def training_tokens(self) -> int:
-        return min(self.max_tokens, self.train_tokens or self.max_tokens)
-
-    @property
-    def casing(self) -> Casing:
-        return "turkic" if self.lowercase and self.dotless_i else self.lowercase
-
-    @property
-    def is_student(self) -> bool:
-        return self.row.teacher and self.teacher != "none"
-
-    @property
-    def learns_vectors(self) -> bool:
-        return self.word_vectors == "none"
 
     def to_record(self) -> dict[str, Any]:
         """The settings as JSON values."""

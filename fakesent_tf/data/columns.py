@@ -16,7 +16,7 @@ from fakesent_tf.data.shards import Shards
 from fakesent_tf.storage import layout
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import Progress
+from fakesent_tf.support.messages import Progress, duration
 
 ColumnMaker = Callable[[list[str]], np.ndarray]  # Sentences to numbers [sentences, ...].
 _FIRST_CHUNK, _CHUNK = 64, 1_024
@@ -61,14 +61,17 @@ class Part(NamedTuple):
 
 
 def fill(
-    folder: Path, parts: Sequence[Part], makers: Mapping[str, ColumnMaker], time_limit: float
-) -> ColumnIndex:
+    folder: Path,
+    index: ColumnIndex,
+    parts: Sequence[Part],
+    makers: Mapping[str, ColumnMaker],
+    time_limit: float,
+) -> None:
     """Each part gets at least one chunk, whatever the time limit in seconds."""
-    index = ColumnIndex.open(folder)
     origin, names = time.monotonic() - index.seconds, " and ".join(makers)
     with Progress() as progress:
         for part, size, texts, share in parts:
-            end = share * time_limit
+            end, began, first = share * time_limit, index.seconds, index.rows.get(part, 0)
             while (done := index.rows.get(part, 0)) < size and (not done or index.seconds < end):
                 count = min(max(done, _FIRST_CHUNK), _CHUNK)  # A slow teacher soon shows itself.
                 chunk = texts(np.arange(done, min(done + count, size)))
@@ -77,11 +80,13 @@ def fill(
                     _write(_path(folder, part, name), done, values)
                 index.rows[part], index.seconds = done + len(chunk), time.monotonic() - origin
                 index.save(folder)
+                done = index.rows[part]
+                left = (index.seconds - began) * (size - done) / (done - first)
+                left = max(0.0, min(left, end - index.seconds))
                 progress.show(
-                    f"Running the {names}: {index.rows[part]:,} of {size:,} ({part})",
-                    max(index.rows[part] / size, index.seconds / end),
+                    f"Running the {names}: {done:,} of {size:,} ({part})  {duration(left)} left",
+                    max(done / size, index.seconds / end),
                 )
-    return index
 
 
 def append(folder: Path, index: ColumnIndex, name: str, parts: dict[str, np.ndarray]) -> None:

@@ -14,9 +14,10 @@ from fakesent_tf.config.objective_table import Row, those_that
 from fakesent_tf.data.columns import ColumnIndex
 from fakesent_tf.data.examples import Examples
 from fakesent_tf.data.order import looks_shuffled
-from fakesent_tf.data.scan import BLOCK, Census
 from fakesent_tf.data.shards import Rows, Shards, write_shard
+from fakesent_tf.data.statistics import BLOCK, CorpusStatistics, Scanned
 from fakesent_tf.storage import layout
+from fakesent_tf.storage.versions import current_index
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
@@ -41,14 +42,14 @@ class Prepared:
 
     @staticmethod
     def open(folder: Path) -> "Prepared":
-        index = json.loads((folder / layout.INDEX).read_bytes())
+        index = _index(folder)
         with np.load(folder / layout.SPELLINGS) as arrays:
             spellings = tf.RaggedTensor.from_row_lengths(arrays["tokens"], arrays["lengths"])
             # Folders without counts are of objectives that make no use of them.
             counts = arrays.get("counts", np.zeros_like(arrays["lengths"]))
         filled = ColumnIndex.open(folder)
         training, validation = (
-            Examples(Shards(folder, index[part], "labels" in index), filled.columns(folder, part))
+            Examples(Shards(folder, index[part], index["in_order"]), filled.columns(folder, part))
             for part in _PARTS
         )
         focus, heldout = index.get("focus", []), index["heldout"]
@@ -56,20 +57,24 @@ class Prepared:
 
 
 def open_texts(folder: Path) -> dict[str, Shards]:
-    """The training and the validation sentences as text, if the census kept that."""
-    index = json.loads((folder / layout.INDEX).read_bytes())
+    """The training and the validation sentences as text, if preparation kept that."""
+    index = _index(folder)
     return {
         part: Shards(
-            folder, {_texts_name(n): size for n, size in index[part].items()}, "labels" in index
+            folder, {_texts_name(n): size for n, size in index[part].items()}, index["in_order"]
         )
         for part in _PARTS
     }
 
 
-def open_labels(folder: Path) -> dict[str, np.ndarray]:
-    """The label of each of those, if the corpus had labels."""
-    labels = json.loads((folder / layout.INDEX).read_bytes())["labels"]
-    return {part: np.array(labels[part], np.int32) for part in _PARTS}
+def open_values(folder: Path, name: str) -> dict[str, np.ndarray]:
+    """What the corpus's `Split` gave for each of those."""
+    values = _index(folder)[name]
+    return {part: np.array(values[part], np.int32) for part in _PARTS}
+
+
+def _index(folder: Path) -> dict[str, Any]:
+    return current_index(json.loads((folder / layout.INDEX).read_bytes()))
 
 
 def _texts_name(shard: str) -> str:
@@ -104,29 +109,29 @@ class Lexicon:
 
 
 def write(
-    folder: Path, census: Census, lexicon: Lexicon, needs: Row, max_tokens: int
+    folder: Path, statistics: CorpusStatistics, lexicon: Lexicon, needs: Row, max_tokens: int
 ) -> dict[str, Any]:
     """Keeps the sentences that the objective can use, and returns the counts."""
     tally: Counter[str] = Counter()
     uses_neighbors, needs_neighbors = needs.neighbors != "unused", needs.neighbors == "needed"
-    needs_fakes = needs.fakes and not uses_neighbors and not needs.teacher
 
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
-        # An emoji or a row of question marks may well have a label.
-        has_words = needs.labels | (rows.sums(lexicon.is_word[rows.words]) > 0)
+        has_words = (needs.sentences == "any") | (rows.sums(lexicon.is_word[rows.words]) > 0)
         rows = Rows(lexicon.numbers[rows.words], rows.lengths, rows.passages)
         whole = rows.with_words(rows.words > 0)
         rows = _clipped(whole, lexicon.lengths, max_tokens)
         has_words &= rows.lengths > 0
-        usable = wanted & has_words & (_is_varied(rows) if needs_fakes else True)
+        usable = wanted & has_words
+        if needs.sentences == "varied":
+            usable &= _is_varied(rows)
         tally[NO_WORDS] += int((wanted & ~has_words).sum())
         tally[NO_FAKE] += int((wanted & has_words & ~usable).sum())
         tally["clipped"] += int((usable & (rows.lengths < whole.lengths)).sum())
         return rows, usable
 
-    def save(name: str, rows: Rows, texts: Rows, keep: np.ndarray, shuffled: bool) -> int:
-        rows = rows.with_sentences(keep)
+    def save(name: str, scanned: Scanned, keep: np.ndarray, shuffled: bool) -> int:
+        rows, texts = scanned.words.with_sentences(keep), scanned.texts
         if shuffled and not needs_neighbors:
             rows = Rows(rows.words, rows.lengths, np.arange(len(rows)))
         linked = np.bincount(rows.passages)[rows.passages] > 1
@@ -141,28 +146,29 @@ def write(
             write_shard(folder / _texts_name(name), texts)
         return len(rows)
 
-    numbers, texts, heldout = census.heldout()
-    heldout, usable = cleaned(heldout, np.ones(len(heldout), bool))
-    hashes, seen = _hashes(heldout), np.zeros(len(heldout), bool)
+    numbers, texts, heldout = statistics.heldout()
+    heldout_rows, usable = cleaned(heldout.words, np.ones(len(numbers), bool))
+    seen = np.zeros(len(numbers), bool)
     training: dict[str, int] = {}
     first, in_shuffled_shards, kept = 0, 0, []
-    for rows, kept_texts in census.take_shards():
-        rows, keep = cleaned(rows, ~np.isin(first + np.arange(len(rows)), numbers))
-        seen |= np.isin(hashes, _hashes(rows)[keep])
+    for shard in statistics.take_shards():
+        rows, keep = cleaned(shard.words, ~np.isin(first + np.arange(len(shard.keys)), numbers))
+        seen |= np.isin(heldout.keys, shard.keys[keep])
         name = layout.named(layout.SHARD, f"training-{len(training):05}")
         shuffled = uses_neighbors and looks_shuffled(rows)
-        training[name] = save(name, rows, kept_texts, keep, shuffled)
-        in_shuffled_shards += len(rows) * shuffled
+        training[name] = save(name, shard._replace(words=rows), keep, shuffled)
+        if shuffled:
+            in_shuffled_shards += len(rows)
         first += len(rows)
         kept.append(keep)
     tally[SEEN] = int((usable & seen).sum())
-    shuffled = in_shuffled_shards > census.count / 2
+    shuffled = in_shuffled_shards > statistics.sentences / 2
     name = layout.named(layout.SHARD, "validation")
-    validation = save(name, heldout, Rows.of_texts(texts), usable & ~seen, shuffled)
+    validation = save(name, heldout._replace(words=heldout_rows), usable & ~seen, shuffled)
     _check_enough(sum(training.values()), tally)
 
     report = {
-        "sentences": census.count,
+        "sentences": statistics.sentences,
         "training": sum(training.values()),
         "validation": validation,
         "clipped": tally.pop("clipped"),
@@ -175,12 +181,12 @@ def write(
         "validation": {name: validation},
         "heldout": [text for text, keep in zip(texts, usable & ~seen, strict=True) if keep],
         "focus": sorted(set(lexicon.focus.values())),
+        "in_order": statistics.split is not None,
     }
-    if census.labelled:
-        labels = census.labelled.labels
-        index["labels"] = {
-            "training": labels[np.concatenate(kept)].tolist(),
-            "validation": labels[numbers[usable & ~seen]].tolist(),
+    for key, values in statistics.split.values.items() if statistics.split else ():
+        index[key] = {
+            "training": values[np.concatenate(kept)].tolist(),
+            "validation": values[numbers[usable & ~seen]].tolist(),
         }
     np.savez(
         folder / layout.SPELLINGS,
@@ -202,15 +208,6 @@ def _clipped(rows: Rows, token_counts: np.ndarray, max_tokens: int) -> Rows:
 
 def _is_varied(rows: Rows) -> np.ndarray:
     return rows.sums(rows.words != rows.words[np.repeat(rows.starts, rows.lengths)]) > 0
-
-
-def _hashes(rows: Rows) -> np.ndarray:
-    """64 bits a sentence: the sum of SplitMix64's mixer over its (place, word) pairs."""
-    places = np.arange(len(rows.words)) - np.repeat(rows.starts, rows.lengths)
-    bits = (places << 32 | rows.words).astype(np.uint64)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-    return rows.sums(bits ^ bits >> np.uint64(31))
 
 
 def _check_enough(count: int, skipped: Counter[str]) -> None:

@@ -12,6 +12,7 @@ from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import Config, is_stand_in
 from fakesent_tf.eval.encoding import Encode
 from fakesent_tf.eval.plan import Job
+from fakesent_tf.model import Model, info_of, load
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.messages import warn
 
@@ -33,20 +34,13 @@ class Contender(NamedTuple):
 
 def opened(encoder: Any) -> Any:
     """A model's path becomes the model. Anything else stays what it is."""
-    if not isinstance(encoder, str | os.PathLike):
-        return encoder
-    from fakesent_tf.model import load  # It loads TensorFlow, which a function may not need.
-
-    return load(encoder)
+    return load(encoder) if isinstance(encoder, str | os.PathLike) else encoder
 
 
-def ensemble_in(encoder: Any) -> Any:
-    """That of one of our models, or of a method of one. Otherwise None."""
-    if not hasattr(model := getattr(encoder, "__self__", encoder), "as_layer"):
-        return None
-    from fakesent_tf.model import ensemble_of
-
-    return ensemble_of(model)
+def model_in(encoder: Any) -> Model | None:
+    """One of our models, given as itself or as one of its methods."""
+    model = getattr(encoder, "__self__", encoder)
+    return model if isinstance(model, Model) else None
 
 
 def contenders(
@@ -70,8 +64,8 @@ def contenders(
     if controls and hasattr(encoder, "untrained_twin"):
         found[_TWIN] = Contender(scaled(encoder.untrained_twin()))
         found[_MEAN] = Contender(scaled(encoder.mean_word_vectors))
-        if own_tasks and (ensemble := ensemble_in(encoder)):
-            settings = ensemble.networks[0].settings
+        if own_tasks and (model := model_in(encoder)):
+            settings = info_of(model).settings[0]
             found[TFIDF] = Contender(None, settings=settings, own_tasks_only=True)
             if teacher := _teacher(settings):
                 found[TEACHER] = Contender(teacher, own_tasks_only=True)

@@ -10,12 +10,13 @@ from typing import Any
 
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.eval.contenders import contenders, ensemble_in, opened
+from fakesent_tf.eval.contenders import contenders, model_in, opened
 from fakesent_tf.eval.judge import Judge
 from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.eval.tasks.labelled import tables_of
+from fakesent_tf.model import fingerprint_of
 from fakesent_tf.readers.labels import Columns
 from fakesent_tf.readers.reading import read_rows
 from fakesent_tf.storage import layout
@@ -100,8 +101,8 @@ def evaluate(
     field = contenders(encoder, normalize, controls, compare or {}, bool(own))
     judge = Judge(jobs, field, folds, probe)
     # It lets a model card tell a model's own results from another's in the same folder.
-    ensemble = ensemble_in(encoder)
-    origin = {"model_fingerprint": ensemble.fingerprint() if ensemble else ""}
+    model = model_in(encoder)
+    origin = {"model_fingerprint": fingerprint_of(model) if model else ""}
     results: dict[str, Result] = {}
     failures = {}
     try:

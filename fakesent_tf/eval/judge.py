@@ -19,11 +19,11 @@ class Judge:
         self, jobs: list[Job], field: dict[str, Contender], folds: int, probe: str
     ) -> None:
         self._jobs, self._field, self._folds, self._probe = jobs, field, folds, probe
-        self._encodings = {
-            name: Encodings(each.encode, [job.data.sentences * each.enters(job) for job in jobs])
-            for name, each in field.items()
-            if each.encode
-        }
+        self._encodings = {}
+        for name, each in field.items():
+            if each.encode:
+                tasks = [job.data.sentences if each.enters(job) else [] for job in jobs]
+                self._encodings[name] = Encodings(each.encode, tasks)
 
     def run(self, index: int, place: str) -> Result:
         job, scores = self._jobs[index], {}

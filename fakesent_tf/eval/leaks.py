@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.eval.contenders import ensemble_in
+from fakesent_tf.eval.contenders import model_in
 from fakesent_tf.eval.tasks.dataset import Dataset
+from fakesent_tf.model import info_of
 from fakesent_tf.readers.labels import text_hashes, text_key
 from fakesent_tf.storage import layout
 
@@ -18,17 +19,18 @@ _SORTED = 0.5  # Of the way from chance to neighbours that always agree.
 
 
 def leaks(name: str, encoder: Any, data: Dataset) -> Iterator[str]:
-    ensemble = ensemble_in(encoder)
-    networks = ensemble.networks if ensemble else []
-    for seen in filter(None, (network.findings().get("seen") for network in networks)):
+    if not (model := model_in(encoder)):
+        return
+    info = info_of(model)
+    for seen in filter(None, (findings.get("seen") for findings in info.findings)):
         hashes = text_hashes(data.examples[row].text for row in data.scored_rows())
         if count := np.isin(hashes, np.frombuffer(base64.b64decode(seen), "<u8")).sum():
             yield (
                 f"{count:,} of the {len(hashes):,} texts that are scored were among the labelled "
                 f"training rows of {name}, which flatters it. Score it on new texts."
             )
-    if any(network.settings.row.neighbors != "unused" for network in networks):
-        for folder in getattr(encoder, "__self__", encoder).run_dirs:
+    if any(settings.row.neighbors != "unused" for settings in info.settings):
+        for folder in model.run_dirs:
             path = folder / layout.HELDOUT
             texts = path.read_text("utf-8", "replace").split("\n") if path.is_file() else []
             if share := _neighbors_agree(texts, data):

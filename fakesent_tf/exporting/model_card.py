@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
-from fakesent_tf.config.settings import Config
+from fakesent_tf.inference.backend import ModelInfo
 
 _USAGE = """\
 ## Usage
@@ -30,16 +30,15 @@ _HUB_NAMES = "word_vectors", "teacher"  # These may instead name a model on Hugg
 
 
 def model_card(
-    parts: Sequence[tuple[Config, dict[str, Any]]],
-    dim: int,
-    signatures: dict[str, str],
-    classes: Sequence[Any] = (),
+    info: ModelInfo, all_metrics: Sequence[dict[str, Any]], signatures: dict[str, str]
 ) -> str:
-    """`parts` are each encoder's settings and metrics."""
-    rows = [f"| `{name}` | {outputs} |" for name, outputs in signatures.items()]
+    """`all_metrics` are those of each part of the model, or none."""
+    classes = info.classes
+    outputs = "labels and vectors" if classes else "vectors"
+    rows = [f"| `{name}` | {text} |" for name, text in signatures.items()]
     sections = [
         "# Sentence classifier\n" if classes else "# Sentence encoder\n",
-        f"Raw strings in, {'labels and ' * bool(classes)}vectors of {dim} floats out. Trained with "
+        f"Raw strings in, {outputs} of {info.dim} floats out. Trained with "
         "fakesent-tf, on text whose vocabulary and biases it carries.\n",
         "| Signature, on `sentences`: string [batch] | Output |\n| --- | --- |",
         *rows,
@@ -47,8 +46,9 @@ def model_card(
     ]
     if classes:
         sections.append(_block("Classes, in the order of `probabilities`", [*map(str, classes)]))
+    parts = zip(info.settings, all_metrics or [{}] * len(info.settings), strict=True)
     for number, (config, metrics) in enumerate(parts, 1):
-        title = f"Part {number}: " * (len(parts) > 1)
+        title = f"Part {number}: " if info.is_combined else ""
         settings = config.to_record()
         settings |= {
             name: _file_names(settings[name])

@@ -14,13 +14,15 @@ import tensorflow as tf
 from fakesent_tf.exporting import saved_model, warmup
 from fakesent_tf.exporting.model_card import model_card
 from fakesent_tf.layers.gpus import visible_gpus
-from fakesent_tf.model import Model, ensemble_of, load
-from fakesent_tf.modeling.backend import Ensemble
+from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.model import Model, keras_backend, load
+from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage import layout
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.messages import warn
+from fakesent_tf.text.tokenizer import LIBRARY_OPS
 
 _SAMPLES = [
     "The committee hasn't reached a decision on the budget, and it won't meet again this year.",
@@ -42,14 +44,14 @@ def export(
     """
     if not isinstance(model, Model):
         model = load(model)
-    ensemble = ensemble_of(model)
+    backend = keras_backend(model, "export")
     if export_dir is None:
-        if len(ensemble.networks) != 1 or not model.run_dirs:
+        if len(backend.networks) != 1 or not model.run_dirs:
             raise SettingsError("This model has no one run folder, so name an --export_dir.")
         export_dir = RunFolder(model.run_dirs[0]).exports
-    metrics = [_recorded_scores(RunFolder(run), ensemble) for run in model.run_dirs]
-    known = len(metrics) == len(ensemble.networks)
-    version = publish_model(ensemble, Path(export_dir).expanduser(), metrics if known else [])
+    metrics = [_recorded_scores(RunFolder(run), backend) for run in model.run_dirs]
+    known = len(metrics) == len(backend.networks)
+    version = publish_model(backend, Path(export_dir).expanduser(), metrics if known else [])
     if archive:
         with (
             files.atomic(layout.named(layout.ARCHIVE, version)) as partial,
@@ -60,10 +62,11 @@ def export(
     return version
 
 
-def publish_model(model: Ensemble, export_dir: Path, metrics: Sequence[dict[str, Any]]) -> Path:
+def publish_model(model: KerasBackend, export_dir: Path, metrics: Sequence[dict[str, Any]]) -> Path:
     """`metrics` are for the model card: one for each part of the model, or none."""
     if (export_dir / layout.SAVED_MODEL).exists():
         raise SettingsError(f"{export_dir} is one version. Give --export_dir the folder above it.")
+    _warn_of_new_width(export_dir, model.info.dim)
     if model.precision != "float32":
         raise SettingsError("Exports are float32. Load the model without `precision` to export it.")
     # TF-Serving takes any folder with a numeric name as finished, so this one gets it last.
@@ -78,15 +81,23 @@ def publish_model(model: Ensemble, export_dir: Path, metrics: Sequence[dict[str,
             _verify(model, folder)
         if folder != partial:
             warn(f"TensorFlow reads {export_dir} as a pattern. To load it, move it or link to it.")
-        settings = [network.settings for network in model.networks]
-        parts = list(zip(settings, metrics or [{}] * len(settings), strict=True))
-        classes = model.networks[0].objective.classes if model.signatures else ()
-        card = model_card(parts, model.encoder.dim, signatures, classes)
+        card = model_card(model.info, metrics, signatures)
         (partial / layout.MODEL_CARD).write_text(card, "utf-8")
         return _take_next_number(partial, export_dir)
 
 
-def _verify(model: Ensemble, folder: Path) -> None:
+def _warn_of_new_width(export_dir: Path, dim: int) -> None:
+    versions = [path for path in export_dir.glob("*") if path.name.isdecimal()]
+    served = saved_model.width(max(versions, key=lambda path: int(path.name))) if versions else None
+    if served and served != dim:
+        warn(
+            f"The latest version in {export_dir} gives vectors of {served} numbers, and this one "
+            f"gives {dim}. A server on that folder will switch to it, which may break its clients. "
+            "To keep both, name another --export_dir."
+        )
+
+
+def _verify(model: KerasBackend, folder: Path) -> None:
     if ops := saved_model.unservable_ops(folder):
         raise FakesentError(
             f"Nothing was exported: not every runtime has {', '.join(ops)}. "
@@ -96,7 +107,7 @@ def _verify(model: Ensemble, folder: Path) -> None:
     tolerance = 1e-2 if visible_gpus() else 1e-4
     reloaded = tf.saved_model.load(str(folder))
     for key, signature in reloaded.signatures.items():
-        expected = model.outputs_here(key, tf.constant(_SAMPLES))[0]
+        expected = model.outputs(key, tf.constant(_SAMPLES), Engine.choose(), LIBRARY_OPS)
         # A few texts and many take different paths.
         answers = [signature(sentences=tf.constant(_SAMPLES * count)) for count in (1, 32)]
         for name in (name for name in expected if expected[name].dtype != tf.string):
@@ -125,7 +136,7 @@ def _take_next_number(partial: Path, export_dir: Path) -> Path:
                 raise
 
 
-def _recorded_scores(folder: RunFolder, model: Ensemble) -> dict[str, Any]:
+def _recorded_scores(folder: RunFolder, model: KerasBackend) -> dict[str, Any]:
     path = folder.evaluation / layout.RESULTS
     try:
         results, is_newer = json.loads(path.read_bytes()), getmtime(path) >= getmtime(folder.model)

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
+from fakesent_tf.inference.backend import EMBED
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.modeling.backend import EMBED, Ensemble
+from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage import layout
 from fakesent_tf.text.tokenizer import CORE_OPS
 
@@ -17,7 +19,7 @@ _ANY_STRINGS = tf.TensorSpec(None, tf.string, name="sentences")
 _NEEDS_PYTHON_OR_GPU = ("PyFunc", "EagerPyFunc", "Cudnn", "Nccl", "Xla")
 
 
-def write(model: Ensemble, folder: Path) -> dict[str, str]:
+def write(model: KerasBackend, folder: Path) -> dict[str, str]:
     """Returns the name of each signature, with a description of its outputs."""
     encoder = model.encoder
     # Hub wants these lists on the root, and a tf.Module has no setters for them.
@@ -38,7 +40,7 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
     specs = [_ANY_STRINGS, tf.TensorSpec([], tf.bool, name="training")]
     root.__call__ = tf.function(call, input_signature=specs, autograph=False)
 
-    added = {name: text for name, (_, text) in model.signatures.items() if text}
+    added = {name: s.description for name, s in model.signatures.items() if s.description}
     if added:
         root.head = [variable.value for variable in model.networks[0].objective.variables]
 
@@ -46,7 +48,7 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
         def compute(sentences: tf.Tensor) -> dict[str, tf.Tensor]:
             if name == EMBED:
                 return {"embeddings": root.serve(sentences)}
-            return model.outputs(name, sentences, Engine.SCAN_OR_FUSED, CORE_OPS)[0]
+            return model.outputs(name, sentences, Engine.SCAN_OR_FUSED, CORE_OPS)
 
         return tf.function(compute, input_signature=[_SENTENCES], autograph=False)
 
@@ -55,12 +57,25 @@ def write(model: Ensemble, folder: Path) -> dict[str, str]:
     return described
 
 
+def width(folder: Path) -> int | None:
+    """The size of an export's vectors, if that can be read."""
+    try:
+        outputs = _meta_graph(folder).signature_def[EMBED].outputs
+        return outputs["embeddings"].tensor_shape.dim[1].size
+    except (OSError, DecodeError, IndexError):
+        return None
+
+
 def unservable_ops(folder: Path) -> list[str]:
     """The ops of a SavedModel that aren't TensorFlow's own, or that need Python or a GPU."""
-    saved = saved_model_pb2.SavedModel.FromString((folder / layout.SAVED_MODEL).read_bytes())
-    graph = saved.meta_graphs[0].graph_def
+    graph = _meta_graph(folder).graph_def
     nodes = [*graph.node, *(node for body in graph.library.function for node in body.node_def)]
     ops = {node.op for node in nodes} - {body.signature.name for body in graph.library.function}
     return sorted(
         op for op in ops if op.startswith(_NEEDS_PYTHON_OR_GPU) or not hasattr(tf.raw_ops, op)
     )
+
+
+def _meta_graph(folder: Path) -> Any:
+    saved = saved_model_pb2.SavedModel.FromString((folder / layout.SAVED_MODEL).read_bytes())
+    return saved.meta_graphs[0]

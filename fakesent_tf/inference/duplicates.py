@@ -7,7 +7,7 @@ from typing import IO
 
 import numpy as np
 
-from fakesent_tf.modeling.backend import Ensemble
+from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.support.arrays import chunked
 from fakesent_tf.support.errors import SettingsError
 
@@ -15,29 +15,34 @@ _BLOCK = 4_096
 _ROUNDING = 1e-5  # So that equal texts pass a threshold of 1.
 
 
-def duplicate_groups(model: Ensemble, texts: Iterable[str], threshold: float) -> list[list[int]]:
+def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -> list[list[int]]:
     """A row joins the nearest earlier row that leads a group, if it is near enough, or leads one.
 
     Linking any two near rows would instead chain unrelated ones together, through those between.
+    Texts that the model can't read all get like vectors, so they are grouped only if equal.
     """
     if not 0 < threshold <= 1:
         raise SettingsError(f"--threshold is a cosine above 0, up to 1. Received: {threshold}.")
     leaders: list[int] = []
     followers: dict[int, list[int]] = defaultdict(list)
+    unreadable: dict[str, int] = {}  # The first row of each such text.
     first = 0
     with tempfile.TemporaryFile() as stored:
         for chunk in chunked(texts):
-            filled = [place for place, text in enumerate(chunk) if text.strip()]
-            vectors = model.unit_vectors([chunk[place] for place in filled])
+            filled = {row: text.strip() for row, text in enumerate(chunk, first) if text.strip()}
+            vectors, readable = model.unit_vectors(list(filled.values()))
             cosines, nearest = _nearest_stored(vectors, stored)
             within = vectors @ vectors.T
-            for place, row in enumerate(first + place for place in filled):
-                if cosines[place] >= threshold - _ROUNDING:
+            for place, (row, text) in enumerate(filled.items()):
+                if not readable[place]:
+                    if (leader := unreadable.setdefault(text, row)) != row:
+                        followers[leader].append(row)
+                elif cosines[place] >= threshold - _ROUNDING:
                     followers[leaders[nearest[place]]].append(row)
-                    continue
-                _offer(cosines, nearest, within[place], len(leaders))
-                stored.write(vectors[place].tobytes())
-                leaders.append(row)
+                else:
+                    _offer(cosines, nearest, within[place], len(leaders))
+                    stored.write(vectors[place].tobytes())
+                    leaders.append(row)
             first += len(chunk)
     return [[leader, *followers[leader]] for leader in sorted(followers)]
 

@@ -12,15 +12,12 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.few_rows import are_few, scan_few_rows
 from fakesent_tf.layers.cpu.scan import distinct, scan_rows
 from fakesent_tf.layers.embedding import Embedding
-from fakesent_tf.layers.meaning import Meaning
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
-from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
-from fakesent_tf.text.ragged import between, distinct_pairs, leading, owners
+from fakesent_tf.text.ragged import between, owners
 from fakesent_tf.text.tokenizer import (
     END,
-    SPECIAL_TOKENS,
     START,
     UNKNOWN,
     TextOps,
@@ -28,12 +25,8 @@ from fakesent_tf.text.tokenizer import (
     Tokens,
 )
 
-# A student's other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing;
-# longer, they would cost the cosine its sense.
-_STATES_LENGTH, _TOKENS_LENGTH, _WORDS_LENGTH = 0.2, 0.4, 0.2
 
-
-class _States(NamedTuple):
+class States(NamedTuple):
     """One direction's outputs. They stay ungathered, since a GRU needs only the last."""
 
     values: tf.Tensor  # [states, units]
@@ -60,8 +53,10 @@ class SentenceEncoder(TextLayer):
     """Strings [batch] to vectors [batch, dim]. Make one with `Model.as_layer`.
 
     `tokens` has one token a line. It is part of the config, so the layer can be saved, cloned and
-    pickled with any model that holds it. With a `teacher_dim` it is a student.
+    pickled with any model that holds it.
     """
+
+    teacher_dim: int | None = None
 
     def __init__(
         self,
@@ -76,8 +71,6 @@ class SentenceEncoder(TextLayer):
         gru: str,
         mean_vectors: bool,
         mean_states: bool = False,
-        teacher_dim: int | None = None,
-        word_mean: dict[str, Any] | None = None,
         **layer_options: Any,
     ) -> None:
         super().__init__(**layer_options)
@@ -92,14 +85,6 @@ class SentenceEncoder(TextLayer):
         self.rnn.build((None, None, embedding_size))
         self.state_size = hidden_size * len(recurrent.directions(self.rnn))
         self.full_dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
-        self.meaning, self.word_mean = None, None
-        if teacher_dim:
-            self.meaning = Meaning(tokens.count("\n") + 1, self.state_size, teacher_dim)
-            self.full_dim += self.state_size * (encoder == "bilstm")
-        if word_mean:
-            check_options(WordMean, word_mean)
-            self.word_mean = WordMean(**word_mean)
-        self.full_dim += sum(part.size for part in (self.meaning, self.word_mean) if part)
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
@@ -114,44 +99,38 @@ class SentenceEncoder(TextLayer):
             "gru": self.gru,
             "mean_vectors": self.mean_vectors,
             "mean_states": self.mean_states,
-            "teacher_dim": self.meaning and self.meaning.size,
-            "word_mean": (mean := self.word_mean) and {"tokens": mean.tokens, "size": mean.size},
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Any:
+        """Format 2 stored a student under this class's name, and its options in any encoder."""
+        if config.get("teacher_dim"):
+            student = keras.saving.get_registered_object("fakesent_tf>StudentEncoder")
+            return student.from_config(config)
+        own = config.keys() - {"teacher_dim", "word_mean"}
+        return super().from_config({name: config[name] for name in own})
 
     def initialize(self, random: np.random.Generator) -> None:
         self.embedding.initialize(random)
         recurrent.initialize(self.rnn, random)
-        if self.meaning:
-            self.meaning.initialize(random)
 
     def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
-        return [part.tokenizer.table for part in (self, self.word_mean) if part]
+        return [self.tokenizer.table]
 
     def read(self, texts: tf.Tensor, ops: TextOps) -> list[Tokens]:
         return [self.tokenizer.read(texts, ops)]
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
-        _, words, ids, _ = tokens[0]
-        rows = between(START, ids, END)
-        states = self._states(rows, engine)
-        parts = [(pooled := self._pooled(states), _STATES_LENGTH)]
+        ids = tokens[0].ids
+        states = self.states(between(START, ids, END), engine)
+        parts = [self.pooled(states)]
         if self.mean_states:
-            means = [half.means() for half in states]
-            parts.append((tf.concat(means, axis=1), _STATES_LENGTH))
-        if self.meaning and self.kind == "bilstm":  # They tell how a text starts and ends.
-            parts.append((tf.concat([half.last() for half in states], axis=1), _STATES_LENGTH))
+            parts.append(tf.concat([half.means() for half in states], axis=1))
         if self.mean_vectors:
-            mean = self._sum_of_distinct(rows) if self.meaning else self.mean_of_tokens(ids)
-            parts.append((mean, _TOKENS_LENGTH))
-        if self.word_mean:
-            clipped = leading(self.tokenizer.max_tokens, words)
-            parts.append((self.word_mean.vectors(clipped), _WORDS_LENGTH))
-        if self.meaning:
-            scaled = [length * tf.math.l2_normalize(part, axis=1) for part, length in parts]
-            return tf.concat([self._meaning(rows, states, pooled), *scaled], axis=1)
+            parts.append(self.mean_of_tokens(ids))
         if len(parts) == 1:
-            return pooled
-        return tf.concat([tf.math.l2_normalize(part, axis=1) for part, _ in parts], axis=1)
+            return parts[0]
+        return tf.concat([tf.math.l2_normalize(part, axis=1) for part in parts], axis=1)
 
     def mean_of_tokens(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """The mean vector of the known tokens [batch, embedding size]; zeros if there is none."""
@@ -166,52 +145,14 @@ class SentenceEncoder(TextLayer):
 
     def encode_tokens(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to what the objectives see [batch, state size]."""
-        return self._pooled(self._states(between(START, tokens, END), engine))
+        return self.pooled(self.states(between(START, tokens, END), engine))
 
-    def encode_with_meaning(
-        self, tokens: tf.RaggedTensor, engine: Engine, stride: tf.Tensor | None = None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The same, and the meaning [batch / stride, teacher dim] of each `stride`th row."""
-        rows = between(START, tokens, END)
-        states = self._states(rows, engine)
-        pooled = self._pooled(states)
-        return pooled, self._meaning(rows, states, pooled, stride)
-
-    def _meaning(
-        self,
-        rows: tf.RaggedTensor,
-        states: list[_States],
-        pooled: tf.Tensor,
-        stride: tf.Tensor | None = None,
-    ) -> tf.Tensor:
-        assert self.meaning
-        kernels = tf.split(self.meaning.gate.kernel.value, len(states))
-        gates = tf.add_n([*map(_States.of_tokens, states, kernels)])[:, 0]
-        if stride is not None:
-            row_of = owners(rows)
-            kept = row_of % stride == 0
-            rows = tf.RaggedTensor.from_value_rowids(
-                rows.values[kept], row_of[kept] // stride, validate=False
-            )
-            gates, pooled = gates[kept], pooled[::stride]
-        return self.meaning.vectors(rows, gates, pooled)
-
-    def _sum_of_distinct(self, rows: tf.RaggedTensor) -> tf.Tensor:
-        tokens, symbols = tf.unique(rows.values)
-        is_text = tf.cast(tokens >= len(SPECIAL_TOKENS), tf.float32)
-        pairs = distinct_pairs(rows, symbols)[0]
-        return tf.sparse.segment_sum(
-            self.embedding.lookup(tokens) * is_text[:, None],
-            tf.bitwise.bitwise_and(pairs, 2**32 - 1),
-            tf.bitwise.right_shift(pairs, 32),
-        )
-
-    def _pooled(self, states: list[_States]) -> tf.Tensor:
+    def pooled(self, states: list[States]) -> tf.Tensor:
         if self.kind == "bilstm":
             return tf.concat([half.maxima() for half in states], axis=1)
         return tf.concat([half.last() for half in states], axis=1)
 
-    def _states(self, rows: tf.RaggedTensor, engine: Engine) -> list[_States]:
+    def states(self, rows: tf.RaggedTensor, engine: Engine) -> list[States]:
         """`rows` have their start and end tokens, so none is empty, which cuDNN would refuse."""
         edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
         flat = tf.range(tf.size(rows.values))
@@ -221,7 +162,7 @@ class SentenceEncoder(TextLayer):
             vectors = rows.with_values(self.embedding.lookup(rows.values))
             padded, mask = recurrent.run_padded(self.rnn, vectors)
             both = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
-            return [_States(half, rows.with_values(order), order) for half, order in both]
+            return [States(half, rows.with_values(order), order) for half, order in both]
         cells, (ids, symbols) = [layer.cell for layer in layers], distinct(rows.values)
         vectors = self.embedding.lookup(ids)
         readings = [rows.with_values(tf.gather(symbols, order)) for order in orders]
@@ -235,7 +176,7 @@ class SentenceEncoder(TextLayer):
         else:
             found = shared()
         halves = zip(found, orders, strict=True)
-        return [_States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
+        return [States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
 
     def _recurrent_layer(self) -> keras.Layer:
         if self.kind == "bilstm":

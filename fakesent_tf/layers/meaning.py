@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from fakesent_tf.layers.embedding import gather_rows
 from fakesent_tf.layers.recurrent import uniform
+from fakesent_tf.layers.weights import copy_rows, copy_weights
 from fakesent_tf.text.ragged import distinct_pairs, owners
 
 # Adam moves every weight at one rate, so these scales set how fast each part learns.
@@ -34,6 +35,14 @@ class Meaning(keras.Layer):
             weight.assign(tf.zeros(weight.shape))
         self.table.assign(uniform(self.table.shape, random))
         self.hidden.kernel.assign(uniform(self.hidden.kernel.shape, random, _HIDDEN_RANGE))
+
+    def copy_from(self, other: "Meaning", other_tokens: np.ndarray, tokens: np.ndarray) -> None:
+        """Tokens that `other` lacks get rows of zeros."""
+        self.table.assign(np.zeros(self.table.shape, np.float32))
+        copy_rows(other.table, other_tokens, self.table, tokens)
+        copy_weights(other.gate, self.gate)
+        copy_weights(other.hidden, self.hidden)
+        copy_weights(other.correction, self.correction)
 
     def vectors(self, ids: tf.RaggedTensor, gates: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
         """Unit vectors [batch, size].

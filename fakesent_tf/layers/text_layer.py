@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.layers.weights import copy_weights
 from fakesent_tf.storage.versions import check_options
 from fakesent_tf.support.machine import check_not_forked
 from fakesent_tf.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
@@ -41,8 +42,18 @@ class TextLayer(keras.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        check_options(cls, config.keys() - {"name", "trainable", "kept_dim"})
+        cls.check_config(set(config))
         return cls(**config)
+
+    @classmethod
+    def check_config(cls, names: set[str]) -> None:
+        check_options(cls, names - {"name", "trainable", "kept_dim"})
+
+    def copy(self, trainable: bool) -> Self:
+        layer = self.from_config(self.get_config() | {"name": None})
+        copy_weights(self, layer)
+        layer.trainable = trainable
+        return layer
 
     def read(self, texts: tf.Tensor, ops: TextOps) -> list[Tokens]:
         """Strings [batch], of which there is at least one, as each encoder inside reads them."""

@@ -1,1 +1,1 @@
-"""The network, and starting it from another model. Internal."""
+"""The Keras network, running it as a backend, and starting it from another model. Internal."""

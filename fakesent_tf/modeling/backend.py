@@ -1,128 +1,137 @@
-"""One or more networks that act as one model, on any number of texts."""
+"""Runs one Keras network, or several as one model, on any number of texts."""
 
 import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.inference.backend import (
+    EMBED,
+    MEAN_WORD_VECTORS,
+    Coverage,
+    ModelInfo,
+    Outputs,
+    checked_dim,
+)
 from fakesent_tf.layers.combined import CombinedEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer, at_least_one
-from fakesent_tf.modeling.network import Network
-from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.modeling.network import Network, read_network
+from fakesent_tf.modeling.twin import untrained_twin
 from fakesent_tf.support.machine import check_not_forked
-from fakesent_tf.support.messages import warn
 from fakesent_tf.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
 
-EMBED, AVERAGE = "serving_default", "mean_word_vectors"
 # A large batch projects each distinct token, and reads the recurrent weights, fewer times.
 _BATCH_TOKENS, _BATCH_ROWS, _BYTES_PER_TOKEN = 32_768, 2_048, 4
 _AT_ONCE = min(os.cpu_count() or 1, 4)
 _NOT_WORTH_TRACING = 16  # texts
 _NARROW = 1_024  # States. Wider ones keep every core busy by themselves, and need more memory.
 
-Outputs = dict[str, tf.Tensor]
+Tensors = dict[str, tf.Tensor]
 
 
-class Ensemble:
-    """It computes EMBED, AVERAGE and, if it has one network, the signatures of its objective."""
+class KerasBackend:
+    """It runs its networks in the precision that they have, even while they are being trained.
 
-    is_short_lived = False  # Then tracing a graph for a few texts would never pay.
+    Args:
+      dim: How many of each vector's first numbers to keep.
+      short_lived: Whether to run a few texts eagerly, since tracing a graph would never pay.
+    """
 
     def __init__(
-        self, networks: Sequence[Network], precision: str = "float32", dim: int | None = None
+        self, networks: Sequence[Network], dim: int | None = None, short_lived: bool = False
     ) -> None:
-        self.networks, self.precision = list(networks), precision
+        self.networks, self.precision = list(networks), networks[0].precision
+        self._short_lived, self._traced = short_lived, functools.cache(self._trace)
+        encoders, objective = [network.encoder for network in networks], networks[0].objective
+        is_single = len(networks) == 1
+        self.encoder: TextLayer = encoders[0] if is_single else CombinedEncoder(encoders)
+        if (dim := checked_dim(dim, self.encoder.dim)) != self.encoder.dim:
+            self.encoder.kept_dim = dim
+        self.signatures = objective.signatures() if is_single else {}
+        self.info = ModelInfo(
+            dim=dim,
+            signatures=(EMBED, MEAN_WORD_VECTORS, *self.signatures),
+            settings=tuple(network.settings for network in networks),
+            findings=tuple(network.findings() for network in networks),
+            teacher_dim=encoders[0].teacher_dim if is_single else None,
+            classes=objective.classes if is_single else (),
+        )
+
+    @staticmethod
+    def read(
+        files: Sequence[Path], precision: str, dim: int | None, short_lived: bool
+    ) -> "KerasBackend":
+        networks = [read_network(file) for file in files]
         for network in networks:
             network.set_precision(precision)
-        first, *others = parts = [network.encoder for network in networks]
-        self.encoder: TextLayer = CombinedEncoder(parts) if others else first
-        if dim is not None and dim != self.encoder.dim:
-            if not (isinstance(dim, int | np.integer) and 1 <= dim <= self.encoder.dim):
-                raise SettingsError(
-                    f"--dim must be a whole number from 1 to {self.encoder.dim}, the size of this "
-                    f"model's vectors. Received: {dim!r}."
-                )
-            self.encoder.kept_dim = int(dim)
-        self.signatures = {} if others else self.networks[0].objective.signatures()
-        self._traced = functools.cache(self._trace)
-        self._clipped, self._counting, self._warned = 0, False, False
+        return KerasBackend(networks, dim, short_lived)
 
-    @property
-    def teacher_dim(self) -> int | None:
-        first, *others = self.networks
-        return None if others or not first.encoder.meaning else first.encoder.meaning.size
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = [(network.get_config(), network.get_weights()) for network in self.networks]
+        return unpickle, (parts, self.precision, self.info.dim)
 
-    def outputs(
-        self, name: str, texts: tf.Tensor, engine: Engine, ops: TextOps
-    ) -> tuple[Outputs, tf.Tensor]:
-        """In the graph: the outputs for strings [batch], and which of those were clipped."""
-        tokens = self.encoder.read(at_least_one(texts), ops)
-        clipped = tf.reduce_any([read.clipped for read in tokens], axis=0)
-        results = self._compute(name, tokens, engine), clipped
-        return tf.nest.map_structure(lambda values: values[: tf.size(texts)], results)
+    def untrained(self, run_dirs: Sequence[Path]) -> "KerasBackend":
+        twins = [untrained_twin(network, run_dirs) for network in self.networks]
+        return KerasBackend(twins, self.info.dim, self._short_lived)
 
-    def run(self, name: str, texts: list[str], warn_of_clips: bool = True) -> dict[str, np.ndarray]:
-        """Each output [texts, ...], in the order of the texts."""
+    def run(self, signature: str, texts: list[str]) -> tuple[Outputs, Coverage]:
         check_not_forked()
-        results: dict[str, np.ndarray] = {}
-        with self.counting_clips():
-            for rows, (outputs, clipped) in self._computed(name, texts):
-                self._clipped += int(clipped.numpy().sum()) * warn_of_clips
-                for key, values in ((key, tensor.numpy()) for key, tensor in outputs.items()):
-                    if key not in results:
-                        results[key] = np.empty((len(texts), *values.shape[1:]), values.dtype)
-                    results[key][rows] = values
-        return results
-
-    def unit_vectors(self, texts: list[str], warn_of_clips: bool = True) -> np.ndarray:
-        return unit_length(self.run(EMBED, texts, warn_of_clips)["embeddings"])
-
-    @contextmanager
-    def counting_clips(self) -> Iterator[None]:
-        """When the outermost block ends, says how many texts it clipped. A model says so once."""
-        inner, self._counting = self._counting, True
-        try:
-            yield
-        finally:
-            self._counting = inner
-        if self._clipped and not (inner or self._warned):
-            self._warned = True
-            warn(
-                f"{self._clipped:,} text(s) were clipped to their first "
-                f"{min(network.settings.max_tokens for network in self.networks):,} tokens. Split "
-                "long texts, or train a model with a higher --max_tokens."
-            )
+        results: Outputs = {}
+        for rows, outputs in self._computed(signature, texts):
+            for name, tensor in outputs.items():
+                values = tensor.numpy()
+                if name not in results:
+                    results[name] = np.empty((len(texts), *values.shape[1:]), values.dtype)
+                results[name][rows] = values
+        coverage = Coverage(results.pop("clipped"), results.pop("unknown"))
+        if signature in self.signatures:
+            results = self.signatures[signature].finish(results)
+        return results, coverage
 
     def fingerprint(self) -> str:
-        """Tells this model's scores from those of any other."""
         digest = hashlib.sha256(str(self.encoder.dim).encode())
         for network in self.networks:
             for weight in network.encoder.trainable_weights:
                 digest.update(weight.numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def _compute(self, name: str, tokens: list[Tokens], engine: Engine) -> Outputs:
-        if name == EMBED:
+    def outputs(self, signature: str, texts: tf.Tensor, engine: Engine, ops: TextOps) -> Tensors:
+        """In the graph, for strings [batch]."""
+        tokens = self.encoder.read(at_least_one(texts), ops)
+        return _first(tf.size(texts), self._compute(signature, tokens, engine))
+
+    def _outputs_and_coverage(self, signature: str, texts: tf.Tensor) -> Tensors:
+        engine = Engine.choose(fused=self.precision == "float32")  # The fused op has no bfloat16.
+        tokens = self.encoder.read(at_least_one(texts), LIBRARY_OPS)
+        coverage = {
+            "clipped": tf.reduce_any([read.clipped for read in tokens], axis=0),
+            "unknown": tf.reduce_min([read.unknown_share() for read in tokens], axis=0),
+        }
+        return _first(tf.size(texts), self._compute(signature, tokens, engine) | coverage)
+
+    def _compute(self, signature: str, tokens: list[Tokens], engine: Engine) -> Tensors:
+        if signature == EMBED:
             return {"embeddings": self.encoder.vectors(tokens, engine)}
-        if name == AVERAGE:
+        if signature == MEAN_WORD_VECTORS:
             pairs = zip(self.networks, tokens, strict=True)
-            return {"means": tf.concat([n.encoder.mean_of_tokens(t.ids) for n, t in pairs], axis=1)}
-        return self.signatures[name].compute(self.networks[0].encoder, tokens[0], engine)
+            means = [network.encoder.mean_of_tokens(read.ids) for network, read in pairs]
+            return {"means": tf.concat(means, axis=1)}
+        return self.signatures[signature].compute(self.networks[0].encoder, tokens[0], engine)
 
-    def _computed(self, name: str, texts: list[str]) -> Iterator[tuple[np.ndarray, Any]]:
+    def _computed(self, signature: str, texts: list[str]) -> Iterator[tuple[np.ndarray, Tensors]]:
         """Batches run side by side, since much of each, such as tokenizing, uses only one core."""
-        few = self.is_short_lived and len(texts) <= _NOT_WORTH_TRACING
-        function = functools.partial(self.outputs_here, name) if few else self._traced(name)
+        function: Any = functools.partial(self._outputs_and_coverage, signature)
+        if self._is_worth_tracing(texts):
+            function = self._traced(signature)
 
-        def compute(rows: np.ndarray) -> tuple[np.ndarray, Any]:
+        def compute(rows: np.ndarray) -> tuple[np.ndarray, Tensors]:
             return rows, function(tf.constant([texts[row] for row in rows], tf.string))
 
         if len(texts) < 2:  # An empty batch still shows the outputs' shapes.
@@ -137,16 +146,30 @@ class Ensemble:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             yield from pool.map(compute, batches)
 
-    def outputs_here(self, name: str, texts: tf.Tensor) -> tuple[Outputs, tf.Tensor]:
-        engine = Engine.choose(fused=self.precision == "float32")  # The fused op has no bfloat16.
-        return self.outputs(name, texts, engine, LIBRARY_OPS)
+    def _is_worth_tracing(self, texts: list[str]) -> bool:
+        return not self._short_lived or len(texts) > _NOT_WORTH_TRACING
 
-    def _trace(self, name: str) -> Callable[[tf.Tensor], tuple[Outputs, tf.Tensor]]:
+    def _trace(self, signature: str) -> Callable[[tf.Tensor], Tensors]:
         return tf.function(
-            functools.partial(self.outputs_here, name),
+            functools.partial(self._outputs_and_coverage, signature),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         ).get_concrete_function()
+
+
+def unpickle(
+    parts: list[tuple[dict[str, Any], Any]], precision: str, dim: int | None
+) -> KerasBackend:
+    """Stored pickles name this function."""
+    networks = [Network.from_config(config) for config, _ in parts]
+    for network, (_, weights) in zip(networks, parts, strict=True):
+        network.set_weights(weights)
+        network.set_precision(precision)
+    return KerasBackend(networks, dim)
+
+
+def _first(count: tf.Tensor, outputs: Tensors) -> Tensors:
+    return {name: values[:count] for name, values in outputs.items()}
 
 
 def _batches(texts: list[str], longest: int, tokens: int) -> list[np.ndarray]:

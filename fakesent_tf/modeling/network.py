@@ -2,23 +2,24 @@
 
 import json
 import pkgutil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import Config, EncoderOptions
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
-from fakesent_tf.layers.weights import copy_weights
-from fakesent_tf.objectives.base import Objective
 from fakesent_tf.storage.model_file import damaged, read_header, unpacked_weights
 from fakesent_tf.storage.versions import FORMAT_VERSION, check_options, current_network
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.vectors import WordVectors
 from fakesent_tf.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from fakesent_tf.objectives.base import Objective
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -43,6 +44,7 @@ class Network(keras.Model):
         build = objective_class(self.settings)
         check_options(build, objective or {})
         self.objective = build(self.settings, self.encoder, **objective or {})
+        self.precision = "float32"
         self._convert_input_args = False
         self._allow_non_tensor_positional_args = True
         self.built = True
@@ -78,23 +80,13 @@ class Network(keras.Model):
         self.objective.initialize(random)
 
     def set_precision(self, precision: str) -> None:
+        self.precision = precision
         for layer in self.encoder.rnn, *self.objective.recurrent_layers():
             recurrent.set_precision(layer, precision)
 
     def write(self, path: files.PathLike) -> None:
         with files.atomic(path) as partial:
             self.save(partial)
-
-    def untrained(self) -> "Network":
-        """This network as it was before any training."""
-        twin = Network.from_config(self.get_config() | {"findings": None})
-        copy_weights(self, twin)
-        twin.initialize()
-        if self.settings.learns_vectors:  # Then a table is an expansion of what was learned.
-            rows, size = twin.encoder.embedding.table.shape
-            random = np.random.default_rng([self.settings.seed, 1])
-            twin.encoder.embedding.fill_table(recurrent.uniform((rows - 1, size), random))
-        return twin
 
     def with_options(self, **options: Any) -> "Network":
         """A copy whose objective has other options. Weights whose shapes change are blank."""
@@ -118,11 +110,11 @@ class Network(keras.Model):
         return larger
 
 
-def objective_class(config: Config) -> type[Objective]:
+def objective_class(config: Config) -> type["Objective"]:
     return pkgutil.resolve_name(config.row.implementation)
 
 
-def new_encoder(config: Config, vocabulary: Vocabulary) -> dict[str, Any]:
+def new_encoder(config: EncoderOptions, vocabulary: Vocabulary) -> dict[str, Any]:
     """The config of an encoder for these settings."""
     rows, size = vocabulary.table.shape
     return {

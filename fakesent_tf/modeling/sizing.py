@@ -17,7 +17,7 @@ def check_memory(settings: dict[str, Any], *arguments: Any) -> None:
     """Takes the arguments of `Network`."""
     with tf.Graph().as_default():  # Here variables have shapes but take no memory.
         weights = Network(settings, *arguments).weights
-    copies = _COPIES + _ADAMS_COPIES * (settings["optimizer"] == "adam")
+    copies = _COPIES + (_ADAMS_COPIES if settings["optimizer"] == "adam" else 0)
     needed = sum(4 * math.prod(w.shape) * (copies if w.trainable else 1) for w in weights)
     if needed > (there := memory_bytes()):
         raise SettingsError(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fakesent_tf.layers.student import StudentEncoder
 from fakesent_tf.layers.weights import copy_rows, copy_weights
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.support.messages import say, warn
@@ -16,22 +17,20 @@ def vocabulary_of(network: Network) -> Vocabulary:
     )
 
 
-def transfer(source: Network, target: Network, keep_meaning: bool) -> None:
+def transfer(source: Network, target: Network, keep_meaning: bool = False) -> None:
     """Rows follow their tokens, since the target may know more of them."""
     old, new = source.encoder, target.encoder
     old_tokens, new_tokens = (np.array(part.tokens.split("\n"), object) for part in (old, new))
     copy_rows(old.embedding.offsets, old_tokens, new.embedding.offsets, new_tokens)
     copy_weights(old.rnn, new.rnn)
-    if old.meaning and new.meaning and keep_meaning:
-        new.meaning.table.assign(np.zeros(new.meaning.table.shape, np.float32))
-        copy_rows(old.meaning.table, old_tokens, new.meaning.table, new_tokens)
-        for name in "gate", "hidden", "correction":
-            copy_weights(getattr(old.meaning, name), getattr(new.meaning, name))
-    elif old.meaning:
-        warn(
-            f"--init_from is a student of {source.settings.teacher}, and this run has another "
-            "teacher or none. Its recurrent layer is kept, but not the meaning that it learned."
-        )
+    if isinstance(old, StudentEncoder):
+        if keep_meaning:
+            new.meaning.copy_from(old.meaning, old_tokens, new_tokens)
+        else:
+            warn(
+                f"--init_from is a student of {source.settings.teacher}, and this run has another "
+                "teacher or none. Its recurrent layer is kept, but not the meaning that it learned."
+            )
     kept = target.objective.keep(source.objective, new_tokens, old_tokens)
     if target.objective.weights and not kept:
         say("The encoder of --init_from is kept. Its head doesn't fit this run, and is replaced.")

@@ -1,17 +1,22 @@
 """What the rest of the package asks of an objective. Only `measure` has no default."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import Config, ObjectiveOptions
 from fakesent_tf.data.columns import ColumnMaker
 from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.inference.backend import Outputs
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.model import Model
+from fakesent_tf.modeling.network import Network
+from fakesent_tf.objectives.preparation import Preparation
 from fakesent_tf.text.tokenizer import Tokens
 
 # Each name's (sum, count). Sums add up over replicas and batches, where means wouldn't. A sum that
@@ -24,17 +29,19 @@ class Signature(NamedTuple):
 
     compute: Callable[[SentenceEncoder, Tokens, Engine], dict[str, tf.Tensor]]
     description: str | None  # For the model card. With None, it is left out of exports.
+    finish: Callable[[Outputs], Outputs] = dict  # A last step in Python, for one that is left out.
 
 
 class Objective(keras.Layer):
     """Owns the weights that only its task needs."""
 
+    preparation: type[Preparation] = Preparation  # Its steps before training.
     offsets: tuple[int, ...] = (0,)  # The sentences of an example, counted from its source.
     classes: tuple[Any, ...] = ()  # What its `predict` signature chooses from.
     validation_size = 4_000  # examples
     validation_batch_size = 128
 
-    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+    def __init__(self, config: ObjectiveOptions, encoder: SentenceEncoder) -> None:
         super().__init__(name="objective", dtype="float32")
         self.built = True
 
@@ -75,15 +82,23 @@ class Objective(keras.Layer):
         """Baselines for the validation measures. They are taken once, on the finished model."""
         return {}
 
-    def merit(self, measures: dict[str, float]) -> float | None:
-        """What the weights to keep have most of. None if nothing was held out."""
+    def selection_metric(self, measures: dict[str, float]) -> float | None:
+        """The validation metric by which weights are kept, highest first. None keeps the last."""
         return -measures["loss"] if "loss" in measures else None
 
     def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
         """What to store with the model as JSON, from the finished model's validation measures."""
         return {}
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
+    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
+        """Gives more metrics, and may change its weights. `folder` is the prepared corpus."""
+        return {}
+
+    def examples(self, model: Model, texts: list[str]) -> list[str]:
+        """The lines that show a user what the model does with a few held-out sentences."""
+        return []
+
+    def report(self, metrics: dict[str, Any]) -> list[str]:
         """The lines that tell a user how the run did on its held-out sentences."""
         return [f"Held-out loss: {metrics['validation_loss']:.4g}."]
 

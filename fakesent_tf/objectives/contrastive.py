@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.pipeline import Batch, clip_neighbors
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
@@ -20,7 +20,7 @@ _ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
 class Contrastive(Objective):
     validation_batch_size = 100
 
-    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+    def __init__(self, config: ObjectiveOptions, encoder: SentenceEncoder) -> None:
         super().__init__(config, encoder)
         self.offsets = tuple(range(1 + config.window))
         self._temperature = config.temperature
@@ -28,8 +28,8 @@ class Contrastive(Objective):
     def prepare(self, batch: Batch) -> Batch:
         return clip_neighbors(NEIGHBOR_WORDS)(batch)
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
-        return picking_account(metrics)
+    def report(self, metrics: dict[str, Any]) -> list[str]:
+        return picking_report(metrics)
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
         return picking_at_chance(metrics)
@@ -81,7 +81,7 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
     }
 
 
-def picking_account(metrics: dict[str, Any]) -> list[str]:
+def picking_report(metrics: dict[str, Any]) -> list[str]:
     if "validation_neighbor_accuracy" not in metrics:
         return []
     return [
@@ -94,7 +94,9 @@ def picking_at_chance(metrics: dict[str, Any]) -> list[str]:
     if "validation_neighbor_accuracy" not in metrics:
         return []
     scores = metrics["validation_neighbor_accuracy"], metrics["validation_neighbor_chance"]
+    if not near_chance(*scores, metrics["heldout_sentences"]):
+        return []
     return [
         f"Picking neighbours ended at chance ({scores[0]:.1f}%), as it does on text with no order. "
         "Use running text, or --objective=distill."
-    ] * near_chance(*scores, metrics["heldout_sentences"])
+    ]

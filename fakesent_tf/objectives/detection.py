@@ -8,9 +8,11 @@ import tensorflow as tf
 from scipy.special import expit
 
 from fakesent_tf.config.settings import Config
+from fakesent_tf.data.corruption import corrupt_texts
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine, glorot
+from fakesent_tf.model import Model
 from fakesent_tf.objectives.base import Measures, Objective, Signature, encode_roles, near_chance
 from fakesent_tf.text.tokenizer import Tokens
 
@@ -24,6 +26,7 @@ class Detection(Objective):
     def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
         super().__init__(config, encoder)
         self._rank_weight = config.rank_weight
+        self._edit, self._seed = config.row.fakes, config.seed
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
         self.head = [
             keras.layers.Dense(size, kernel_initializer="zeros", dtype="float32")
@@ -61,7 +64,7 @@ class Detection(Objective):
     ) -> Measures:
         return self.detect(encode_roles(encoder, batch, engine), batch, training)
 
-    def merit(self, measures: dict[str, float]) -> float | None:
+    def selection_metric(self, measures: dict[str, float]) -> float | None:
         return measures.get("accuracy")
 
     def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +85,7 @@ class Detection(Objective):
             ]
         }
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
+    def report(self, metrics: dict[str, Any]) -> list[str]:
         if "validation_accuracy" not in metrics:
             return []
         accuracy = metrics["validation_accuracy"]
@@ -99,10 +102,20 @@ class Detection(Objective):
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
         accuracy = metrics.get("validation_accuracy", 100)
+        if not near_chance(accuracy, 50, 2 * metrics["heldout_sentences"]):
+            return []
         return [
             f"Detection ended at chance ({accuracy:.1f}%), so `score` means nothing. It needs "
             "well-formed sentences, and more of them or more steps."
-        ] * near_chance(accuracy, 50, 2 * metrics["heldout_sentences"])
+        ]
+
+    def examples(self, model: Model, texts: list[str]) -> list[str]:
+        lines = ["Held-out sentences and fakes, with their probability of being real:"]
+        fakes = corrupt_texts(texts, str(self._edit), self._seed)
+        scores = model.score(texts + fakes).reshape(2, -1)
+        for real, fake, real_score, fake_score in zip(texts, fakes, *scores, strict=True):
+            lines += [f"  real {real_score:.2f}  {real}", f"  fake {fake_score:.2f}  {fake}", ""]
+        return lines
 
     def detect(self, vectors: tf.Tensor, batch: Batch, training: bool) -> Measures:
         """Measures the vectors [batch, roles, dim] of the sources and their fakes."""

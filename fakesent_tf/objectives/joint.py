@@ -13,8 +13,8 @@ from fakesent_tf.objectives.contrastive import (
     NEIGHBOR_WORDS,
     Contrastive,
     pick_neighbors,
-    picking_account,
     picking_at_chance,
+    picking_report,
 )
 from fakesent_tf.objectives.detection import Detection
 
@@ -44,11 +44,11 @@ class Joint(Detection):
         loss = picking + self._weight * detection["loss"][0], count
         return detection | neighbors | {"loss": loss}
 
-    def merit(self, measures: dict[str, float]) -> float | None:
-        return Objective.merit(self, measures)
+    def selection_metric(self, measures: dict[str, float]) -> float | None:
+        return Objective.selection_metric(self, measures)
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
-        return [*picking_account(metrics), *super().account(metrics)]
+    def report(self, metrics: dict[str, Any]) -> list[str]:
+        return [*picking_report(metrics), *super().report(metrics)]
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
         return [*picking_at_chance(metrics), *super().at_chance(metrics)]

@@ -9,15 +9,17 @@ import tensorflow as tf
 
 from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.inference.backend import Outputs
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.decoder import ConditionalGru
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.softmax import TokenSoftmax, choose_classes
 from fakesent_tf.layers.weights import copy_rows, copy_weights
+from fakesent_tf.model import Model
 from fakesent_tf.objectives.base import Measures, Objective, Signature, unpadded
 from fakesent_tf.text.ragged import between
-from fakesent_tf.text.tokenizer import END, START, Tokens
+from fakesent_tf.text.tokenizer import END, START, Tokens, detokenize
 
 
 class SkipThought(Objective):
@@ -45,7 +47,7 @@ class SkipThought(Objective):
         if config.objective == "next":
             return (1,)
         around = [side * distance for distance in range(1, config.window + 1) for side in (1, -1)]
-        return (*around, *[0] * config.autoencoder)
+        return (*around, 0) if config.autoencoder else tuple(around)
 
     @staticmethod
     def options(config: Config, token_counts: np.ndarray) -> dict[str, Any]:
@@ -95,7 +97,7 @@ class SkipThought(Objective):
         total = self._decode(encoder, batch, strangers, self.softmax.losses, engine)
         return {"log_perplexity_from_other_sentences": total}
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
+    def report(self, metrics: dict[str, Any]) -> list[str]:
         return [
             f"Held-out perplexity: {metrics['validation_perplexity']:.1f}, against "
             f"{metrics['validation_perplexity_from_other_sentences']:.1f} when the decoder gets "
@@ -104,13 +106,21 @@ class SkipThought(Objective):
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
         control = metrics["validation_perplexity_from_other_sentences"]
+        if metrics["validation_perplexity"] <= 0.99 * control:
+            return []
         return [
             "Decoding ended at chance: another sentence's vector predicts a neighbour as well, as "
             "it does on text with no order. Use running text or more steps, or --objective=distill."
-        ] * (metrics["validation_perplexity"] > 0.99 * control)
+        ]
+
+    def examples(self, model: Model, texts: list[str]) -> list[str]:
+        lines = ["Held-out sentences, and what the decoder expects next:"]
+        for text, decoded in zip(texts, model.generate(texts), strict=True):
+            lines += [f"  {text}", f"  -> {decoded:.120}", ""]
+        return lines
 
     def signatures(self) -> dict[str, Signature]:
-        return {"generate": Signature(self._generate, None)}
+        return {"generate": Signature(self._generate, None, _readable)}
 
     def _generate(
         self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
@@ -144,3 +154,7 @@ class SkipThought(Objective):
             targets.append(wanted.values[real])
         values = losses(tf.concat(states, axis=0), tf.concat(targets, axis=0))
         return tf.reduce_sum(values), tf.cast(tf.size(values), tf.float32)
+
+
+def _readable(outputs: Outputs) -> Outputs:
+    return {"texts": np.array([detokenize([row.decode()]) for row in outputs["tokens"]], object)}

@@ -7,8 +7,7 @@ from typing import Any
 from fakesent_tf.config.objective_table import OBJECTIVES, those_that
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import Config, ReadOptions
-from fakesent_tf.objectives.classify.corpus import read_files, table_files
-from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.data.corpus import corpus_class
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.files import PathLike
@@ -41,21 +40,19 @@ def preview(
         raise SettingsError(f"--focus_words needs --objective={those_that(lambda row: row.fakes)}.")
     if seed and not edit:
         warn("--seed has no effect: only fakes are random, and these rows have none.")
-    options = ReadOptions(**checked(ReadOptions, reading))
-    if objective and OBJECTIVES[objective].labels:
-        examples = read_files(options, label_column, table_files(given.get("corpus", ())))
-        return itertools.islice(((row.text, row.label) for row in examples), limit or None)
-    if label_column:
-        raise SettingsError(f"--label_column needs --objective={those_that(lambda r: r.labels)}.")
-    sentences = read_corpus(corpus_files(given.get("corpus", ())), options)
+    if label_column and not (objective and "label_column" in OBJECTIVES[objective].settings):
+        users = those_that(lambda row: "label_column" in row.settings)
+        raise SettingsError(f"--label_column needs --objective={users}.")
+    config = Config(**given | checked(ReadOptions, reading), label_column=label_column)
+    kind = corpus_class(config)
+    source = kind(config, kind.find_files(config.corpus))
     rows: Iterator[tuple[str, ...]]
     if objective is None:
-        rows = ((text,) for _, text in sentences)
+        rows = ((text,) for _, text in source.sentences())
     elif edit:
-        rows = _with_fakes((text for _, text in sentences), edit, seed, focus_words)
+        rows = _with_fakes((text for _, text in source.sentences()), edit, seed, focus_words)
     else:
-        pairs = itertools.pairwise(itertools.chain(sentences, [(-1, "")]))
-        rows = ((text, after * (here == there)) for (here, text), (there, after) in pairs)
+        rows = source.preview()
     return itertools.islice(rows, limit or None)
 
 

@@ -1,16 +1,15 @@
 """What a `train` command asks for, checked before TensorFlow is loaded."""
 
-import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from fakesent_tf.config.objective_table import OBJECTIVES, those_that
+from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import LIMITS, Config, is_stand_in, stand_in
-from fakesent_tf.storage.model_file import read_header
+from fakesent_tf.storage.model_file import read_settings
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import program
@@ -25,7 +24,10 @@ _FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
 
 
 class Request:
-    """A run that has begun takes each setting that the user doesn't name from its own record."""
+    """A run that has begun takes each setting that the user doesn't name from its own record.
+
+    `config` never changes. What a new run chooses to suit its corpus goes only into its record.
+    """
 
     def __init__(
         self,
@@ -33,10 +35,11 @@ class Request:
         sentences: Iterable[Any] | None = None,
         labels: Iterable[Any] | None = None,
     ) -> None:
-        self.sentences, self.labels = sentences, labels
-        self.chosen: dict[str, Any] = {}  # What the run put in place of defaults that don't suit.
-        if labels is not None and not settings.get("objective"):
-            settings = settings | {"objective": those_that(lambda row: row.labels)}
+        self.sentences = sentences
+        # The keywords of `train` that are no settings, and that only some objectives take.
+        self.arguments = {} if labels is None else {"labels": labels}
+        if self.arguments and not settings.get("objective"):
+            settings = settings | {"objective": _taker(min(self.arguments))}
         # A model is taken for its `encode`, which only a string's mustn't be.
         given = {name: settings.get(name) for name in _FUNCTIONS}
         self._functions = {
@@ -56,22 +59,22 @@ class Request:
         else:
             self.config = resolve(self.named, *self._inherited())
         warn_of_unused(self.config, set(self.named))
-        if (labels is not None) != (sentences is not None and self.config.row.labels):
+        wanted = set() if sentences is None else set(self.config.row.takes)
+        if odd := wanted ^ self.arguments.keys():
+            keyword = min(odd)
             raise SettingsError(
-                "labels= goes with sentences= and objective='classify', and those two need it."
+                f"{keyword}= goes with sentences= and objective={_taker(keyword)!r}, and those two "
+                "need it."
             )
 
     def may_choose(self, name: str) -> bool:
-        return not (self.has_begun or self.config.init_from or name in self.named)
+        """Whether a run may put something that suits its corpus in place of this default."""
+        if self.has_begun or name in self.named:
+            return False
+        return name in LIMITS or not self.config.init_from
 
-    def choose(self, **settings: Any) -> None:
-        self.chosen |= settings
-        self.config = resolve(self.named | self.chosen)
-
-    def lengthen(self, epochs: int) -> None:
-        """Raises a preset's epochs, but never a limit that the user named."""
-        if self.config.epochs and not (self.has_begun or self.named.keys() & LIMITS):
-            self.config = dataclasses.replace(self.config, epochs=max(epochs, self.config.epochs))
+    def config_with(self, chosen: dict[str, Any]) -> Config:
+        return resolve(self.named | chosen, *self._inherited()) if chosen else self.config
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """The user's function for a setting, which a run that began with one needs to go on."""
@@ -84,10 +87,10 @@ class Request:
             return "Nothing has been replaced yet, so the same command starts again."
         if self._functions:
             return "To go on, call `train` again with the same functions, and without `overwrite`."
-        replicas = f" --replicas={self.config.replicas}" * bool(self.config.replicas)
-        return (
-            f"To go on: {program()} train --run_dir={shlex.quote(str(self.folder.path))}{replicas}"
-        )
+        command = f"{program()} train --run_dir={shlex.quote(str(self.folder.path))}"
+        if self.config.replicas:
+            command += f" --replicas={self.config.replicas}"
+        return f"To go on: {command}"
 
     def lacks(self, keyword: str, recorded: str) -> SettingsError:
         if not self.has_begun:
@@ -116,22 +119,27 @@ class Request:
         return names | {"corpus": stand_in("sentences")}
 
     def _objective(self) -> str:
-        return self.named.get("objective") or self._inherited()[1].get(
-            "objective", Config.objective
-        )
+        _, suggested = self._inherited()
+        return (suggested | self.named).get("objective", Config.objective)
 
     def _inherited(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings that --init_from fixes, and those that it suggests."""
         if "init_from" not in self.named:
             return {}, {}
-        old = Config.from_record(read_header(self.named["init_from"])[1]["settings"]).to_record()
+        old = read_settings(self.named["init_from"]).to_record()
         fixed = {name: old[name] for name in _FIXED}
         if old["train_vectors"]:
             fixed["train_vectors"] = True
         suggested = {name: old[name] for name in _SUGGESTED}
-        if (
-            old["teacher"] not in (None, "none")
-            and OBJECTIVES[self.named.get("objective", old["objective"])].teacher
-        ):
+        objective = self.named.get("objective", old["objective"])
+        # Having no teacher carries over only to the objective that allowed it.
+        if old["teacher"] == "none" and objective != old["objective"]:
+            return fixed, suggested
+        if old["teacher"] and "teacher" in OBJECTIVES[objective].settings:
             suggested["teacher"] = old["teacher"]
         return fixed, suggested
+
+
+def _taker(keyword: str) -> str:
+    """The first objective that takes a keyword of `train`."""
+    return next(name for name, row in OBJECTIVES.items() if keyword in row.takes)

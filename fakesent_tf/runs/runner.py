@@ -12,12 +12,13 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.exporting.publishing import publish_model
 from fakesent_tf.layers.gpus import visible_gpus
-from fakesent_tf.model import Model, ensemble_of, load
-from fakesent_tf.modeling.network import read_network
-from fakesent_tf.objectives.classify.calibration import calibrate
-from fakesent_tf.runs.preparation import outside_vectors
+from fakesent_tf.model import Model, keras_backend, load
+from fakesent_tf.modeling.backend import KerasBackend
+from fakesent_tf.modeling.network import Network, read_network
+from fakesent_tf.runs.initial_network import outside_vectors
+from fakesent_tf.runs.prepared_folder import is_finished, prepare_folder
+from fakesent_tf.runs.report import warn_of_shortfalls
 from fakesent_tf.runs.request import Request
-from fakesent_tf.runs.setting_up import is_finished, set_up
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support import files
 from fakesent_tf.support.arrays import Sentences
@@ -73,25 +74,35 @@ def run(
     with _explained(request), signals.handled_by(signals.end), owned:
         scorer = _downstream_scorer(request.config) if chief else None
         if chief:
-            set_up(request)
-        devices.any_worker(strategy, False)  # The others wait here.
-        record = folder.read_record()
-        if record is None or not folder.is_prepared():
-            raise FakesentError(
-                f"This worker doesn't see what the chief prepared in {folder.path}. "
-                "Put --run_dir on a file system that all the workers share."
-            )
+            prepare_folder(request)
+        record = _shared_record(strategy, folder)
         config, request.has_begun = Config.from_record(record["settings"]), True
         if is_finished(folder, config):
             warn(f"{folder.path} is finished. Raise its limit to go on, or add --overwrite.")
             return load(folder.path), folder.read_metrics() if chief else None
+
         hooks = Hooks(request.function("corruption"), list(callbacks))
-        model, metrics = _train(strategy, config, folder, hooks, scorer)
+        network, metrics = _train(strategy, config, folder, hooks, scorer)
+        metrics |= network.objective.after_training(network, folder.prepared)
         if not chief:
-            return model, None
-        del model
+            return Model(KerasBackend([network])), None
+        metrics |= {"corpus": record["corpus"], "vocabulary": record["vocabulary"]}
+        warn_of_shortfalls(network, metrics, record)
+        _with_outside_words(network).write(folder.model)
+        del network
         gc.collect()  # Frees the optimizer and each replica's table before the export.
-        return _publish(folder, metrics | {key: record[key] for key in ("corpus", "vocabulary")})
+        return _publish(folder, metrics)
+
+
+def _shared_record(strategy: tf.distribute.Strategy, folder: RunFolder) -> dict[str, Any]:
+    devices.any_worker(strategy, False)  # The other workers wait here for the chief.
+    record = folder.read_record()
+    if record is None or not folder.is_prepared():
+        raise FakesentError(
+            f"This worker doesn't see what the chief prepared in {folder.path}. "
+            "Put --run_dir on a file system that all the workers share."
+        )
+    return record
 
 
 @contextmanager
@@ -123,40 +134,38 @@ def _train(
     folder: RunFolder,
     hooks: Hooks,
     scorer: _Scorer | None,
-) -> tuple[Model, dict[str, Any]]:
+) -> tuple[Network, dict[str, Any]]:
     with strategy.scope():
         network = read_network(folder.initial_model)
     network.settings = config
     precision, replicas = devices.choose_precision(config.precision), strategy.num_replicas_in_sync
     kind = "GPU" if visible_gpus() else "CPU"
-    where = f"{replicas} {kind} replica{'s' * (replicas > 1)}"
+    where = f"{replicas} {kind} {'replica' if replicas == 1 else 'replicas'}"
     say(f"Training {config.objective} with {config.encoder} on {where}, in {precision}.")
     devices.check_batch_size(config.batch_size, replicas)
-    model = Model([network], precision=precision)
+    network.set_precision(precision)
     if scorer:
-        hooks = hooks._replace(downstream=functools.partial(scorer, model.encode))
+        encode = Model(KerasBackend([network])).encode
+        hooks = hooks._replace(downstream=functools.partial(scorer, encode))
     metrics = Trainer(strategy, network, Prepared.open(folder.prepared), folder, hooks).run()
-    metrics |= {"precision": precision, "replicas": replicas}
-    if config.row.labels:
-        network = network.with_options()  # A copy outside the strategy, in float32 as it is served.
-        metrics |= calibrate(network, folder.prepared)
-        model = Model([network])
-    if devices.is_chief(strategy):
-        judged = metrics["steps"] and metrics["validation_loss"] is not None
-        for warning in network.objective.at_chance(metrics) if judged else ():
-            warn(warning)
-        if config.expand_vectors:
-            tokens, learned = network.encoder.tokens.split("\n"), network.encoder.embedding.offsets
-            words = vocabulary.expand(tokens, learned.numpy(), outside_vectors(config))
-            say(f"Added {len(words.tokens):,} words from {config.expand_vectors}.")
-            network = network.expanded(words)
-        network.write(folder.model)
-    return model, metrics
+    network.set_precision("float32")  # As it is served.
+    return network, metrics | {"precision": precision, "replicas": replicas}
+
+
+def _with_outside_words(network: Network) -> Network:
+    """The vocabulary expansion of --expand_vectors."""
+    config, encoder = network.settings, network.encoder
+    if not config.expand_vectors:
+        return network
+    tokens, learned = encoder.tokens.split("\n"), encoder.embedding.offsets.numpy()
+    words = vocabulary.expand(tokens, learned, outside_vectors(config))
+    say(f"Added {len(words.tokens):,} words from {config.expand_vectors}.")
+    return network.expanded(words)
 
 
 def _publish(folder: RunFolder, metrics: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
     model = load(folder.path)
-    version = publish_model(ensemble_of(model), folder.exports, [metrics])
+    version = publish_model(keras_backend(model, "export"), folder.exports, [metrics])
     metrics = {"export": version.relative_to(folder.path).as_posix()} | metrics
     files.write_json(folder.metrics, metrics)
     return model, metrics

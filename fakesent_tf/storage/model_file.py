@@ -1,10 +1,11 @@
 """Finds and checks a saved model, without TensorFlow. Internal."""
 
 import json
+import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,18 @@ from fakesent_tf.support.files import PathLike
 _LARGEST_CONFIG = 1 << 30
 
 
-def split_paths(paths: PathLike) -> list[Path]:
+def split_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """ "a,b" is two models, unless something has that very name."""
-    whole = Path(paths).expanduser()
-    return (
-        [whole] if whole.exists() else [Path(part).expanduser() for part in str(paths).split(",")]
-    )
+    if isinstance(paths, str | os.PathLike):
+        paths = [paths] if Path(paths).expanduser().exists() else str(paths).split(",")
+    return [Path(path).expanduser() for path in paths]
+
+
+def run_of(file: Path) -> Path | None:
+    """The run folder whose model this file is."""
+    if file.name == layout.MODEL and (file.parent / layout.RECORD).exists():
+        return file.parent
+    return None
 
 
 def find(path: PathLike) -> Path:
@@ -68,6 +75,10 @@ def read_header(path: PathLike) -> tuple[Path, dict[str, Any]]:
     ) as error:
         raise damaged(file, error) from error
     return file, header["config"]
+
+
+def read_settings(path: PathLike) -> Config:
+    return Config.from_record(read_header(path)[1]["settings"])
 
 
 @contextmanager

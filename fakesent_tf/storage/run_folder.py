@@ -104,8 +104,9 @@ class RunFolder:
         ]
         if changes:
             raise SettingsError(
-                f"{self.path} holds a run with other settings: {'; '.join(changes)}. Repeat its "
-                "settings to go on with it, choose another --run_dir, or add --overwrite."
+                f"{self.path} holds a run with other settings: {'; '.join(changes)}. To go on "
+                "with it, repeat its settings, and restore or move away any text that has changed. "
+                "Or choose another --run_dir, or add --overwrite."
             )
 
     def check_spares(self, inputs: list[str | None]) -> None:

@@ -37,3 +37,8 @@ def current_record(name: str, record: dict[str, Any]) -> dict[str, Any]:
         if "checkpoint_steps" not in record.get("named_settings", ()):
             record["settings"]["checkpoint_steps"] = None  # It recorded a default of 200.
     return record
+
+
+def current_index(index: dict[str, Any]) -> dict[str, Any]:
+    """The index of a prepared corpus. Up to format 2, only rows with labels were in order."""
+    return {"in_order": "labels" in index} | index

@@ -14,7 +14,12 @@ from contextlib import AbstractContextManager, contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-_SAVED_CLASSES = "CombinedEncoder", "Network", "SentenceEncoder"
+_SAVED_CLASSES = {
+    "CombinedEncoder": "fakesent_tf.layers.combined",
+    "Network": "fakesent_tf.modeling.network",
+    "SentenceEncoder": "fakesent_tf.layers.encoder",
+    "StudentEncoder": "fakesent_tf.layers.student",
+}
 
 
 class AroundImport(importlib.abc.MetaPathFinder):
@@ -63,7 +68,7 @@ def register_with_keras() -> None:
 def _register(keras: Any) -> None:
     # Stand-ins, because TensorFlow may be only half imported now. The real classes replace them.
     def from_config(stand_in: type, config: dict[str, Any]) -> Any:
-        importlib.import_module("fakesent_tf.model")
+        importlib.import_module(_SAVED_CLASSES[stand_in.__name__])
         return registry[f"fakesent_tf>{stand_in.__name__}"].from_config(config)
 
     registry = keras.saving.get_custom_objects()

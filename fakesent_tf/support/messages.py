@@ -26,9 +26,8 @@ def warn(message: str) -> None:
 
 class _AboveProgress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(
-            "Warning: " * (record.levelno == logging.WARNING) + record.getMessage(), sys.stderr
-        )
+        start = "Warning: " if record.levelno == logging.WARNING else ""
+        tqdm.write(start + record.getMessage(), sys.stderr)
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""Files to documents to sentences; the tokenizer; vocabularies and word vectors. Internal."""
+"""The in-graph tokenizer, vocabularies, word vectors and TF-IDF. Internal."""

@@ -11,6 +11,9 @@ from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNSPACED_BLOCKS, Tokenize
 from fakesent_tf.text.vocabulary import count_parts
 
 _POOR = 70  # Percent. The default table has 90 or more on English.
+# These are a fifth or more of English prose or requests, and a few percent of other languages.
+_ENGLISH = "the and of to is that with for you your my it was are this what how have not can i"
+_LEAST_ENGLISH, _LEAST_TURKISH = 0.07, 0.05
 
 
 class Fit(NamedTuple):
@@ -25,6 +28,17 @@ class Fit(NamedTuple):
         return (
             f"{self.pieces_a_word:.2f} pieces a word, with {self.percent_whole:.0f}% of words whole"
         )
+
+
+def looks_english(words: Mapping[str, int]) -> bool:
+    """A guess that needs no table."""
+    uses = sum(words.get(word, 0) for word in _ENGLISH.split())
+    return uses > _LEAST_ENGLISH * sum(words.values())
+
+
+def looks_turkish(words: Mapping[str, int]) -> bool:
+    uses = sum(count for word, count in words.items() if "ı" in word)
+    return uses > _LEAST_TURKISH * sum(words.values())
 
 
 def measure_fit(

@@ -13,7 +13,7 @@ import tensorflow_text as tf_text
 
 from fakesent_tf.config.settings import Casing
 from fakesent_tf.text import core_ops
-from fakesent_tf.text.ragged import leading
+from fakesent_tf.text.ragged import leading, owners
 
 SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL_TOKENS))
@@ -108,6 +108,11 @@ class Tokens(NamedTuple):
     words: tf.RaggedTensor  # string [batch, (words)]
     ids: tf.RaggedTensor  # int32 [batch, (tokens)]
     clipped: tf.Tensor  # bool [batch]
+
+    def unknown_share(self) -> tf.Tensor:
+        """Of each text's tokens [batch]."""
+        is_unknown = tf.cast(self.ids.values == UNKNOWN, tf.float32)
+        return tf.math.unsorted_segment_mean(is_unknown, owners(self.ids), self.ids.nrows())
 
 
 class Tokenizer(tf.Module):

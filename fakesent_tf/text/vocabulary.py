@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import VocabularyOptions
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.subwords import learn_pieces
@@ -29,19 +29,21 @@ class Vocabulary:
     strip_accents: bool = False
 
 
-def build(config: Config, source: VectorSource | None, words: Mapping[str, int]) -> Vocabulary:
+def build(
+    options: VocabularyOptions, source: VectorSource | None, words: Mapping[str, int]
+) -> Vocabulary:
     """`words` counts the words of the corpus."""
     if source is None:
         counts = count_parts(words, subwords=False, strip_accents=False)
-        learned = [token for token, _ in counts.most_common(config.vocab_size)]
-        no_table = np.zeros((0, config.embedding_size), np.float32)
+        learned = [token for token, _ in counts.most_common(options.vocab_size)]
+        no_table = np.zeros((0, options.embedding_size), np.float32)
         return Vocabulary([*SPECIAL_TOKENS, *learned], no_table)
 
     counts = count_parts(words, source.subwords, source.strip_accents)
-    vectors = source.read(config.vocab_size, counts)
+    vectors = source.read(options.vocab_size, counts)
     tokens, table = [*SPECIAL_TOKENS, *vectors.tokens], rescaled(vectors.table)
     return _with_new_words(
-        config, Vocabulary(tokens, table, source.subwords, source.strip_accents), counts
+        options, Vocabulary(tokens, table, source.subwords, source.strip_accents), counts
     )
 
 
@@ -58,14 +60,16 @@ def rescaled(table: np.ndarray) -> np.ndarray:
     return table
 
 
-def extend(config: Config, old: Vocabulary, words: Mapping[str, int]) -> Vocabulary:
+def extend(options: VocabularyOptions, old: Vocabulary, words: Mapping[str, int]) -> Vocabulary:
     """Adds the frequent words of a new corpus to a trained model's vocabulary."""
-    return _with_new_words(config, old, count_parts(words, old.subwords, old.strip_accents))
+    return _with_new_words(options, old, count_parts(words, old.subwords, old.strip_accents))
 
 
-def _with_new_words(config: Config, old: Vocabulary, counts: Counter[str]) -> Vocabulary:
+def _with_new_words(
+    options: VocabularyOptions, old: Vocabulary, counts: Counter[str]
+) -> Vocabulary:
     frequent = [token for token, count in counts.most_common() if count >= _FREQUENT]
-    new, learned = _missing(frequent, old)[: config.new_words], len(old.tokens) - len(old.table)
+    new, learned = _missing(frequent, old)[: options.new_words], len(old.tokens) - len(old.table)
     return replace(old, tokens=[*old.tokens[:learned], *new, *old.tokens[learned:]])
 
 

@@ -89,6 +89,7 @@ class Trainer:
             "seconds": state.seconds,
             "examples_per_second": state.examples / (state.seconds or 1),
             "setbacks": state.setbacks,
+            "out_of_time": self._schedule.is_out_of_time(state),
             "heldout_sentences": sum(len(batch.ids) for batch in self._validation),
             "validation_loss": None,
             **{
@@ -126,10 +127,8 @@ class Trainer:
                     return True
 
     def _validation_is_due(self) -> bool:
-        state, periods = (
-            self._state,
-            (self._schedule.steps_per_epoch, self._config.validation_steps),
-        )
+        state = self._state
+        periods = self._schedule.steps_per_epoch, self._config.validation_steps
         if state.history and state.history[-1]["step"] == state.step:
             return False
         regular = state.step > 0 and any(state.step % period == 0 for period in periods)
@@ -185,8 +184,8 @@ class Trainer:
                 **({"downstream": scores} if scores else {}),
             }
         )
-        merit = self._network.objective.merit(measures)
-        score = state.step if merit is None else merit  # With nothing held out, the latest win.
+        metric = self._network.objective.selection_metric(measures)
+        score = state.step if metric is None else metric  # With nothing held out, the latest win.
         if not into_epoch:
             if state.best_epoch_score is not None and score <= state.best_epoch_score:
                 state.setbacks += 1

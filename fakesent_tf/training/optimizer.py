@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import OptimizerOptions
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
@@ -18,10 +18,10 @@ _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
 class Optimizer:
     """Make it under the strategy's scope. Each replica updates its own copy of the variables."""
 
-    def __init__(self, config: Config, variables: Sequence[tf.Variable]) -> None:
-        self._config = config
+    def __init__(self, options: OptimizerOptions, variables: Sequence[tf.Variable]) -> None:
+        self._options = options
         self.variables = list(variables)
-        moments = 2 * (config.optimizer == "adam")
+        moments = 2 if options.optimizer == "adam" else 0
         self._moments = [
             [tf.Variable(tf.zeros(variable.shape), trainable=False) for _ in range(moments)]
             for variable in variables
@@ -34,19 +34,19 @@ class Optimizer:
         """Takes step number `step`, from 1, on the mean of `count` examples' gradients."""
         sums = [_distinct_rows(gradient) for gradient in sums]
         scale = tf.math.divide_no_nan(1.0, count)
-        if limit := self._config.clip_norm:
+        if limit := self._options.clip_norm:
             scale *= limit / tf.maximum(scale * tf.linalg.global_norm(sums), limit)
         for variable, moments, gradient in zip(self.variables, self._moments, sums, strict=True):
             sparse = isinstance(gradient, tf.IndexedSlices)
             values = scale * (gradient.values if sparse else gradient)
-            if limit := self._config.clip_value:
+            if limit := self._options.clip_value:
                 values = tf.clip_by_value(values, -limit, limit)
             handles = [part.handle for part in (variable, *moments)]
             if sparse:
                 _update_rows(handles, gradient.indices, values, rate, step)
                 continue
-            if self._config.weight_decay and variable.shape.rank == 2:
-                _shrink(handles[0], rate * self._config.weight_decay)
+            if self._options.weight_decay and variable.shape.rank == 2:
+                _shrink(handles[0], rate * self._options.weight_decay)
             _update_whole(handles, values, rate, step)
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import OptimizerOptions
 
 _WARM_UP_STEPS = 50
 # InferSent's schedule.
@@ -27,29 +27,32 @@ class State:
 
 
 class Schedule:
-    def __init__(self, config: Config, steps_per_epoch: int, spent: float = 0.0) -> None:
+    def __init__(self, options: OptimizerOptions, steps_per_epoch: int, spent: float = 0.0) -> None:
         """`spent` is the seconds of the time limit that went on preparation."""
-        self._config, self.steps_per_epoch = config, steps_per_epoch
-        by_epochs = config.epochs and config.epochs * steps_per_epoch
-        limits = [limit for limit in (config.max_steps, by_epochs) if limit is not None]
+        self._options, self.steps_per_epoch = options, steps_per_epoch
+        by_epochs = options.epochs and options.epochs * steps_per_epoch
+        limits = [limit for limit in (options.max_steps, by_epochs) if limit is not None]
         self._steps = min(limits, default=math.inf)
-        self._seconds = max(60 * (config.max_minutes or math.inf) - spent, 1e-3)
+        self._seconds = max(60 * (options.max_minutes or math.inf) - spent, 1e-3)
 
     def progress(self, state: State) -> float:
         """The share that is used of the limit that will be met first."""
         return max(state.step / self._steps, state.seconds / self._seconds) if self._steps else 1.0
 
+    def is_out_of_time(self, state: State) -> bool:
+        return state.seconds >= self._seconds and state.step < self._steps
+
     def finished(self, state: State) -> bool:
-        annealed = self._config.schedule == "infersent" and state.setbacks > 0
+        annealed = self._options.schedule == "infersent" and state.setbacks > 0
         return self.progress(state) >= 1 or (annealed and self.rate(state) < _LOWEST_RATE)
 
     def rate(self, state: State) -> float:
         """For the step after `state`."""
-        rate = self._config.learning_rate
-        if self._config.schedule == "infersent":
+        rate = self._options.learning_rate
+        if self._options.schedule == "infersent":
             epoch = state.step // self.steps_per_epoch
             return rate * _EPOCH_DECAY**epoch / _SETBACK_DIVISOR**state.setbacks
-        if self._config.schedule == "linear":
+        if self._options.schedule == "linear":
             warm_up = min(1.0, (state.step + 1) / min(_WARM_UP_STEPS, self._steps / 10))
             return rate * warm_up * (1 - self.progress(state))
         return rate

@@ -23,6 +23,8 @@ WITHOUT_TENSORFLOW = """
 import json, sys
 from fakesent_tf.cli.main import execute
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 statuses = [execute(arguments) for arguments in json.loads(sys.argv[1])]
 assert "tensorflow" not in sys.modules
 print(statuses)

@@ -65,7 +65,7 @@ def test_fakes_never_split_a_word(tmp_path):
 
 
 def test_windows_respect_documents_gaps_and_shards(tmp_path, monkeypatch):
-    monkeypatch.setattr("fakesent_tf.data.scan.SHARD_SENTENCES", 2_000)
+    monkeypatch.setattr("fakesent_tf.data.statistics.SHARD_SENTENCES", 2_000)
     # Every 7th line ends a document, and every 31st is skipped for having no words.
     lines = ["" if n % 7 == 0 else "* * *" if n % 31 == 0 else f"line {n}" for n in range(2_600)]
     corpus = Corpus(tmp_path, lines, objective="neighbor", window=2, batch_size=64)

@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import nullcontext
 
 import pytest
 from absl import flags
@@ -14,7 +15,7 @@ from fakesent_tf.eval import EvaluationError, evaluate
 def model(tmp_path, monkeypatch):
     model = BagModel([tmp_path / "run"])
     write(tmp_path / "run/metrics.json", ["{}"])
-    monkeypatch.setattr(options, "load_model", lambda values: model)
+    monkeypatch.setattr(options, "load_model", lambda values: nullcontext(model))
     return model
 
 

@@ -8,6 +8,8 @@ from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
 from fakesent_tf.support.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 random = np.random.default_rng(0)
 WORDS = ["".join(random.choice(list("abcdefgh"), 5)) for _ in range(200)]
 TEXTS = [" ".join(random.choice(WORDS, random.integers(4, 12))) for _ in range(600)]

@@ -11,16 +11,26 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from samples import ROOT, TEXTS, jiggle, new_network, output_of, python, sentences, write_lines
+from samples import (
+    ROOT,
+    TEXTS,
+    backend_of,
+    jiggle,
+    model_of,
+    new_network,
+    output_of,
+    python,
+    sentences,
+    write_lines,
+)
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 import fakesent_tf
-from fakesent_tf import FakesentError, Model
+from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
 from fakesent_tf.exporting import publishing, saved_model
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.model import ensemble_of
 from fakesent_tf.text.tokenizer import LIBRARY_OPS
 
 HUB = """
@@ -154,17 +164,14 @@ def test_tfsm_layer_fine_tunes_and_reloads(moved, tmp_path):
     np.testing.assert_allclose(reloaded(texts), model(texts), atol=1e-5)
 
 
-def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(
-    tmp_path, monkeypatch, checked_exports
-):
+def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(tmp_path, monkeypatch):
     parts = [
         {"objective": "skip_thought", "gru": "paper"},
         {"objective": "next", "encoder": "bi_gru"},
     ]
-    model = Model([jiggle(new_network(**settings)) for settings in parts])
-    expected, ensemble = model.encode(TEXTS), ensemble_of(model)
-    reference = ensemble.outputs_here("serving_default", tf.constant(publishing._SAMPLES))
-    monkeypatch.setattr(ensemble, "outputs_here", lambda *_: reference)  # cuDNN can't run here.
+    model = model_of(*(jiggle(new_network(**settings)) for settings in parts))
+    expected = model.encode(TEXTS)
+    monkeypatch.setattr(Engine, "choose", lambda: Engine.SCAN)  # The check can't run cuDNN here.
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     monkeypatch.setattr("keras.src.backend.tensorflow.rnn._is_gpu_available", lambda: True)
     version = fakesent_tf.export(model, tmp_path)
@@ -178,20 +185,18 @@ def test_a_combined_export_from_a_gpu_host_has_no_cudnn_and_no_decoder(
     # The check is live: Keras's own layers would have put cuDNN in.
     monkeypatch.setattr(saved_model, "Engine", type("Stock", (), {"SCAN_OR_FUSED": Engine.KERAS}))
     with pytest.raises(FakesentError, match="Nothing was exported.*CudnnRNN"):
-        fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
+        fakesent_tf.export(model_of(new_network(objective="next")), tmp_path)
     monkeypatch.setattr(saved_model, "Engine", Engine)
     monkeypatch.setattr(saved_model, "CORE_OPS", LIBRARY_OPS)
     with pytest.raises(FakesentError, match="Nothing was exported.*CaseFoldUTF8"):
-        fakesent_tf.export(Model([new_network(objective="next")]), tmp_path)
+        fakesent_tf.export(model_of(new_network(objective="next")), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["1"]
 
 
-def test_an_export_that_differs_from_its_model_is_not_published(
-    tmp_path, monkeypatch, checked_exports
-):
-    model = Model([new_network(objective="next")])
+def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkeypatch):
+    model = model_of(new_network(objective="next"))
     wrong = {"embeddings": tf.constant(model.encode(publishing._SAMPLES) + 0.01)}
-    monkeypatch.setattr(ensemble_of(model), "outputs_here", lambda *_: (wrong, None))
+    monkeypatch.setattr(backend_of(model), "outputs", lambda *_: wrong)
     with pytest.raises(
         FakesentError, match="Nothing was exported.*differ from the model's by 0.01"
     ):

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from samples import jiggle, new_network, sentences, write_lines
+from samples import jiggle, model_of, new_network, sentences, write_lines
 
-from fakesent_tf import FakesentError, Model
+from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 TEXTS = [*sentences(150), "", *sentences(20)]
 
@@ -31,7 +33,7 @@ def test_many_queries_over_stored_vectors(drop_model, tmp_path):
 
 def test_vectors_of_another_model_or_of_other_texts_are_refused(drop_model, tmp_path):
     own = drop_model.encode(TEXTS)
-    other = Model([jiggle(new_network(hidden_size=12))]).encode(TEXTS)
+    other = model_of(jiggle(new_network(hidden_size=12))).encode(TEXTS)
     for stored, message in [
         (other, "made by another model"),
         (np.vstack([own[:100], own[101:], own[:1]]), "or from other texts"),

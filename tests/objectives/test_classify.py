@@ -11,7 +11,8 @@ import numpy as np
 import pandas
 import pytest
 import tensorflow as tf
-from samples import ROOT, TEXTS, TINY, as_flags, network_of, sentences, write_lines
+from fakesent_tf.objectives.classify.linear_parts import teacher_weight
+from samples import ROOT, TEXTS, TINY, as_flags, backend_of, network_of, sentences, write_lines
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -24,11 +25,12 @@ from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.objectives.classify.calibration import best_mix
-from fakesent_tf.objectives.classify.linear_parts import teacher_weight
 from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example
 from fakesent_tf.serving.server import DevelopmentServer
 from fakesent_tf.text.tokenizer import CORE_OPS, SPECIAL_TOKENS, Tokenizer
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 KNOWN = list(dict.fromkeys(sentences(400)))
 NEW = [text for text in dict.fromkeys(sentences(80, seed=7)) if text not in KNOWN]
@@ -238,9 +240,7 @@ def test_the_teacher_counts_where_labels_are_few_or_it_leads():
 
 
 def test_the_probabilities_mix_the_head_and_the_ngrams(classifier):
-    from fakesent_tf.model import ensemble_of
-
-    parts = ensemble_of(classifier).run("parts", NEW)["logits"]
+    parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
     expected = softmax(parts @ network_of(classifier).objective.mix.numpy(), axis=1)
     np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
     for part in range(2):

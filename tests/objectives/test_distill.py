@@ -17,9 +17,12 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import Prepared, open_texts
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.runs import filling
-from fakesent_tf.runs.teaching import is_student_of
+from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
+from fakesent_tf.objectives.distill.teacher_vectors import is_student_of
+from fakesent_tf.runs import prepared_folder
 from fakesent_tf.teachers.teacher import Teacher
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 UNSEEN = sentences(100, seed=5)
 
@@ -129,31 +132,44 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
     assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
 
 
-@pytest.mark.parametrize(
-    ("few", "a_minute", "rows", "share"),
-    [(100, 1, 228, 0.25), (16_000, 1, 628, 0.55), (100, 200, 400, 0.35)],
-)
-def test_a_time_limit_covers_a_slow_teacher(
-    settings, tmp_path, monkeypatch, capsys, no_export, few, a_minute, rows, share
-):
+@pytest.fixture
+def slow(settings, tmp_path, monkeypatch):
+    """The settings of a run with no limit named, whose teacher takes 0.1 s a text."""
     clock = [0.0]
 
-    def slow(texts):
+    def teacher(texts):
         clock[0] += len(texts) / 10
         return bag_teacher(texts)
 
     monkeypatch.setattr(columns, "_CHUNK", 100)
-    monkeypatch.setattr(filling, "_FEW", few)
-    monkeypatch.setattr(filling, "_FEW_A_MINUTE", a_minute)
-    for module in columns, filling:
+    for module in columns, prepared_folder:
         monkeypatch.setattr(module, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     corpus = write_lines(tmp_path / "sorted.txt", sorted(sentences(1200)))
-    limits = {"max_steps": None, "max_minutes": 2, "teacher": slow, "corpus": corpus}
-    fakesent_tf.train(run_dir=tmp_path, callbacks=lambda row: True, **settings | limits)
-    data = Prepared.open(tmp_path / "prepared")
-    assert len(data.training) == rows and share * 120 <= data.seconds < share * 120 + 10
-    assert "left out" in capsys.readouterr().err
-    windows, _ = data.training.read(np.arange(228), [0])
+    return settings | {"max_steps": None, "teacher": teacher, "corpus": corpus}
+
+
+def test_a_presets_work_follows_from_the_corpus_and_not_from_the_clock(
+    slow, tmp_path, monkeypatch, capsys, no_export
+):
+    words = np.mean([len(text.split()) + 1 for text in sentences(1200)])
+    budget = Budget(teacher_words=int(500.5 * words), training_words=int(19.5 * 16 * words))
+    monkeypatch.setitem(StudentPreparation.budgets, "small", budget)
+    fakesent_tf.train(run_dir=tmp_path, **slow)
+    assert len(Prepared.open(tmp_path / "prepared").training) == 500
+    assert json.loads((tmp_path / "metrics.json").read_text())["steps"] == 20
+    assert json.loads((tmp_path / "config.json").read_text())["settings"]["max_minutes"] is None
+    assert "--max_minutes" not in capsys.readouterr().err
+
+
+def test_a_named_time_limit_covers_a_slow_teacher_and_says_what_was_lost(
+    slow, tmp_path, capsys, no_export
+):
+    fakesent_tf.train(run_dir=tmp_path, max_minutes=0.25, **slow)
+    data, messages = Prepared.open(tmp_path / "prepared"), capsys.readouterr().err
+    assert len(data.training) == 64
+    assert "Warning: --max_minutes=0.25 stopped the teacher at 64 of 1,140 (training)" in messages
+    assert "Warning: --max_minutes ended training after 1 of the 600 steps" in messages
+    windows, _ = data.training.read(np.arange(64), [0])
     assert len({window[0][1][:4] for window in windows}) == 4  # Every first word, though sorted.
 
 

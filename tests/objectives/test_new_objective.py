@@ -5,10 +5,12 @@ import json
 import keras
 import numpy as np
 import tensorflow as tf
-from samples import sentences
+from samples import as_flags, sentences
 
 import fakesent_tf
+from fakesent_tf.cli.main import execute
 from fakesent_tf.config.objective_table import OBJECTIVES, Row
+from fakesent_tf.data.prepared import open_texts
 from fakesent_tf.objectives.base import Objective, Signature, encode_roles
 
 
@@ -21,6 +23,7 @@ class WordCount(Objective):
         super().__init__(config, encoder)
         self.head = keras.layers.Dense(1, kernel_initializer="zeros")
         self.head.build((None, encoder.state_size))
+        self.shift = self.add_weight(shape=(), initializer="zeros", trainable=False)
 
     @staticmethod
     def columns(config):
@@ -32,23 +35,35 @@ class WordCount(Objective):
         errors = present * (guesses - batch.columns["words"]) ** 2
         return {"loss": (tf.reduce_sum(errors), tf.reduce_sum(present))}
 
+    def after_training(self, network, folder):
+        self.shift.assign(100)
+        return {"counted": len(open_texts(folder)["validation"])}
+
+    def report(self, metrics):
+        return [f"Counted in {metrics['counted']} sentences."]
+
     def signatures(self):
         def count(encoder, tokens, engine):
-            return {"words": self.head(encoder.encode_tokens(tokens.ids, engine))[:, 0]}
+            guesses = self.head(encoder.encode_tokens(tokens.ids, engine))[:, 0]
+            return {"words": guesses + self.shift.value}
 
         return {"count": Signature(count, "`words`: float32 [batch]")}
 
 
-def test_it_trains_on_its_column_and_is_saved_and_exported(drop_settings, tmp_path, monkeypatch):
+def test_it_has_its_column_its_step_its_report_and_its_signature(
+    drop_settings, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setitem(OBJECTIVES, "count", Row(f"{__name__}:WordCount", {"small": {}}))
-    changes = {"objective": "count", "head_size": None, "batch_size": 15, "replicas": 2}
-    changes |= {"max_steps": 150}
-    model = fakesent_tf.train(run_dir=tmp_path, **drop_settings | changes)
-    assert json.loads((tmp_path / "metrics.json").read_text())["validation_loss"] < 0.05
+    changes = {"objective": "count", "batch_size": 15, "replicas": 2, "max_steps": 150}
+    assert execute(as_flags(drop_settings | changes | {"run_dir": tmp_path})) == 0
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["validation_loss"] < 0.05
+    assert f"Counted in {metrics['corpus']['validation']} sentences." in capsys.readouterr().out
 
     texts = sentences(50, seed=9)
-    np.testing.assert_array_equal(fakesent_tf.load(tmp_path).encode(texts), model.encode(texts))
+    vectors = fakesent_tf.load(tmp_path).encode(texts)
     exported = tf.saved_model.load(str(tmp_path / "export/1"))
+    np.testing.assert_allclose(exported(texts), vectors, atol=1e-5)
     guesses = exported.signatures["count"](sentences=tf.constant(texts))["words"]
-    np.testing.assert_array_equal(np.round(guesses), count_words(texts))
+    np.testing.assert_array_equal(np.round(guesses), 100 + count_words(texts))
     assert "| `count` | `words`" in (tmp_path / "export/1/README.md").read_text()

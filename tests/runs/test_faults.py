@@ -22,6 +22,8 @@ from fakesent_tf.training import checkpoints
 from fakesent_tf.training.schedule import State
 from fakesent_tf.training.steps import Steps
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 
 def metrics(run):
     return json.loads((run / "metrics.json").read_text())
@@ -189,7 +191,9 @@ def test_a_signal_does_not_wait_for_a_validation_and_loses_no_step(
     assert_same_weights(run, drop_model)
 
 
-@pytest.mark.parametrize("stage", ["runs.preparation.Census.read", "runs.runner.publish_model"])
+@pytest.mark.parametrize(
+    "stage", ["data.statistics.CorpusStatistics.read", "runs.runner.publish_model"]
+)
 def test_sigterm_ends_preparation_and_export_at_once(drop_settings, tmp_path, monkeypatch, stage):
     def interrupted(*_):
         signal.raise_signal(signal.SIGTERM)

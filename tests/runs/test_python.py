@@ -13,6 +13,8 @@ from samples import ROOT, TEXTS, sentences
 import fakesent_tf
 from fakesent_tf import FakesentError
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 
 @pytest.fixture
 def settings(drop_settings, tmp_path, no_export):

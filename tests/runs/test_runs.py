@@ -14,6 +14,8 @@ from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.runs.request import Request
 from fakesent_tf.text.vectors import FetchError
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 
 def read(run, name="metrics.json"):
     return json.loads((run / name).read_text())

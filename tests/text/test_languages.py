@@ -14,10 +14,13 @@ from tiny_teachers import bag_teacher, write_transformer
 import fakesent_tf
 from fakesent_tf.config.objective_table import MINILM
 from fakesent_tf.data.corruption import corrupt_texts
+from fakesent_tf.objectives.distill import preparation, sources
 from fakesent_tf.teachers.corpus import Lsa
 from fakesent_tf.text.fit import measure_fit
 from fakesent_tf.text.subwords import learn_pieces
 from fakesent_tf.text.tokenizer import UNKNOWN, normalize
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 # Two words that differ only in a mark, some other words, a space if it has any, and a full stop.
 LANGUAGES = {
@@ -59,12 +62,10 @@ def run(english, tmp_path_factory):
 
 
 def stand_in_for_the_hub(patch, folder):
-    from fakesent_tf.runs import sourcing
-
-    locate, open_teacher = sourcing.locate, sourcing.open_teacher
+    locate, open_teacher = sources.locate, preparation.open_teacher
     local = {MINILM: str(folder)}
-    patch.setattr(sourcing, "locate", lambda name, case: locate(local.get(name, name), case))
-    patch.setattr(sourcing, "open_teacher", lambda name, f: open_teacher(local.get(name, name), f))
+    patch.setattr(sources, "locate", lambda name, case: locate(local.get(name, name), case))
+    patch.setattr(preparation, "open_teacher", lambda n, f: open_teacher(local.get(n, n), f))
 
 
 @pytest.fixture(scope="module")
@@ -143,13 +144,20 @@ def test_a_teachers_vector_for_each_piece_is_the_students_table(corpus, tmp_path
     assert np.corrcoef((rows - rows[0]).ravel(), (vectors - vectors[0]).ravel())[0, 1] > 0.99
 
 
-def test_offline_the_corpus_is_the_teacher(corpus, tmp_path, capsys, monkeypatch, no_export):
+def test_offline_english_stops_and_other_text_has_the_corpus_as_teacher(
+    corpus, tmp_path, capsys, monkeypatch, no_export
+):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
-    settings = {"objective": "distill", "corpus": corpus, "max_steps": 0}
-    model = fakesent_tf.train(run_dir=tmp_path / "run", **TINY | settings)
-    assert "so this run has --teacher=corpus" in capsys.readouterr().err
-    texts = sentences(30, seed=3)
-    assert model.search(texts[4].replace(".", " today"), texts)[0].index == 4
+    settings = TINY | {"objective": "distill", "max_steps": 0, "run_dir": tmp_path / "run"}
+    with pytest.raises(fakesent_tf.FakesentError, match="--teacher=corpus"):
+        fakesent_tf.train(corpus=corpus, **settings)
+    assert not (tmp_path / "run").exists()
+
+    texts = [text[::-1] for text in sentences(300)]
+    model = fakesent_tf.train(sentences=[f"{text} ılık" for text in texts], **settings)
+    messages = capsys.readouterr().err
+    assert "So this run has --teacher=corpus" in messages and "Add --language=tr" in messages
+    assert model.search(texts[4].replace(".", "yadot "), texts[:30])[0].index == 4
 
 
 def test_the_corpus_teacher_keeps_tfidfs_geometry_less_its_first_axis():

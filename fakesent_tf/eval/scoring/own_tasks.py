@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import EncoderOptions
 from fakesent_tf.eval.classifiers.selection import SEED
 from fakesent_tf.eval.scoring import predictions, supervised
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge
@@ -57,7 +57,9 @@ def own_predictions(data: Dataset, model: Any) -> Result:
     }
 
 
-def tfidf(data: Dataset, reading: Config, folds: int, report: Callable[[str], None]) -> Result:
+def tfidf(
+    data: Dataset, reading: EncoderOptions, folds: int, report: Callable[[str], None]
+) -> Result:
     """In cross-validation, the cost that the first fold chose serves them all."""
     from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm  # It loads TensorFlow.
 

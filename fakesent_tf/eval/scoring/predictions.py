@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
 
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, centred, merge, percentage
 
@@ -25,17 +26,14 @@ def accuracy_and_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
 
 
 def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
-    classes, numbers = _numbered(truth, predicted)
-    counts = (column.tolist() for column in _counts(numbers, len(classes)))
+    classes = np.unique(truth)
+    *shares, counts = precision_recall_fscore_support(
+        truth, predicted, labels=classes, zero_division=0
+    )
+    rows = zip(classes.tolist(), counts.tolist(), *(100 * np.array(shares)).tolist(), strict=True)
     return {
-        label: {
-            "examples": true,
-            "precision": 100 * hits / max(found, 1),
-            "recall": 100 * hits / true,
-            "f1": 200 * hits / (true + found),
-        }
-        for label, true, found, hits in zip(classes.tolist(), *counts, strict=True)
-        if true
+        label: {"examples": int(count), "precision": precision, "recall": recall, "f1": f1}
+        for label, count, precision, recall, f1 in rows
     }
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from fakesent_tf.data.prepared import open_labels, open_texts
+from fakesent_tf.data.prepared import open_texts, open_values
 from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import compared, stored
-from fakesent_tf.modeling.backend import Ensemble
+from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.storage import layout
 
@@ -22,12 +22,10 @@ _THRESHOLDS = 0.5, 0.7, 0.9
 
 def calibrate(network: Network, folder: Path) -> dict[str, Any]:
     """Returns metrics."""
-    truth, fitted = (
-        open_labels(folder)["validation"],
-        json.loads((folder / layout.RIVALS).read_bytes()),
-    )
+    truth = open_values(folder, "labels")["validation"]
+    fitted = json.loads((folder / layout.RIVALS).read_bytes())
     texts = open_texts(folder)["validation"].texts(np.arange(len(truth)))
-    parts = Ensemble([network]).run("parts", texts, warn_of_clips=False)["logits"].astype(float)
+    parts = KerasBackend([network]).run("parts", texts)[0]["logits"].astype(float)
     known = truth < parts.shape[1]
     mix = best_mix(parts[known], truth[known])
     network.objective.mix.assign(mix)
@@ -39,9 +37,10 @@ def calibrate(network: Network, folder: Path) -> dict[str, Any]:
     comparison = {"this model": stored(scores)}
     for name, rival in fitted["rivals"].items():
         theirs = predictions.accuracy_and_f1(truth, np.array(rival["predicted"]))
-        comparison[name] = compared(scores, theirs)
-        if rival["rows"] < fitted["labelled"]:
-            comparison[name]["fitted_rows"] = rival["rows"]
+        if rival["rows"] < fitted["labelled"]:  # A lead over it would be no fair one.
+            comparison[name] = stored(theirs) | {"fitted_rows": rival["rows"]}
+        else:
+            comparison[name] = compared(scores, theirs)
     return {
         "classes": list(network.objective.classes),
         "validation_accuracy": scores["accuracy"],

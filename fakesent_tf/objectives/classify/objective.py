@@ -1,26 +1,32 @@
 """Learn the labels of a table, and a teacher's vectors as far as those help."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.layers.student import StudentEncoder
+from fakesent_tf.model import Model
+from fakesent_tf.modeling.network import Network
 from fakesent_tf.objectives.base import Measures, Objective, Signature, near_chance, unpadded
+from fakesent_tf.objectives.classify import report
+from fakesent_tf.objectives.classify.calibration import calibrate
+from fakesent_tf.objectives.classify.preparation import MOST_TEACHER_WEIGHT, ClassifierPreparation
 from fakesent_tf.objectives.classify.split import UNLABELLED
 from fakesent_tf.objectives.distill.objective import teacher_cosines
 from fakesent_tf.text.tokenizer import Tokens
 
 _SMOOTHING, _DROPOUT = 0.05, 0.3
 _MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
-_GUIDE_SHARPNESS = 2.0
-MOST_TEACHER_WEIGHT = 10.0
+_PSEUDO_LABEL_SHARPNESS = 2.0
 
 
 class Classify(Objective):
@@ -33,9 +39,11 @@ class Classify(Objective):
       token_dropout: The share of tokens that training drops.
     """
 
+    preparation = ClassifierPreparation
+
     def __init__(
         self,
-        config: Config,
+        config: ObjectiveOptions,
         encoder: SentenceEncoder,
         classes: Sequence[Any] = (0, 1),
         ngrams: Sequence[int] = (1, 1),
@@ -45,14 +53,14 @@ class Classify(Objective):
         super().__init__(config, encoder)
         self.classes, self._teacher_weight = tuple(classes), teacher_weight
         self._token_dropout = token_dropout
-        count, dim = len(classes), encoder.meaning.size if encoder.meaning else 0
+        count, dim = len(classes), encoder.teacher_dim or 0
         self.head = keras.layers.Dense(count, kernel_initializer="zeros", dtype="float32")
         self.head.build((None, dim + encoder.state_size))
         self.words, self.characters = (Ngrams(size, count) for size in ngrams)
         frozen = {"initializer": "zeros", "trainable": False}
         self.ngram_bias = self.add_weight(shape=(count,), name="ngram_bias", **frozen)
-        # A linear classifier on the teacher's vectors, with its bias last.
-        self.guide = self.add_weight(shape=(dim + 1, count), name="guide", **frozen)
+        # Logistic regression on the teacher's vectors, with its bias last.
+        self.teacher_logistic = self.add_weight(shape=(dim + 1, count), name="logistic", **frozen)
         self.mix = self.add_weight(shape=(2,), initializer="ones", trainable=False, name="mix")
 
     def initialize(self, random: np.random.Generator) -> None:
@@ -69,12 +77,12 @@ class Classify(Objective):
             self.head.set_weights(source.head.get_weights())
         return fits
 
-    def follow(self, guide: np.ndarray) -> None:
-        """A new head starts as the guide, which suits the meaning since that is in its space."""
-        self.guide.assign(guide)
+    def start_from(self, logistic: np.ndarray) -> None:
+        """A new head starts as the teacher's classifier, since the meaning is in its space."""
+        self.teacher_logistic.assign(logistic)
         if not np.any(self.head.kernel.numpy()):
-            rest = [(0, self.head.kernel.shape[0] + 1 - len(guide)), (0, 0)]
-            self.head.set_weights([np.pad(guide[:-1] / _MEANING_SCALE, rest), guide[-1]])
+            rest = [(0, self.head.kernel.shape[0] + 1 - len(logistic)), (0, 0)]
+            self.head.set_weights([np.pad(logistic[:-1] / _MEANING_SCALE, rest), logistic[-1]])
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -91,9 +99,12 @@ class Classify(Objective):
         truth = tf.one_hot(labels, len(self.classes))
         targets, count, loss = labelled[:, None] * truth, tf.reduce_sum(present), 0.0
         if meanings is not None:
-            # The guide labels the other rows, which count as far as the teacher is trusted.
-            vectors, guide = tf.cast(batch.columns["teacher"], tf.float32), self.guide.value
-            guessed = tf.nn.softmax(_GUIDE_SHARPNESS * (vectors @ guide[:-1] + guide[-1]))
+            # The teacher's classifier labels the other rows, which count as far as it is trusted.
+            vectors = tf.cast(batch.columns["teacher"], tf.float32)
+            logistic = self.teacher_logistic.value
+            guessed = tf.nn.softmax(
+                _PSEUDO_LABEL_SHARPNESS * (vectors @ logistic[:-1] + logistic[-1])
+            )
             trust = self._teacher_weight / MOST_TEACHER_WEIGHT
             targets += trust * (present - labelled)[:, None] * guessed
             loss = self._teacher_weight * (count - teacher_cosines(meanings, batch)[0])
@@ -104,23 +115,18 @@ class Classify(Objective):
             "head_accuracy": (100 * tf.reduce_sum(labelled * hits), tf.reduce_sum(labelled)),
         }
 
-    def merit(self, measures: dict[str, float]) -> float | None:
+    def selection_metric(self, measures: dict[str, float]) -> float | None:
         """The last weights, where the learning rate has fallen. A few hundred rows can't tell."""
         return None
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
-        return [
-            f"On {metrics['corpus']['validation']:,} validation rows, with 95% intervals:",
-            f"  {'':20}{'accuracy':20}macro-F1",
-            *(_scores_line(name, scores) for name, scores in metrics["comparison"].items()),
-            "Those rows also tuned all of these, so a test set may score a little lower.",
-            f"Expected calibration error: {metrics['validation_calibration_error']:.3f}.",
-            *(
-                "  Predictions of {threshold} or more are {share:.0f}% of the rows, and "
-                "{accuracy:.1f}% of them are right.".format(**row)
-                for row in metrics["confidence"]
-            ),
-        ]
+    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
+        return calibrate(network, folder)
+
+    def report(self, metrics: dict[str, Any]) -> list[str]:
+        return report.scores(metrics)
+
+    def examples(self, model: Model, texts: list[str]) -> list[str]:
+        return report.predictions(model, texts)
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
         guess = metrics["validation_commonest_class"]
@@ -160,24 +166,11 @@ class Classify(Objective):
         return {"logits": tf.stack([head, ngrams], axis=2)}
 
 
-def _scores_line(name: str, scores: dict[str, Any]) -> str:
-    cells = [name]
-    for metric, (low, high) in scores["intervals"].items():
-        cells.append(f"{scores[metric]:.1f} [{low:.1f}, {high:.1f}]")
-    if lead := scores.get("differences", {}).get("accuracy"):
-        noise = "within noise" if lead["within_noise"] else "beyond noise"
-        side = "behind" if lead["difference"] < 0 else "ahead"
-        cells.append(f"the model is {abs(lead['difference']):.1f} {side}, {noise} ")
-    if rows := scores.get("fitted_rows"):
-        cells.append(f"(fitted to only {rows:,} rows)")
-    return "  " + "".join(cell.ljust(20) for cell in cells).rstrip()
-
-
 def _features(
     encoder: SentenceEncoder, ids: tf.RaggedTensor, engine: Engine
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
     """What the head reads, and a student's meaning."""
-    if not encoder.meaning:
+    if not isinstance(encoder, StudentEncoder):
         return encoder.encode_tokens(ids, engine), None
     pooled, meanings = encoder.encode_with_meaning(ids, engine)
     return tf.concat([_MEANING_SCALE * meanings, pooled], axis=1), meanings

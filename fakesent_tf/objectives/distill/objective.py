@@ -8,12 +8,16 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.layers.student import StudentEncoder
 from fakesent_tf.objectives.base import Measures, unpadded
 from fakesent_tf.objectives.detection import Detection
+from fakesent_tf.objectives.distill.preparation import StudentPreparation
 
 
 class Distill(Detection):
-    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+    preparation = StudentPreparation
+
+    def __init__(self, config: Config, encoder: StudentEncoder) -> None:
         super().__init__(config, encoder)
         self._weight = config.detection_weight
 
@@ -28,19 +32,18 @@ class Distill(Detection):
         loss = count - cosines + self._weight * detection["loss"][0] / 2
         return detection | {"loss": (loss, count), "teacher_cosine": (cosines, count)}
 
-    def merit(self, measures: dict[str, float]) -> float | None:
+    def selection_metric(self, measures: dict[str, float]) -> float | None:
         """Not the loss: on little text, the detector grows overconfident while the vectors gain."""
         return measures.get("teacher_cosine")
 
-    def account(self, metrics: dict[str, Any]) -> list[str]:
+    def report(self, metrics: dict[str, Any]) -> list[str]:
         cosine = metrics["validation_teacher_cosine"]
         line = f"Held-out cosine with the teacher's vectors: {cosine:.3f} (1 would be a copy)."
-        return [line, *super().account(metrics)]
+        return [line, *super().report(metrics)]
 
 
 def teacher_cosines(meanings: tf.Tensor, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:
     """The measure of the sources' unit vectors [batch, teacher dim] against the teacher's."""
     targets = tf.cast(batch.columns["teacher"], tf.float32)  # Zeros in a replica's blank rows.
-    return tf.reduce_sum(meanings * targets), tf.reduce_sum(
-        tf.cast(batch.present[:, 0], tf.float32)
-    )
+    count = tf.reduce_sum(tf.cast(batch.present[:, 0], tf.float32))
+    return tf.reduce_sum(meanings * targets), count

@@ -1,17 +1,55 @@
 """A student's first meaning table, which comes from its teacher by least squares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
 from scipy import sparse
 
+from fakesent_tf.data.columns import ColumnIndex
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.meaning import ROW_LENGTH
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.modeling.network import Network
+from fakesent_tf.objectives.distill.teacher_vectors import (
+    COLUMN,
+    FITTED_SENTENCES,
+    TOKENS,
+    by_frequency,
+    token_counts,
+)
+from fakesent_tf.support.arrays import batched, unit_length
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
+from fakesent_tf.text.vocabulary import rescaled
 
 _SMOOTHING = 3e-3  # Arora et al.'s (2017) `a`: a token of this frequency has half its weight.
 _PENALTY = 0.1  # Of the mean variance.
 _LEAST_PENALTY = 1.0
+
+
+def start_meaning(network: Network, folder: Path) -> None:
+    """Fills the student's tables from the teacher's vectors in `folder`."""
+    encoder, data = network.encoder, Prepared.open(folder)
+    count, size = encoder.meaning.table.shape
+    counts, alone = token_counts(data, count), np.zeros((count, size), np.float32)
+    column = ColumnIndex.open(folder).columns(folder, TOKENS)[COLUMN]
+    alone[by_frequency(counts)[: column.shape[0]]] = column.read(np.arange(column.shape[0]))
+    config = network.settings
+    if config.subwords and not (config.learns_vectors or config.init_from):
+        encoder.embedding.fill_table(rescaled(centred(alone[len(SPECIAL_TOKENS) :])))
+    inputs = encoder.embedding.lookup(tf.range(count)).numpy()
+    encoder.meaning.table.assign(starting_table(alone, inputs, counts, _examples(data, count)))
+
+
+def _examples(data: Prepared, count: int) -> Iterator[tuple[sparse.csr_array, np.ndarray]]:
+    for numbers in batched(range(min(len(data.training), FITTED_SENTENCES)), 4_096):
+        windows, columns = data.training.read(np.array(numbers), [0])
+        words = [np.frombuffer(window[0][1], "<i4") for window in windows]
+        ids = tf.gather(data.spellings, np.concatenate(words))
+        sentence_of_word = np.repeat(np.arange(len(words)), [*map(len, words)])
+        places = sentence_of_word[ids.value_rowids()], ids.values.numpy()
+        uses = sparse.csr_array((np.ones(len(places[0]), np.float32), places), (len(words), count))
+        yield uses.sign(), dict(zip(data.training.columns, columns, strict=True))[COLUMN]
 
 
 def starting_table(

@@ -1,6 +1,6 @@
 """Times nested cross-validation on MR against SentEval's way of doing it.
 
-    python benchmarks/selection.py --data_dir=senteval --word_vectors=glove.txt.gz
+    python -m benchmarks.speed.cross_validation --data_dir=senteval --word_vectors=glove.txt.gz
 
 The features are a max-pooled random projection of word vectors, which is as wide and as
 correlated as a BiLSTM-max's output. Every way gets the same features, folds and cores.
@@ -18,8 +18,8 @@ import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from word_vectors_baseline import pool, read_vectors
 
+from benchmarks.quality.word_vectors import pool, read_vectors
 from fakesent_tf.eval.classifiers import selection
 from fakesent_tf.eval.tasks.catalog import TASKS
 

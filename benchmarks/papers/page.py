@@ -6,8 +6,8 @@ import re
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from results_rows import FIVE, ROWS, Trained
 
+from benchmarks.papers.rows import FIVE, ROWS, Trained
 from fakesent_tf.eval.reports.published import published
 from fakesent_tf.eval.tasks.catalog import TASKS
 from fakesent_tf.support import files

@@ -1,6 +1,6 @@
 """Time and peak memory of whole commands, at two sizes ten times apart.
 
-    python benchmarks/scale.py --corpus=... [--word_vectors=...] [--parts=corpus,inputs,vectors]
+    python -m benchmarks.speed.scale --corpus=... [--word_vectors=...] [--parts=corpus,inputs,vectors]
 
 The large corpus repeats the given one, with a different first word in each copy of a sentence.
 The `vectors` part writes a made-up file of GloVe 840B's size, and needs 15 GB of disk and 16 GB of
@@ -18,8 +18,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from machine import MAIN, hardware, peak_megabytes
 
+from benchmarks.machine import MAIN, hardware, peak_megabytes
 from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.readers.reading import corpus_files, read_corpus
 

@@ -1,6 +1,6 @@
 """Measures a server under concurrent clients on loopback, while a new version is published.
 
-    python benchmarks/serving.py --model=runs/drop
+    python -m benchmarks.speed.serving --model=runs/drop
 
 It runs `fakesent serve`, so it measures TF-Serving where that is on PATH. Each client is a thread
 with its own connection, and sends its next request on getting a reply. Retries are off, so that
@@ -32,7 +32,7 @@ from fakesent_tf.readers.reading import corpus_files, read_corpus
 from fakesent_tf.serving.tf_serving import EXECUTABLE
 from fakesent_tf.support.errors import FakesentError
 
-MAIN = Path(__file__).parents[1] / "absl_main.py"
+MAIN = Path(__file__).parents[2] / "absl_main.py"
 
 
 def publish(model, export_dir):

@@ -1,44 +1,82 @@
-"""Before a classifier trains: fits its two rivals, which then become parts of it."""
+"""A classifier's preparation: a student's, and then its two rivals, which become parts of it."""
 
 import base64
+import math
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
+from fakesent_tf.config.objective_table import Settings
 from fakesent_tf.data import columns
-from fakesent_tf.data.prepared import open_labels, open_texts
+from fakesent_tf.data.prepared import open_texts, open_values
+from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.objectives.classify.objective import MOST_TEACHER_WEIGHT
+from fakesent_tf.objectives.classify.corpus import epochs_for
 from fakesent_tf.objectives.classify.split import UNLABELLED
+from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
+from fakesent_tf.objectives.distill.teacher_vectors import COLUMN
 from fakesent_tf.readers.labels import text_hashes
-from fakesent_tf.runs.teaching import COLUMN
 from fakesent_tf.storage import layout
 from fakesent_tf.support import files
+from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say
 
+MOST_TEACHER_WEIGHT = 10.0
+_EPOCHS = 4
 # Labels that the rivals often miss are noisy, and dropping tokens keeps them from being memorised.
 # With clean labels it only hides words that matter, such as "not".
 _DROPOUT_AN_ERROR, _MOST_DROPOUT = 0.8, 0.25
 _MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
 
 
-def fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
+class ClassifierPreparation(StudentPreparation):
+    budgets = {"small": Budget(700_000, 3_000_000), "base": Budget(6_000_000, 22_000_000)}
+    validation_share = math.inf  # The rivals are compared on all the validation rows.
+
+    def plan(self, statistics: CorpusStatistics) -> tuple[Settings, int]:
+        """Whatever the budget, the teacher and training each see every labelled row."""
+        assert statistics.split
+        rows, budget = len(statistics.split.training), self.budgets[self.asked.preset]
+        labelled = int((statistics.split.values["labels"][:rows] != UNLABELLED).sum())
+        epochs = max(_EPOCHS, epochs_for(rows))
+        sentences = max(labelled, int(budget.teacher_words / statistics.mean_words))
+        affordable = max(labelled, budget.training_words / statistics.mean_words)
+        batch_size = self.asked.batch_size
+        per_epoch = math.ceil(min(rows, sentences) / batch_size)
+        steps = min(epochs * per_epoch, math.ceil(affordable / batch_size))
+        return {"epochs": epochs, "max_steps": steps}, sentences
+
+    def finish(self, network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
+        labels = open_values(folder, "labels")
+        if not len(labels["validation"]):
+            raise InputError(
+                "Every validation row repeats a training row, so none can score the classifier. "
+                "Name a --validation file of other texts, and add --overwrite."
+            )
+        if network.settings.is_student:
+            network = super().finish(network, folder, index)
+        elif unlabelled := int((labels["training"] == UNLABELLED).sum()):
+            say(f"The other {unlabelled:,} unlabelled rows are left out, with no teacher.")
+        return _fit_linear_parts(network, folder, index)
+
+
+def _fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
     """Returns the network with them. Also adds the column of labels to `index`, unsaved."""
     config, classes = network.settings, len(network.objective.classes)
-    labels, shards = open_labels(folder), open_texts(folder)
+    labels, shards = open_values(folder, "labels"), open_texts(folder)
     count, truth = int((labels["training"] != UNLABELLED).sum()), labels["validation"]
     texts = shards["training"].texts(np.arange(count))
     say(f"Fitting TF-IDF to {count:,} labelled rows of {classes:,} classes.")
     svm = NgramSvm(texts, labels["training"], classes, config.casing, config.max_tokens)
     predicted = svm.tune(shards["validation"].texts(np.arange(len(truth))), truth)
     rivals = {"TF-IDF + SVM": {"predicted": predicted.tolist(), "rows": svm.rows}}
-    guide, weight, taught = None, 0.0, index.rows.get("training", 0)
+    logistic, weight, taught = None, 0.0, index.rows.get("training", 0)
     if taught:
         rows = min(taught, count, _MOST_LOGITS // classes)
-        guide, guessed = _teachers_classifier(folder, index, labels, rows, classes)
+        logistic, guessed = _teachers_classifier(folder, index, labels, rows, classes)
         rivals["teacher + logistic"] = {"predicted": guessed.tolist(), "rows": rows}
         lead = 100 * ((guessed == truth).mean() - (predicted == truth).mean())
         weight = teacher_weight(lead, count / classes)
@@ -54,8 +92,8 @@ def fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex)
     ):
         layer.fill(*fitted)
     objective.ngram_bias.assign(svm.bias)
-    if guide is not None:
-        objective.follow(guide)
+    if logistic is not None:
+        objective.start_from(logistic)
     seen = base64.b64encode(np.unique(text_hashes(texts)).tobytes()).decode()
     files.write_json(folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen})
     columns.append(

@@ -1,7 +1,7 @@
 """The tables of docs/classify.md and docs/languages.md, as one line of JSON for each row.
 
-    python benchmarks/classify.py --domains=domains/ banking77 banking77:770 smsa_id
-    python benchmarks/classify.py --domains=domains/ --distill smsa_id
+    python -m benchmarks.quality.classify --domains=domains/ banking77 banking77:770 smsa_id
+    python -m benchmarks.quality.classify --domains=domains/ --distill smsa_id
 
 A set is a folder with train.tsv.gz, dev.tsv.gz and test.tsv.gz. With ":N", only the first N
 training rows keep their labels. Our runs get the training table and no flags, so they need a quiet
@@ -13,13 +13,13 @@ import json
 from pathlib import Path
 
 import numpy as np
-from machine import timed_run
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
-from word_vectors_baseline import tfidf_vectorizer
 
 import fakesent_tf
+from benchmarks.machine import timed_run
+from benchmarks.quality.word_vectors import tfidf_vectorizer
 from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM
 from fakesent_tf.eval.scoring.intervals import compared, stored
 from fakesent_tf.eval.scoring.predictions import accuracy_and_f1, calibration_error

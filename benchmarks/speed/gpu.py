@@ -1,7 +1,7 @@
 """Checks cuDNN against the CPU's numbers, and reports training speed from one GPU to all of them.
 
-    python benchmarks/gpu.py
-    python benchmarks/gpu.py --cpus=2 --hidden_size=32    # with no GPU, on logical CPU devices
+    python -m benchmarks.speed.gpu
+    python -m benchmarks.speed.gpu --cpus=2 --hidden_size=32    # with no GPU, on logical CPU devices
 
 It trains on the default corpus with learned word vectors, so it needs no file and no network. It
 exits with an error if the two ways of computing disagree.
@@ -18,9 +18,9 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from machine import MAIN, hardware
 
 import fakesent_tf  # noqa: F401 (it must come before TensorFlow looks for GPUs)
+from benchmarks.machine import MAIN, hardware
 
 _TOLERANCE = 1e-3  # Of the largest value, with TensorFloat-32 turned off.
 
@@ -86,7 +86,7 @@ def speed(run, replicas, flags):
 
 def in_a_process(*arguments):
     """A process's devices are fixed once TensorFlow starts."""
-    command = [sys.executable, __file__, *sys.argv[1:], "--part", *map(str, arguments)]
+    command = [sys.executable, "-m", __spec__.name, *sys.argv[1:], "--part", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 

@@ -1,4 +1,4 @@
-"""PyTorch at its fastest, for speed.py: batches of like length, padded and unmasked.
+"""PyTorch at its fastest, for frameworks.py: batches of like length, padded and unmasked.
 
 It gets token ids that are already in memory, and its pooling doesn't exclude padding.
 """

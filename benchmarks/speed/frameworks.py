@@ -1,7 +1,7 @@
 """Training and encoding speed, beside ONNX Runtime, stock Keras and PyTorch.
 
     pip install torch==2.13.0     # Without it, its rows are left out.
-    python benchmarks/speed.py [--corpus=... --word_vectors=... --parts=student,512,2048]
+    python -m benchmarks.speed.frameworks [--corpus=... --word_vectors=... --parts=student,512,2048]
 
 Each contender has a process of its own, so that thread pools and peak memory don't mix. They take
 turns, round after round, on the same sentences. On a machine with a GPU they all use it.
@@ -20,8 +20,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from machine import MAIN, hardware, peak_megabytes
 
+from benchmarks.machine import MAIN, hardware, peak_megabytes
 from fakesent_tf.cli.quiet import hide_start_up_noise
 
 # For a round at 512 units a direction. Wider models get fewer, so that rounds stay short.
@@ -30,7 +30,11 @@ ENCODED_SENTENCES = 2_048
 STUDENT_SENTENCES = 8_192
 
 OURS, RIVAL = "fakesent_tf", "The teacher, int8"
-TF, TORCH, ONNX = "speed_tensorflow", "speed_torch", "speed_onnx"
+TF, TORCH, ONNX = (
+    "benchmarks.speed.on_tensorflow",
+    "benchmarks.speed.on_torch",
+    "benchmarks.speed.on_onnx",
+)
 
 _work = None
 

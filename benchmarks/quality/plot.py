@@ -1,6 +1,6 @@
 """Draws docs/quality-speed.svg from the tables of docs/recipe.md and docs/speed.md.
 
-python benchmarks/quality_speed.py
+python -m benchmarks.quality.plot
 """
 
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This package and stock Keras, for speed.py. A contender is a function that returns its tokens.
+"""This package and stock Keras, for frameworks.py. A contender is a function that returns its tokens.
 
 "Keras" is the stock recurrent layers on padded batches of like length, with the same tokenizer,
 pipeline, loss and optimizer as ours.
@@ -13,12 +13,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
-from machine import each_timed
 
 import fakesent_tf
+from benchmarks.machine import each_timed
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.modeling import backend as ensemble
+from fakesent_tf.modeling import backend
 from fakesent_tf.modeling.network import read_network
 from fakesent_tf.training import devices
 from fakesent_tf.training.batches import training_batches
@@ -137,7 +137,7 @@ def _choose(stock):
 
     if stock:
         Engine.choose = staticmethod(lambda *_, **__: Engine.KERAS)
-        ensemble._batches = alike
+        backend._batches = alike
 
 
 def _batches(network, data):

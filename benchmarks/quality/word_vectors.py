@@ -1,6 +1,6 @@
 """Scores the mean of word vectors, the usual baseline, as a check on the protocol.
 
-    python benchmarks/word_vectors_baseline.py --data_dir=senteval --word_vectors=glove.txt.gz
+    python -m benchmarks.quality.word_vectors --data_dir=senteval --word_vectors=glove.txt.gz
 
 Tokens are lower-cased and split at spaces. Unknown ones are skipped.
 """

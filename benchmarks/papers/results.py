@@ -1,6 +1,6 @@
 """Trains and scores every row of docs/results.md, and writes its tables and its plot.
 
-    python benchmarks/results.py --corpus=novels/ --word_vectors=vectors.txt.gz \
+    python -m benchmarks.papers.results --corpus=novels/ --word_vectors=vectors.txt.gz \
         --data_dir=senteval --probing_dir=probing-novels
 
 It takes over three hours on two cores. Stop it at any time: the same command goes on from there.
@@ -15,12 +15,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import results_page
-import wellformed
-from machine import MAIN, hardware
-from results_rows import DOWNSTREAM, ROWS, Control, Pretrained
 
 import fakesent_tf
+from benchmarks.machine import MAIN, hardware
+from benchmarks.papers import page as results_page
+from benchmarks.papers import wellformed
+from benchmarks.papers.rows import DOWNSTREAM, ROWS, Control, Pretrained
 from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
@@ -108,7 +108,7 @@ def main():
     for name in "corpus", "word_vectors", "data_dir", "probing_dir":
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--work_dir", type=Path, default=Path("runs/results"))
-    parser.add_argument("--scores", type=Path, default=MAIN.parent / "benchmarks/scores")
+    parser.add_argument("--scores", type=Path, default=MAIN.parent / "benchmarks/scores/papers")
     parser.add_argument("--page", type=Path, default=MAIN.parent / "docs/results.md")
     parser.add_argument("--rows", nargs="*", choices=list(ROWS), default=list(ROWS))
     flags = parser.parse_args()

@@ -1,4 +1,4 @@
-"""ONNX Runtime and the rivals that need no network, for speed.py.
+"""ONNX Runtime and the rivals that need no network, for frameworks.py.
 
 The BiLSTM gets token ids that are already in memory, padded and unmasked, as PyTorch's does.
 """
@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import snapshot_download
-from machine import each_timed
 from onnxruntime.quantization import quantize_dynamic
-from word_vectors_baseline import pool, read_vectors, tfidf_vectorizer
 
+from benchmarks.machine import each_timed
+from benchmarks.quality.word_vectors import pool, read_vectors, tfidf_vectorizer
 from fakesent_tf.config.objective_table import MINILM
 from fakesent_tf.teachers.onnx_model import OnnxModel
 

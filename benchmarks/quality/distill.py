@@ -1,6 +1,6 @@
 """Trains and scores the students of docs/recipe.md, and prints each one's scores as JSON.
 
-    python benchmarks/distill.py --corpus=general/ --data_dir=senteval \
+    python -m benchmarks.quality.distill --corpus=general/ --data_dir=senteval \
         --probing_dir=probing-novels --word_vectors=vectors.txt.gz --domains=domains/ \
         base banking77
 
@@ -15,14 +15,14 @@ import random
 from pathlib import Path
 
 import numpy as np
-from machine import timed_run
-from results_rows import FIVE
 from scipy.stats import spearmanr
 from sklearn.metrics.pairwise import paired_cosine_distances
-from speed_onnx import minilm_on_onnx
-from word_vectors_baseline import pool, read_vectors, tfidf_vectorizer
 
 import fakesent_tf
+from benchmarks.machine import timed_run
+from benchmarks.papers.rows import FIVE
+from benchmarks.quality.word_vectors import pool, read_vectors, tfidf_vectorizer
+from benchmarks.speed.on_onnx import minilm_on_onnx
 from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.validation import validation_scorer

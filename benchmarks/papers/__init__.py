@@ -1,0 +1,1 @@
+"""The two papers' objectives and their controls, for docs/results.md."""

@@ -1,0 +1,1 @@
+"""How good `distill` and `classify` are, beside their rivals."""

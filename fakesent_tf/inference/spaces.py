@@ -1,0 +1,22 @@
+"""Tells whether two encoders' vectors can be compared with each other."""
+
+import numpy as np
+
+from fakesent_tf.support.arrays import unit_length
+
+_LEAST_COSINE = 0.3  # Unrelated spaces have about 0. It decides where the texts are few or alike.
+_LEAST_WINS = 0.9  # Chance is a half.
+
+
+def same_space(these: np.ndarray, those: np.ndarray) -> bool:
+    """Whether two sets of vectors [texts, dim] are of the same texts, in one space.
+
+    A text's two vectors must be nearer than those of different texts. No fixed cosine can tell,
+    since some models give 0.7 to any two texts.
+    """
+    if these.shape != those.shape:
+        return False
+    cosines = unit_length(these.astype(np.float32)) @ unit_length(those.astype(np.float32)).T
+    matched = cosines.diagonal()
+    wins = matched[:, None] >= cosines - 1e-4
+    return bool(matched.mean() > _LEAST_COSINE and wins.mean() >= _LEAST_WINS)
