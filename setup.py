@@ -16,7 +16,7 @@ EXTRAS = {
     "serving": ["cheroot>=10", "grpcio", f"tensorflow-serving-api{TENSORFLOW}"],
 }
 TOOLS = [
-    *("build", "hypothesis", "import-linter", "mypy", "onnx"),
+    *("build", "hypothesis", "import-linter>=2.18", "mypy", "onnx"),
     *("pytest", "pytest-xdist", "ruff", "tensorboard"),
 ]
 

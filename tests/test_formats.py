@@ -79,10 +79,21 @@ def test_the_same_seed_still_trains_the_same_weights(pieces, no_export):
     np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["joint"], atol=1e-4)
 
 
+@pytest.mark.parametrize("archive", ["1-pieces.zip", "2-layers.zip"])
 @pytest.mark.parametrize("name", ["single", "combined"])
-def test_keras_models_round_a_layer(pieces, name):
-    model = keras.saving.load_model(f"{name}.keras")
-    np.testing.assert_allclose(model(tf.constant(pieces["texts"])), pieces[name], atol=1e-5)
+def test_keras_models_round_a_layer(archive, name, tmp_path, monkeypatch):
+    expected = unpacked(archive, tmp_path, monkeypatch)
+    keras.saving.load_model(f"{name}.keras").save("again.keras")
+    model = keras.saving.load_model("again.keras")
+    np.testing.assert_allclose(model(tf.constant(expected["texts"])), expected[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["vectorizer", "layer"])
+def test_a_students_pickles(name, tmp_path, monkeypatch):
+    expected = unpacked("2-layers.zip", tmp_path, monkeypatch)
+    loaded = pickle.loads(pickle.dumps(pickle.loads(Path(f"{name}.pickle").read_bytes())))
+    vectors = getattr(loaded, "transform", loaded)(expected["texts"])
+    np.testing.assert_allclose(vectors, expected["student"], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["vectorizer", "layer", "network"])

@@ -187,3 +187,16 @@ def test_the_vectorizer_in_a_pipeline_clones_and_pickles(drop_model, tmp_path):
     np.testing.assert_allclose(
         pipeline[0].transform(TEXTS), unit(drop_model.encode(TEXTS)), atol=1e-6
     )
+
+
+def test_a_vectorizer_takes_another_model_after_it_was_used(drop_model):
+    vectorizer, other = fakesent_tf.SentenceVectorizer(drop_model), model_of(new_network())
+    assert vectorizer.get_feature_names_out().size == drop_model.dim != other.dim
+    assert vectorizer.set_params(model=other).get_feature_names_out().size == other.dim
+
+
+def test_a_model_leaves_its_networks_precision_alone():
+    network = new_network()
+    network.set_precision("bfloat16")
+    model_of(network)
+    assert network.encoder.rnn.compute_dtype == "bfloat16"

@@ -1,7 +1,7 @@
 """Checks cuDNN against the CPU's numbers, and reports training speed from one GPU to all of them.
 
     python -m benchmarks.speed.gpu
-    python -m benchmarks.speed.gpu --cpus=2 --hidden_size=32    # with no GPU, on logical CPU devices
+    python -m benchmarks.speed.gpu --cpus=2 --hidden_size=32    # on logical CPU devices
 
 It trains on the default corpus with learned word vectors, so it needs no file and no network. It
 exits with an error if the two ways of computing disagree.

@@ -1,4 +1,4 @@
-"""This package and stock Keras, for frameworks.py. A contender is a function that returns its tokens.
+"""This package and stock Keras, for frameworks.py. A contender is a function that gives its tokens.
 
 "Keras" is the stock recurrent layers on padded batches of like length, with the same tokenizer,
 pipeline, loss and optimizer as ours.

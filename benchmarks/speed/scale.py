@@ -1,6 +1,7 @@
 """Time and peak memory of whole commands, at two sizes ten times apart.
 
-    python -m benchmarks.speed.scale --corpus=... [--word_vectors=...] [--parts=corpus,inputs,vectors]
+    python -m benchmarks.speed.scale --corpus=... [--word_vectors=...]
+        [--parts=corpus,inputs,vectors]
 
 The large corpus repeats the given one, with a different first word in each copy of a sentence.
 The `vectors` part writes a made-up file of GloVe 840B's size, and needs 15 GB of disk and 16 GB of

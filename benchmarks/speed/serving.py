@@ -21,18 +21,16 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
 import fakesent_tf
+from benchmarks.machine import MAIN
 from fakesent_tf.cli.quiet import hide_start_up_noise
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.reading import corpus_files, read_corpus
 from fakesent_tf.serving.tf_serving import EXECUTABLE
 from fakesent_tf.support.errors import FakesentError
-
-MAIN = Path(__file__).parents[2] / "absl_main.py"
 
 
 def publish(model, export_dir):

@@ -114,3 +114,13 @@ def test_the_second_papers_limit_of_30_tokens_is_for_training_only(tmp_path):
     corpus = Corpus(tmp_path, lines, **small)
     assert {len(text.split()) for example in corpus.epoch() for text in example} <= {0, 30}
     assert corpus.network.encoder.tokenizer(tf.constant(lines)).row_lengths().numpy().min() > 50
+
+
+@pytest.mark.parametrize("line", ["the owl sees {}", "the old owl sees two boats today {}"])
+def test_only_a_copy_of_a_training_sentence_leaves_validation(tmp_path, vectors, line):
+    """The numbers are unknown words, or lie past the limit, so the model reads these all alike."""
+    settings = {"word_vectors": str(vectors), "max_tokens": 4}
+    distinct = [line.format(number) for number in range(400)]
+    assert Corpus(tmp_path, distinct, **settings).report["validation"] == 20
+    copies = [*distinct[:200], *(f"{text.upper()} " for text in distinct[:200])]
+    assert Corpus(tmp_path, copies, **settings).report["validation"] == 0

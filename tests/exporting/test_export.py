@@ -202,3 +202,9 @@ def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkey
     ):
         fakesent_tf.export(model, tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_new_width_in_a_served_folder_gets_a_warning(moved, drop_run, tmp_path, capsys):
+    shutil.copytree(moved, tmp_path / "9")
+    fakesent_tf.export(fakesent_tf.load(drop_run, dim=8), tmp_path)
+    assert "gives vectors of 22 numbers, and this one gives 8" in capsys.readouterr().err

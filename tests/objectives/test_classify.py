@@ -11,7 +11,6 @@ import numpy as np
 import pandas
 import pytest
 import tensorflow as tf
-from fakesent_tf.objectives.classify.linear_parts import teacher_weight
 from samples import ROOT, TEXTS, TINY, as_flags, backend_of, network_of, sentences, write_lines
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -24,7 +23,9 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
+from fakesent_tf.objectives.classify import report
 from fakesent_tf.objectives.classify.calibration import best_mix
+from fakesent_tf.objectives.classify.preparation import teacher_weight
 from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example
 from fakesent_tf.serving.server import DevelopmentServer
@@ -246,3 +247,13 @@ def test_the_probabilities_mix_the_head_and_the_ngrams(classifier):
     for part in range(2):
         labels = np.array(classifier.classes)[parts[..., part].argmax(axis=1)]
         assert np.mean(labels == [*map(label_of, NEW)]) > 0.9
+
+
+def test_the_report_keeps_its_columns_apart_and_claims_no_lead_on_unequal_rows(folder):
+    metrics = json.loads((folder / "runs/classify/metrics.json").read_text())
+    for result in metrics["comparison"].values():
+        result |= {"macro_f1": 100, "intervals": {"macro_f1": [100, 100]}}
+    metrics["comparison"]["teacher + logistic"]["fitted_rows"] = 256
+    svm, teacher = report.scores(metrics)[3:5]
+    assert "100.0 [100.0, 100.0]  the model is" in svm
+    assert teacher.endswith("]  not comparable: fitted to only 256 rows")

@@ -5,12 +5,13 @@ import shutil
 
 import numpy as np
 import pytest
-from samples import TEXTS, TINY, WORDS, network_of, sentences, write_lines
+from samples import TEXTS, TINY, WORDS, network_of, new_network, sentences, write_lines
 
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.settings import DEFAULT_VECTORS
+from fakesent_tf.runs.prepared_folder import prepare_folder
 from fakesent_tf.runs.request import Request
 from fakesent_tf.text.vectors import FetchError
 
@@ -257,3 +258,21 @@ def test_a_setting_with_no_effect_gets_a_warning(idle, tmp_path, capsys):
     Request(idle | {"run_dir": tmp_path})
     (warning,) = capsys.readouterr().err.splitlines()
     assert f"--{list(idle)[-1]} has no effect" in warning
+
+
+def test_a_corpus_that_has_changed_is_refused_though_it_isnt_named(run, tmp_path, no_export):
+    record, path = read(run, "config.json"), write_lines(tmp_path / "mine.txt", sentences(1201))
+    record["settings"]["corpus"] = [str(path)]
+    (run / "config.json").write_text(json.dumps(record))
+    with pytest.raises(FakesentError, match="text of --corpus is not the same.*move away"):
+        fakesent_tf.train(run_dir=run, max_steps=301)
+    path.unlink()
+    prepare_folder(Request({"run_dir": run, "max_steps": 301}))
+    assert read(run, "config.json")["settings"]["max_steps"] == 301
+
+
+def test_init_from_a_classifier_with_no_teacher_acquires_none(tmp_path):
+    new_network(objective="classify", teacher="none").write(path := tmp_path / "old.keras")
+    settings = {"init_from": path, "run_dir": tmp_path / "run"}
+    assert Request(settings).config.teacher == "none"
+    assert Request(settings | {"objective": "distill"}).config.teacher == DEFAULT_VECTORS

@@ -78,6 +78,11 @@ def notes(results: dict[str, Result]) -> Iterator[str]:
                     f"{task}: {name} is scored by its own predictions. Their expected calibration "
                     f"error is {scores['calibration_error']:.3f}."
                 )
+            if scores.get("fitted_rows", 0) < scores.get("training_rows", 0):
+                yield (
+                    f"{task}: {name} was fitted to only {scores['fitted_rows']:,} of the "
+                    f"{scores['training_rows']:,} training rows, so a lead over it is no fair one."
+                )
         yield from (f"{task}: {warning}" for warning in result.get("warnings", ()))
 
 
@@ -129,11 +134,14 @@ def _difference(control: Result, metric: str) -> str:
     if not (lead := control.get("differences", {}).get(metric)):
         return ""
     value, low, high = (_number(x, metric, "+") for x in (lead["difference"], *lead["interval"]))
-    return f"{value} [{low}, {high}]{' within noise' * lead['within_noise']}"
+    note = " within noise" if lead["within_noise"] else ""
+    return f"{value} [{low}, {high}]{note}"
 
 
 def _examples(texts: list[str], brief: int | None) -> str:
-    return texts[0][:57] + "..." * (len(texts[0]) > 57) if brief else "\n".join(texts)
+    if not brief:
+        return "\n".join(texts)
+    return texts[0] if len(texts[0]) <= 57 else f"{texts[0][:57]}..."
 
 
 def _number(value: float, metric: str, sign: str = "") -> str:

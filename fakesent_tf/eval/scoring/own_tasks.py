@@ -89,5 +89,5 @@ def tfidf(
         supervised.classification(data, classes[supervised.in_row_order(trials, predicted)]),
         search_quality(data, svm.tfidf.transform(texts(rows))),
         {"validation": validation, "cost": cost, "fitted_rows": min(svm.rows, len(trial.train))},
-        {"test_examples": len(rows)},
+        {"training_rows": len(trial.train), "test_examples": len(rows)},
     )
