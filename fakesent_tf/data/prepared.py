@@ -56,19 +56,18 @@ class Prepared:
         return Prepared(training, validation, spellings, counts, focus, heldout, filled.seconds)
 
 
-def open_texts(folder: Path) -> dict[str, Shards]:
-    """The training and the validation sentences as text, if preparation kept that."""
+def open_texts(folder: Path, part: str) -> Shards:
+    """The "training" or "validation" sentences as text, for an objective that has columns.
+
+    A finished run keeps only the validation ones.
+    """
     index = _index(folder)
-    return {
-        part: Shards(
-            folder, {_texts_name(n): size for n, size in index[part].items()}, index["in_order"]
-        )
-        for part in _PARTS
-    }
+    sizes = {_texts_name(shard): size for shard, size in index[part].items()}
+    return Shards(folder, sizes, index["in_order"])
 
 
 def open_values(folder: Path, name: str) -> dict[str, np.ndarray]:
-    """What the corpus's `Split` gave for each of those."""
+    """What the corpus's `Split` gave for each training and validation sentence."""
     values = _index(folder)[name]
     return {part: np.array(values[part], np.int32) for part in _PARTS}
 

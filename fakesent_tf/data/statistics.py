@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import random
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,7 +15,7 @@ import tensorflow as tf
 from fakesent_tf.config.settings import EncoderOptions
 from fakesent_tf.data.corpus import Split
 from fakesent_tf.data.shards import Rows
-from fakesent_tf.support.arrays import batched
+from fakesent_tf.support.arrays import batched, copy_key
 from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tokenizer import BYTES_PER_TOKEN, split_words
 
@@ -36,7 +35,7 @@ class _Sentence(NamedTuple):
 class Scanned(NamedTuple):
     words: Rows
     texts: Rows  # Empty unless they were kept.
-    keys: np.ndarray  # Equal for copies of a text, whatever their case and spacing.
+    keys: np.ndarray  # Equal for copies of a text.
 
 
 class CorpusStatistics:
@@ -106,7 +105,7 @@ class CorpusStatistics:
             path.unlink()
 
     def _sentence(self, document: int, text: str) -> _Sentence:
-        key = hash("".join(unicodedata.normalize("NFKC", text).casefold().split()))
+        key = hash(copy_key(text))
         return _Sentence(document, text[: self._max_tokens * BYTES_PER_TOKEN], key)
 
     def _scanned(self, sentences: Iterable[_Sentence]) -> Iterator[Scanned]:

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from fakesent_tf.inference.predictor import Predictor
-from fakesent_tf.support.arrays import chunked
+from fakesent_tf.support.arrays import chunked, copy_key
 from fakesent_tf.support.errors import SettingsError
 
 _BLOCK = 4_096
@@ -29,13 +29,13 @@ def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -
     first = 0
     with tempfile.TemporaryFile() as stored:
         for chunk in chunked(texts):
-            filled = {row: text.strip() for row, text in enumerate(chunk, first) if text.strip()}
+            filled = {row: text for row, text in enumerate(chunk, first) if text.strip()}
             vectors, readable = model.unit_vectors(list(filled.values()))
             cosines, nearest = _nearest_stored(vectors, stored)
             within = vectors @ vectors.T
             for place, (row, text) in enumerate(filled.items()):
                 if not readable[place]:
-                    if (leader := unreadable.setdefault(text, row)) != row:
+                    if (leader := unreadable.setdefault(copy_key(text), row)) != row:
                         followers[leader].append(row)
                 elif cosines[place] >= threshold - _ROUNDING:
                     followers[leaders[nearest[place]]].append(row)

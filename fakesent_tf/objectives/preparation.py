@@ -93,8 +93,8 @@ class Preparation:
         config = network.settings
         makers = objective_class(config).columns(config)
         parts = [
-            columns.Part.of_sentences(name, texts, COLUMNS_SHARE)
-            for name, texts in reversed(open_texts(folder).items())
+            columns.Part.of_sentences(part, open_texts(folder, part), COLUMNS_SHARE)
+            for part in ("validation", "training")
         ]
         fill_columns(folder, index, parts, makers, config.max_minutes)
         return network

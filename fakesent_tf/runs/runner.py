@@ -168,6 +168,7 @@ def _publish(folder: RunFolder, metrics: dict[str, Any]) -> tuple[Model, dict[st
     version = publish_model(keras_backend(model, "export"), folder.exports, [metrics])
     metrics = {"export": version.relative_to(folder.path).as_posix()} | metrics
     files.write_json(folder.metrics, metrics)
+    folder.trim()
     return model, metrics
 
 

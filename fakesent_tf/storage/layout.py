@@ -18,6 +18,7 @@ SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
 RIVALS = "rivals.json"
+ONLY_FOR_PREPARING = "training-*.texts", "tokens-*.column"
 
 # In an export.
 SAVED_MODEL = "saved_model.pb"

@@ -121,6 +121,13 @@ class RunFolder:
         for path in list(self._written()):
             path.unlink()
 
+    def trim(self) -> None:
+        """Removes what a finished run doesn't need in order to go on."""
+        older = sorted(self.checkpoints.glob(layout.CHECKPOINT))[:-1]
+        spent = [path for name in layout.ONLY_FOR_PREPARING for path in self.prepared.glob(name)]
+        for path in older + spent:
+            path.unlink()
+
     def adopt(self, staged: Path) -> None:
         """Moves prepared files in. The index comes last, and marks them as whole."""
         self.prepared.mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Sentences in and arrays out, in chunks, so that inputs of any size stream. Internal."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -44,6 +45,11 @@ def _as_text(place: int, item: Any) -> str:
         f"Each sentence must be str or bytes, but number {place} is {type(item).__name__}: "
         f"{item!r:.60}. Replace missing values with ''."
     )
+
+
+def copy_key(text: str) -> str:
+    """Equal for texts that differ only in letter case, spacing or Unicode's form."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

@@ -4,8 +4,9 @@ import dataclasses
 import json
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -36,8 +37,11 @@ class Checkpoints:
         start = time.monotonic()
         path = self._folder / layout.named(layout.CHECKPOINT, f"{state.step:010}")
         header = np.frombuffer(json.dumps(dataclasses.asdict(state)).encode(), np.uint8)
+        arrays = [header, *(variable.numpy() for variable in self._variables)]
+        if state.best_step != state.step:  # Otherwise the best weights are these.
+            arrays += best
         with files.atomic(path) as partial:
-            np.savez(partial, header, *(variable.numpy() for variable in self._variables), *best)
+            np.savez(partial, **_packed(arrays))
         # Any that are newer were damaged, and have now been overtaken.
         sound = [other for other in saved(self._folder) if other <= path][:_KEPT]
         for other in set(saved(self._folder)) - set(sound):
@@ -46,12 +50,12 @@ class Checkpoints:
         self._due = end + max(_SECONDS, (end - start) / _MOST_TIME)
 
     def restore(self) -> tuple[State, list[np.ndarray]]:
-        """Loads the newest sound checkpoint. Returns its state, and the best weights so far."""
+        """Loads the newest sound checkpoint. Returns its state, and any other, better weights."""
         paths = saved(self._folder)
         for path in paths:
             try:
                 with path.open("rb") as stream, np.load(stream) as archive:
-                    header, *arrays = archive.values()
+                    header, *arrays = _unpacked(archive)
                 fields = json.loads(header.tobytes())
                 check_options(State, fields)
                 state = State(**fields)
@@ -69,6 +73,26 @@ class Checkpoints:
                 "again with --overwrite."
             )
         return State(), []
+
+
+def _packed(arrays: list[np.ndarray]) -> dict[str, Any]:
+    """Leaves out rows of zeros, which Adam has for each token that the corpus lacks."""
+    named = {}
+    for number, array in enumerate(arrays):
+        if array.ndim == 2 and not (used := array.any(axis=1)).all():
+            array, named[f"used_{number}"] = array[used], used
+        named[f"arr_{number}"] = array
+    return named
+
+
+def _unpacked(archive: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    arrays: list[np.ndarray] = []
+    while (array := archive.get(f"arr_{len(arrays)}")) is not None:
+        if (used := archive.get(f"used_{len(arrays)}")) is not None:
+            rows, array = array, np.zeros((len(used), array.shape[1]), array.dtype)
+            array[used] = rows
+        arrays.append(array)
+    return arrays
 
 
 def saved(folder: Path) -> list[Path]:

@@ -58,6 +58,8 @@ class Trainer:
             folder.checkpoints, variables, self._config.checkpoint_steps
         )
         self._state, self._best = self._checkpoints.restore()
+        if self._state.best_step == self._state.step:
+            self._best = [variable.numpy() for variable in self._weights]
         self._logs = Logs(folder.logs, self._state.step)
         per_epoch = pipeline.steps_per_epoch(data.training, self._config.batch_size)
         self._schedule = Schedule(self._config, per_epoch, data.seconds)

@@ -19,11 +19,11 @@ import fakesent_tf
 from fakesent_tf.cli.main import COMMANDS, execute
 from fakesent_tf.training.devices import make_strategy
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 WITHOUT_TENSORFLOW = """
 import json, sys
 from fakesent_tf.cli.main import execute
-
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 statuses = [execute(arguments) for arguments in json.loads(sys.argv[1])]
 assert "tensorflow" not in sys.modules

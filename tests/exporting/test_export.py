@@ -129,6 +129,7 @@ def test_a_card_has_only_its_own_models_scores(drop_run, tmp_path, monkeypatch, 
     shutil.move("eval", run)
     with monkeypatch.context() as patch:  # Only the card matters here.
         patch.setattr(saved_model, "write", lambda *_: {})
+        patch.setattr(publishing, "_verify", lambda *_: None)
         assert "task.tsv" not in (fakesent_tf.export(run) / "README.md").read_text()
     assert execute([*flags, f"--model={run}"]) == 0
     card = (fakesent_tf.export(run) / "README.md").read_text()

@@ -17,8 +17,6 @@ from fakesent_tf.objectives.base import encode_roles
 from fakesent_tf.objectives.contrastive import pick_neighbors
 from fakesent_tf.support.errors import FakesentError
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
-
 
 def stories(count, names=500):
     """Each ten sentences are about one name."""

@@ -15,14 +15,12 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
 from fakesent_tf.data import columns
-from fakesent_tf.data.prepared import Prepared, open_texts
+from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
 from fakesent_tf.objectives.distill.teacher_vectors import is_student_of
 from fakesent_tf.runs import prepared_folder
 from fakesent_tf.teachers.teacher import Teacher
-
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
 UNSEEN = sentences(100, seed=5)
 
@@ -38,6 +36,7 @@ def cosine_with_teacher(model):
 @pytest.fixture(scope="module")
 def settings(corpus, vectors):
     student = {"objective": "distill", "learning_rate": 0.02, "max_steps": 250}
+    student |= {"checkpoint_steps": 100}
     return TINY | student | {"corpus": corpus, "word_vectors": vectors, "teacher": bag_teacher}
 
 
@@ -86,6 +85,13 @@ def test_the_vector_follows_the_documented_formula(student, engine):
         np.testing.assert_allclose(vector, np.concatenate(parts), atol=1e-5)
 
 
+def test_a_finished_run_keeps_only_what_going_on_needs(run):
+    assert [path.name for path in (run / "checkpoints").iterdir()] == ["step-0000000250.npz"]
+    kept = {path.name for path in (run / "prepared").iterdir()}
+    assert "training-teacher.column" in kept
+    assert not kept & {"tokens-teacher.column", "training-00000.texts"}
+
+
 def test_the_export_and_the_layer_need_no_teacher_and_can_be_fine_tuned(run, student):
     card = (run / "export/1/README.md").read_text()
     assert "<Python bag_teacher>" in card and "inherit the teacher's licence" in card
@@ -128,7 +134,8 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
     fakesent_tf.train(callbacks=lambda row: True, **settings)
     resumed = fakesent_tf.train(run_dir=tmp_path)  # Now it needs neither teacher nor corpus.
     np.testing.assert_array_equal(resumed.encode(TEXTS), student.encode(TEXTS))
-    sizes = map(len, open_texts(tmp_path / "prepared").values())
+    data = Prepared.open(tmp_path / "prepared")
+    sizes = len(data.training), len(data.validation)
     assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
 
 

@@ -37,7 +37,7 @@ class WordCount(Objective):
 
     def after_training(self, network, folder):
         self.shift.assign(100)
-        return {"counted": len(open_texts(folder)["validation"])}
+        return {"counted": len(open_texts(folder, "validation"))}
 
     def report(self, metrics):
         return [f"Counted in {metrics['counted']} sentences."]

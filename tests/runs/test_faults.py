@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import filelock
 import numpy as np
 import pytest
+import tensorflow as tf
 from doomed import Training
 from samples import TEXTS, as_flags, network_of
 
@@ -74,7 +75,7 @@ def test_signals_a_full_disk_and_a_damaged_checkpoint_lose_nothing(
             train()
         assert steps_saved()[-1] in (step, step + 1)
 
-    def full_disk(path, *arrays):
+    def full_disk(path, **arrays):
         path.write_bytes(b"half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -221,3 +222,16 @@ def test_a_model_too_large_for_memory_is_refused(drop_settings, tmp_path, monkey
     with pytest.raises(FakesentError, match="needs at least 51.6 GB.*16.0. Lower --hidden_size"):
         fakesent_tf.train(run_dir=tmp_path / "run", **drop_settings | {"hidden_size": 16_384})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_stores_no_row_of_zeros_and_no_second_copy_of_the_best(tmp_path):
+    table = np.zeros((10_000, 8), "f4")
+    table[[3, 700]] = np.arange(16).reshape(2, 8)
+    variable = tf.Variable(table)
+    store = checkpoints.Checkpoints(tmp_path, [variable], None)
+    for step, best in (5, []), (6, [table + 1]):
+        store.save(State(step=step, best_step=5), [table + 1])
+        variable.assign(table - 1)
+        np.testing.assert_array_equal(store.restore()[1], best)
+        np.testing.assert_array_equal(variable, table)
+    assert min(tmp_path.iterdir()).stat().st_size < table.nbytes / 10

@@ -48,7 +48,7 @@ def has_gpu_kernel(node):
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="This wheel lists no GPU kernels.")
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_op_of_a_training_step_has_a_gpu_kernel(objective, request):
-    strategy, teacher = devices.make_strategy(2), OBJECTIVES[objective].teacher
+    strategy, teacher = devices.make_strategy(2), "teacher" in OBJECTIVES[objective].settings
     few = {"softmax_samples": 5} if "generate" in OBJECTIVES[objective].gives else {}
     with strategy.scope():
         network = new_network(objective=objective, teacher_dim=3 if teacher else None, **few)

@@ -24,7 +24,7 @@ def calibrate(network: Network, folder: Path) -> dict[str, Any]:
     """Returns metrics."""
     truth = open_values(folder, "labels")["validation"]
     fitted = json.loads((folder / layout.RIVALS).read_bytes())
-    texts = open_texts(folder)["validation"].texts(np.arange(len(truth)))
+    texts = open_texts(folder, "validation").texts(np.arange(len(truth)))
     parts = KerasBackend([network]).run("parts", texts)[0]["logits"].astype(float)
     known = truth < parts.shape[1]
     mix = best_mix(parts[known], truth[known])

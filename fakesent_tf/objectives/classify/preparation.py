@@ -66,12 +66,12 @@ class ClassifierPreparation(StudentPreparation):
 def _fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
     """Returns the network with them. Also adds the column of labels to `index`, unsaved."""
     config, classes = network.settings, len(network.objective.classes)
-    labels, shards = open_values(folder, "labels"), open_texts(folder)
+    labels = open_values(folder, "labels")
     count, truth = int((labels["training"] != UNLABELLED).sum()), labels["validation"]
-    texts = shards["training"].texts(np.arange(count))
+    texts = open_texts(folder, "training").texts(np.arange(count))
     say(f"Fitting TF-IDF to {count:,} labelled rows of {classes:,} classes.")
     svm = NgramSvm(texts, labels["training"], classes, config.casing, config.max_tokens)
-    predicted = svm.tune(shards["validation"].texts(np.arange(len(truth))), truth)
+    predicted = svm.tune(open_texts(folder, "validation").texts(np.arange(len(truth))), truth)
     rivals = {"TF-IDF + SVM": {"predicted": predicted.tolist(), "rows": svm.rows}}
     logistic, weight, taught = None, 0.0, index.rows.get("training", 0)
     if taught:

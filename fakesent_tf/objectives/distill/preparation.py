@@ -122,26 +122,27 @@ class StudentPreparation(Preparation):
         self.facts["needs_starting_table"] = config.is_student and not keeps_meaning
 
     def finish(self, network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
-        config, texts = network.settings, open_texts(folder)
+        config = network.settings
+        training, validation = open_texts(folder, "training"), open_texts(folder, "validation")
         needs_table = self.facts["needs_starting_table"]
         teacher = self._teacher(config) or teacher_vectors.corpus_teacher(
-            config, texts["training"], None if needs_table else network
+            config, training, None if needs_table else network
         )
         most = self.facts.get("planned_sentences", math.inf)
         if "planned_sentences" not in self.facts and config.max_steps is not None:
             most = max(config.max_steps * config.batch_size, teacher_vectors.FITTED_SENTENCES)
         parts = [
-            columns.Part.of_sentences("validation", texts["validation"], self.validation_share),
-            columns.Part.of_sentences("training", texts["training"], COLUMNS_SHARE, most),
+            columns.Part.of_sentences("validation", validation, self.validation_share),
+            columns.Part.of_sentences("training", training, COLUMNS_SHARE, most),
         ]
         teacher_vectors.check_same_teacher(teacher, folder, parts[0])
         if needs_table:  # A corpus's own pieces have no other table, so all of them are run.
             share = math.inf if config.subwords else _TOKENS_SHARE
             parts.insert(1, teacher_vectors.token_part(network, folder, share))
         fill_columns(folder, index, parts, {teacher_vectors.COLUMN: teacher}, config.max_minutes)
-        if most < len(texts["training"]):
+        if most < len(training):
             say(
-                f"They are a random sample of the {len(texts['training']):,}. A new run with "
+                f"They are a random sample of the {len(training):,}. A new run with "
                 "--preset=base or with --epochs learns from more, and takes longer."
             )
         if needs_table:
