@@ -9,6 +9,7 @@ SOURCE = (HERE / "fakesent_tf" / "__init__.py").read_text("utf-8")
 # An export from a newer TensorFlow may not load in the newest TF-Serving.
 TENSORFLOW = "==2.21.*"
 EXTRAS = {
+    "excel": ["openpyxl>=3.1"],
     "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
     # tensorflow_hub imports pkg_resources, which setuptools 82 removed.
     "hub": ["tensorflow-hub>=0.16.1", f"tf-keras{TENSORFLOW}", "setuptools<82"],
@@ -53,7 +54,7 @@ setup(
     ],
     extras_require={
         **EXTRAS,
-        "dev": [*EXTRAS["hub"], *EXTRAS["parquet"], *EXTRAS["serving"], *TOOLS],
+        "dev": [*EXTRAS["excel"], *EXTRAS["hub"], *EXTRAS["parquet"], *EXTRAS["serving"], *TOOLS],
     },
     entry_points={"console_scripts": ["fakesent = fakesent_tf.cli:main"]},
 )

@@ -86,7 +86,8 @@ class Model:
         ['morning']
         """
         chances = self.predict_proba(sentences)
-        return np.array(self.classes)[chances.argmax(axis=1)]
+        is_mixed = len({*map(type, self.classes)}) > 1  # NumPy would make strings of the numbers.
+        return np.array(self.classes, object if is_mixed else None)[chances.argmax(axis=1)]
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
         """float32 [n, classes], the calibrated probability of each of `classes`.

@@ -48,9 +48,10 @@ class ReadOptions:
     def warn_of_unused(self, name: str, format: str, splits: bool = True) -> None:
         """Names the flags that mean nothing for a file of this format."""
         unused = {
-            **dict.fromkeys(("delimiter", "quotes", "header_row"), format not in ("csv", "tsv")),
+            **dict.fromkeys(("delimiter", "quotes"), format not in ("csv", "tsv")),
+            "header_row": format not in ("csv", "tsv", "xlsx"),
             "text_column": format == "text",
-            "encoding": format == "parquet",
+            "encoding": format in ("parquet", "xlsx"),
             "language": not (splits or self.is_turkic),
         }
         for flag, is_unused in unused.items():

@@ -17,6 +17,7 @@ from fakesent_tf.eval.tasks.catalog import TASKS, Task
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.eval.tasks.labelled import read_labelled
 from fakesent_tf.readers.labels import Columns
+from fakesent_tf.readers.reading import is_member
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
@@ -128,7 +129,7 @@ def _resolve(tasks: PathLike | Iterable[PathLike]) -> dict[str, bool]:
     for name in filter(None, (os.path.expanduser(name.strip()) for name in names)):
         if _key(name) in _GROUPS:
             wanted |= {member: wanted.get(member, False) for member in _GROUPS[_key(name)]}
-        elif _key(name) in _NAMES or os.path.exists(name):
+        elif _key(name) in _NAMES or os.path.exists(name) or is_member(name):
             wanted[_NAMES.get(_key(name), name)] = True
         else:
             close = difflib.get_close_matches(_key(name), _NAMES, n=1)

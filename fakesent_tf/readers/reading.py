@@ -5,18 +5,22 @@ import hashlib
 import importlib.util
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from os.path import expanduser
 from pathlib import Path
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers import sentences
-from fakesent_tf.readers.streams import MAX_RECORD_CHARACTERS, peek
+from fakesent_tf.readers.streams import MAX_RECORD_CHARACTERS, WORKBOOK_SUFFIXES, peek
 from fakesent_tf.readers.tables import Table, read_table, suffix_format
 from fakesent_tf.storage.outputs import is_run, owner_of
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
+
+_RARER_SUFFIXES = ("", *WORKBOOK_SUFFIXES, ".train", ".valid", ".dev", ".test")
+_ABOUT_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?|dataset_(infos?|dict)\.json", re.I)
 
 
 def corpus_files(corpus: Sequence[str]) -> list[str]:
@@ -29,7 +33,7 @@ def corpus_files(corpus: Sequence[str]) -> list[str]:
     files: dict[str, str] = {}
     for entry in map(expanduser, corpus):
         for pattern in [entry] if os.path.exists(entry) else map(expanduser, entry.split(",")):
-            literal = pattern == "-" or os.path.exists(pattern) or ".zip/" in pattern
+            literal = pattern == "-" or os.path.exists(pattern) or is_member(pattern)
             matches = [pattern] if literal else _users_matches(pattern)
             if not (found := [file for match in matches for file in _folder_files(match)]):
                 raise InputError(f"No file found at {pattern}. Give --corpus files or folders.")
@@ -38,17 +42,36 @@ def corpus_files(corpus: Sequence[str]) -> list[str]:
     return list(files.values())
 
 
+def is_member(path: str) -> bool:
+    """Whether it names a file in an archive, or a sheet of a workbook."""
+    return any(f"{suffix}/" in path.lower() for suffix in (".zip", *WORKBOOK_SUFFIXES))
+
+
 def _folder_files(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
-    files = list(filter(os.path.isfile, _users_matches(os.path.join(glob.escape(path), "**"))))
-    known = {*filter(suffix_format, files)}
-    if all(map(is_markdown, known)):  # A README mustn't displace texts that have no suffix.
-        known |= {file for file in files if known and not Path(file).suffix}
-    if known and (others := [file for file in files if file not in known]):
+    known, others = folder_files(path)
+    if others:
         tell = warn if len(others) > len(known) else say
         tell(f"Left out {len(others):,} other file(s), such as {others[0]}. A glob includes them.")
-    return [file for file in files if file in known or not known]
+    return known
+
+
+def folder_files(folder: str) -> tuple[list[str], list[str]]:
+    """The files below a folder that are read, and those that are left out."""
+    files = list(filter(os.path.isfile, _users_matches(os.path.join(glob.escape(folder), "**"))))
+    known = {*filter(suffix_format, files)}
+    if all(is_markdown(file) or is_about_data(file) for file in known):
+        # A README mustn't displace texts that have no suffix, or a rarer one.
+        known |= {file for file in files if known and Path(file).suffix.lower() in _RARER_SUFFIXES}
+    known = {
+        file for file in known or files if not Path(file).name.startswith("~$")
+    }  # Excel's lock
+    return [file for file in files if file in known], [file for file in files if file not in known]
+
+
+def is_about_data(file: str) -> bool:
+    return bool(_ABOUT_DATA.fullmatch(Path(file).name))
 
 
 def is_markdown(file: str) -> bool:
@@ -86,14 +109,15 @@ def read_corpus(files: Sequence[str], options: ReadOptions) -> Iterator[tuple[in
         description, documents = _documents(table, options)
         if description not in reported:
             reported.add(description)
-            say(f"Reading {table.name}{' and any like it' * (len(files) > 1)}: {description}")
+            others = " and any like it" if len(files) > 1 else ""
+            say(f"Reading {table.name}{others}: {description}")
             options.warn_of_unused(table.name, table.format, not description.endswith("=lines"))
         for number, document in zip(numbers, documents, strict=False):
             for sentence in document:
                 empty = False
                 yield number, sentence
     if empty:
-        others = f" or in the {len(files) - 1:,} other file(s)" * (len(files) > 1)
+        others = f" or in the {len(files) - 1:,} other file(s)" if len(files) > 1 else ""
         raise InputError(f"There is no text in {files[0]}{others}. Name a --corpus with some.")
 
 
@@ -122,4 +146,4 @@ def read_rows(path: PathLike, options: ReadOptions) -> Iterator[str]:
     description, texts = table.texts(options.text_column)
     say(f"Reading {table.name}: {description}")
     options.warn_of_unused(table.name, table.format)
-    return texts
+    return map(sentences.without_colors, texts)

@@ -24,8 +24,13 @@ _ENDED = re.compile(r"""[.!?…。！？।॥؟۔։።။។]["'”’»」』)
 def tidy(text: str) -> str:
     """Composed accents and single spaces; control characters count as spaces."""
     if not text.isprintable():
-        text = _BLANKS.sub(" ", _COLOR_CODES.sub("", text))
+        text = _BLANKS.sub(" ", without_colors(text))
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def without_colors(text: str) -> str:
+    """For text that was copied from a terminal."""
+    return _COLOR_CODES.sub("", text)
 
 
 def check_language(language: str) -> None:

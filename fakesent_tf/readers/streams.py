@@ -23,6 +23,7 @@ from fakesent_tf.support.messages import warn
 
 MAX_RECORD_CHARACTERS = 16_000_000
 SAMPLE_SIZE = 256 * 1024  # Guesses are made from the start of a file.
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _UNPACKERS = {rb"\x1f\x8b": gzip, rb"BZh\d(1AY&SY|\x17rE8P)": bz2, rb"\xfd7zXZ\x00": lzma}
 _LEAST_CONFIDENCE = 0.15  # Below this, chardet is wrong more often than Windows-1252 is.
@@ -55,6 +56,8 @@ def _open(given: PathLike, stack: ExitStack) -> tuple[str, Any]:
     path = Path(os.path.expanduser(given))
     file = next(filter(os.path.isfile, path.parents), path)
     try:
+        if file.suffix.lower() in WORKBOOK_SUFFIXES:  # The rest of the path names a sheet.
+            return str(path), stack.enter_context(file.open("rb"))
         if file.suffix.lower() != ".zip":
             return str(path), stack.enter_context(path.open("rb"))
         archive = stack.enter_context(zipfile.ZipFile(file))
@@ -81,7 +84,7 @@ class Lines:
                 f"--encoding={encoding} is unknown. Try utf-8 or cp1252."
             ) from error
         if len(_CONTROLS.findall(head)) > max(8, len(head) / 20) or head.startswith("%PDF-"):
-            raise InputError(f"{name} is a binary file. Save it as plain text, CSV or JSON.")
+            raise InputError(f"{name} is a binary file. Save it as text, CSV, JSON or .xlsx.")
         if head.count("\ufffd") > max(20, len(head) / 3):
             raise InputError(f"{name} is not {self.encoding}. Name it, as in --encoding=cp1251.")
         # A stray carriage return must not add a row, so it ends lines only where nothing else does.

@@ -6,24 +6,33 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.delimited import TEXT_NAMES, Rows, is_table, read_delimited
+from fakesent_tf.readers.delimited import Rows, is_table, read_delimited
+from fakesent_tf.readers.headers import TEXT_NAMES
 from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, open_bytes, peek
+from fakesent_tf.readers.workbooks import is_workbook, read_workbook
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 
 _SUFFIXES = {"text": "te?xt|md|markdown", "csv": "csv", "tsv": "tsv|tab", "jsonl": "jsonl?|ndjson"}
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
 _MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
+_FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 # Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
 _WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
 
 
-class _Nested(str):
+class Nested(str):
     """A cell that holds records or lists. Only a reader of that column needs to refuse it."""
+
+
+class Joined(str):
+    """A list of plain values. As a text it is joined with spaces, but a label must not be."""
+
+    items: list[str]
 
 
 class Table(NamedTuple):
@@ -33,6 +42,7 @@ class Table(NamedTuple):
     columns: list[str]
     sample: list[dict[str, str]]  # the first rows, which `rows` yields too
     rows: Rows
+    class_names: dict[str, list[str]]  # of the columns that hold the numbers of classes
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that `wanted` names or numbers."""
@@ -68,7 +78,7 @@ class Table(NamedTuple):
         return f"{self.description}, column {column!r}", texts
 
     def cell(self, cells: dict[str, str], column: str) -> str:
-        if isinstance(cell := cells.get(column, ""), _Nested):
+        if isinstance(cell := cells.get(column, ""), Nested):
             raise InputError(
                 f"{self.name}: {column!r} holds a list of several items, not a text. Save its "
                 f"items one to a line, as `jq -c '.{column}[]'` does, or name another column."
@@ -78,7 +88,7 @@ class Table(NamedTuple):
     def _holds_prose(self, column: str) -> bool:
         cells = [row[column] for row in self.sample if column in row]
         words = [len(_WORD.findall(cell[:200])) for cell in cells if cell.strip()]
-        return sum(words) > 2.5 * len(words) or any(isinstance(cell, _Nested) for cell in cells)
+        return sum(words) > 2.5 * len(words) or any(isinstance(cell, Nested) for cell in cells)
 
 
 def suffix_format(name: str) -> str | None:
@@ -93,8 +103,13 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
     with ExitStack() as stack:
         name, stream = stack.enter_context(open_bytes(path))
         named = suffix_format(name) or suffix_format(str(path))
+        class_names: dict[str, list[str]] = {}
         if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
-            format, description, rows = "parquet", "parquet", _parquet_rows(path)
+            format = description = "parquet"
+            class_names, rows = _read_parquet(path, stack)
+        elif is_workbook(name, stream):
+            sheet, rows = read_workbook(path, stream, options)
+            format, description, rows = "xlsx", f"xlsx, {sheet}", _without_final_blanks(rows)
         else:
             lines = Lines(name, stream, options.encoding)
             format = _sniff(lines, named, options) if options.format == "auto" else options.format
@@ -103,13 +118,16 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
                 rows = ((number, {"text": line}) for number, line in lines.numbered)
             elif format == "jsonl":
                 rows = _without_final_blanks(_json_rows(lines))
+            elif format == "fasttext":
+                rows = _without_final_blanks(_fasttext_rows(lines))
             else:
                 dialect, rows = read_delimited(lines, options, tabs=format == "tsv")
                 description, rows = f"{description}, {dialect}", _without_final_blanks(rows)
         first, rows = peek(rows, lambda row: 200 + sum(map(len, row[1].values())), SAMPLE_SIZE)
         sample = [cells for _, cells in first]
         columns = list(dict.fromkeys(itertools.chain.from_iterable(sample))) or ["text"]
-        return Table(name, format, description, columns, sample, _closing(rows, stack.pop_all()))
+        rows = _closing(rows, stack.pop_all())
+        return Table(name, format, description, columns, sample, rows, class_names)
 
 
 def _closing(rows: Rows, stack: ExitStack) -> Rows:
@@ -125,6 +143,8 @@ def _sniff(lines: Lines, named: str | None, options: ReadOptions) -> str:
             f"{lines.name} is HTML or other markup. Convert it, as with `pandoc --to=plain`, or "
             "pass --format=text to read it tags and all."
         )
+    if named != "jsonl" and _is_fasttext(lines.sample, named):
+        return "fasttext"
     if named not in (None, "text"):
         return named
     if _JSON.match(start):
@@ -172,17 +192,55 @@ def _load(name: str, text: str, line: int = 1) -> Any:
         raise InputError(f"{name}, line {line}: not JSON. Mend it, or check --format.") from error
 
 
-def _parquet_rows(path: PathLike) -> Rows:
+def _is_fasttext(sample: list[str], named: str | None) -> bool:
+    filled = [line for line in sample if line.strip()]
+    if named in ("csv", "tsv"):  # With a header, or with other columns, it is what its name says.
+        return bool(filled) and all(re.match(r"__label__[^\s,;]+\s[^\t]*$", row) for row in filled)
+    if filled and filled[0].startswith("__label__"):
+        return True
+    labelled = sum(bool(_FASTTEXT_LABEL.search(line)) for line in filled)
+    return labelled > len(filled) / 2 and ("__label__" in filled[0] or "\t" not in filled[0])
+
+
+def _fasttext_rows(lines: Lines) -> Rows:
+    """A label is any word that starts with __label__. Scripts also end it with a tab or a comma."""
+    labelled = [line for line in lines.sample if "__label__" in line]
+    label = _FASTTEXT_LABEL
+    for pattern in r"__label__((?:(?!__label__)[^\t]){1,60})\t", r"__label__([^\s,]+) ?,":
+        if all(re.match(pattern, line) for line in labelled):
+            label = re.compile(f"{pattern}|{_FASTTEXT_LABEL.pattern}")
+    for number, line in lines.numbered:
+        labels = [found[found.lastindex or 0] for found in label.finditer(line)]
+        record = {"text": label.sub("", line).strip(), "label": labels}
+        yield number, _cells(record) if line.strip() else {}
+
+
+def _read_parquet(path: PathLike, stack: ExitStack) -> tuple[dict[str, list[str]], Rows]:
+    """The class names that Hugging Face's `datasets` stores for its columns, and the rows."""
     try:
         import pyarrow.parquet
     except ImportError as error:
         raise InputError(f"{path} is a Parquet file. Run `pip install pyarrow`.") from error
-    try:
-        with pyarrow.parquet.ParquetFile(os.path.expanduser(path)) as file:
-            batches = (batch.to_pylist() for batch in file.iter_batches(batch_size=256))
-            yield from enumerate(map(_cells, itertools.chain.from_iterable(batches)), 1)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not whole Parquet ({error}). Copy or unpack it.") from error
+
+    @contextmanager
+    def explained() -> Iterator[None]:
+        try:
+            yield
+        except (pyarrow.ArrowException, OSError) as error:
+            message = f"{path} is not whole Parquet ({error}). Copy or unpack it."
+            raise InputError(message) from error
+
+    stack.enter_context(explained())
+    file = stack.enter_context(pyarrow.parquet.ParquetFile(os.path.expanduser(path)))
+    notes = _load(str(path), (file.schema_arrow.metadata or {}).get(b"huggingface", b"").decode())
+    class_names = {}
+    for column, feature in notes.get("info", {}).get("features", {}).items():
+        if isinstance(feature, dict):
+            feature = feature.get("feature", feature)  # That of the items, in a list.
+        if isinstance(feature, dict) and isinstance(feature.get("names"), list):
+            class_names[column] = feature["names"]
+    batches = (batch.to_pylist() for batch in file.iter_batches(batch_size=256))
+    return class_names, enumerate(map(_cells, itertools.chain.from_iterable(batches)), 1)
 
 
 def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
@@ -197,7 +255,12 @@ def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
 def _text(value: Any) -> str:
     if isinstance(value, list):
         nested = any(isinstance(item, dict | list | tuple) for item in value)
-        return _Nested() if nested else " ".join(map(_text, value))
+        if nested:
+            return Nested()
+        items = list(map(_text, value))
+        joined = Joined(" ".join(items))
+        joined.items = items
+        return joined
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if not isinstance(value, bytes):  # JSON can spell lone surrogates, which nothing can write.

@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +22,8 @@ def each_text(sentences: Sentences, missing: str | None = None) -> Iterator[str]
         raise TypeError("Expected several sentences but got one string. Wrap it: [sentence].")
     if hasattr(sentences, "columns"):  # Iterating over a table would give its column names.
         raise TypeError("Expected sentences but got a table. Pass one column of it.")
+    if isinstance(sentences, Mapping):  # And over a dict, its keys.
+        raise TypeError('Expected sentences but got a dict. Pass one list in it, as rows["text"].')
     items = sentences.numpy() if hasattr(sentences, "numpy") else sentences
     if missing is not None:
         items = (missing if is_missing(item) else item for item in items)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fakesent_tf.readers.labels import PARTS, Example
+from fakesent_tf.readers.labels import Example
+from fakesent_tf.readers.marks import PARTS
 
 
 @dataclass(frozen=True)

@@ -1,45 +1,90 @@
-"""The user's own labelled table, or folder of tables, as a classification task. Internal."""
+"""The user's own labelled table, or folder, as a classification task. Internal."""
 
 from pathlib import Path
 
+from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.readers.labels import PARTS, Columns, part_of_file, read_examples, with_classes
-from fakesent_tf.readers.tables import read_table
+from fakesent_tf.readers.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
+from fakesent_tf.readers.labels import (
+    Columns,
+    Example,
+    check_classes,
+    read_examples,
+    with_one_spelling,
+)
+from fakesent_tf.readers.marks import PARTS, Marked, part_named
+from fakesent_tf.readers.reading import folder_files
+from fakesent_tf.readers.tables import read_table, suffix_format
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, warn
+
+_PLAIN_NAMES = (*PARTS, "dev", "val", "valid")
 
 
 def read_labelled(path: Path, columns: Columns) -> Dataset:
-    examples = [
-        example
-        for file, part in tables_of(path).items()
-        for example in read_examples(read_table(file, columns.reading), columns, part)
-    ]
+    files, others = _task_files(path, columns.reading)
+    warn_of_doubts(files)
+    if others:
+        say(f"Left out {listed(others)}, since other files are named as the task's splits.")
+    examples = with_one_spelling(str(path), _examples(files, columns))
     parts = {example.part for example in examples}
+    if "test" not in parts and any(file.part == "test" for file in files):
+        raise InputError(
+            f"No test row of {path} has a label. Give it labelled ones, such as its validation "
+            "rows under the name test."
+        )
     if "validation" in parts and "test" not in parts:
         raise InputError(
             f"{path} has validation rows but no test rows. Mark some rows as test, or remove the "
             "split column to cross-validate."
         )
-    examples = with_classes(str(path), examples)
+    check_classes(str(path), examples)
     if repeats := len(examples) - len({(example.text, example.other) for example in examples}):
         say(f"{path}: {repeats} rows repeat an earlier row's text, which can flatter the scores.")
     return Dataset.of(examples, own=True)
 
 
-def tables_of(path: Path) -> dict[Path, str | None]:
-    """Each file of a task, and the part that its name gives all its rows."""
+def tables_of(path: Path) -> list[str]:
+    """The files that a task reads."""
+    return [file.path for file in _task_files(path, ReadOptions())[0]]
+
+
+def _examples(files: list[Marked], columns: Columns) -> list[Example]:
+    if files[0].label is None:
+        tables = ((read_table(file.path, columns.reading), file.part) for file in files)
+        return [row for table, part in tables for row in read_examples(table, columns, part)]
+    examples = [row for row in read_texts(files, columns) if row.label and row.text]
+    if lacking := len(files) - len(examples):
+        warn(f"{lacking:,} file(s) are empty or in no class's folder, and are left out.")
+    return examples
+
+
+def _task_files(path: Path, options: ReadOptions) -> tuple[list[Marked], list[str]]:
+    """The files of a task with their parts, and the tables in its folder that have no part."""
     if not path.is_dir():
-        return {path: None}
-    files = [file for file in sorted(path.iterdir()) if file.is_file()]
-    parts = {part: [file for file in files if part_of_file(file) == part] for part in PARTS}
-    if not (parts["train"] and parts["test"]):
-        raise InputError(
-            f"{path} has no {'test' if parts['train'] else 'train'} table. A task's folder needs "
-            "files named train and test, and may have dev, as in train.csv or test.tsv.gz."
-        )
-    for rivals in parts.values():
-        if len(rivals) > 1:
-            names = " and ".join(file.name for file in rivals)
-            raise InputError(f"{path} has both {names}. Keep only one of them there.")
-    return {file: part for part, found in parts.items() for file in found}
+        return [Marked(str(path))], []
+    found = labelled_files(folder_files(str(path))[0], [str(path)], options)
+    plain = [
+        Marked(str(file), part_named(stem))
+        for file in sorted(path.iterdir())
+        if file.is_file() and (stem := file.name.partition(".")[0].lower()) in _PLAIN_NAMES
+    ]
+    # Beside train.csv and test.csv, a file such as train_small.csv is likelier a copy than a shard.
+    files = plain if {"train", "test"} <= {file.part for file in plain} else found
+    if files and files[0].label is not None:
+        return files, []
+    if not any(file.part == "train" for file in files):  # As in notes.csv beside notes_test.csv.
+        files = [file._replace(part=file.part or "train") for file in files]
+    files = [file for file in files if file.part]
+    for part in reversed(PARTS):
+        names = [Path(file.path).name for file in files if file.part == part]
+        if not names and part != "validation":
+            raise InputError(
+                f"{path} has no {part} table. A task's folder needs files with train and test in "
+                "their paths, as in train.csv and notes_test.csv, or a folder for each class."
+            )
+        formats = {(suffix_format(name), Path(name).suffix) for name in names}
+        if len(formats) > 1 and any(map(suffix_format, names)):
+            raise InputError(f"{path} has both {' and '.join(names)}. Keep one format there.")
+    used = {file.path for file in files}
+    return files, [file.path for file in found if file.path not in used]

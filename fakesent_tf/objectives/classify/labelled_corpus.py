@@ -25,5 +25,5 @@ class LabelledCorpus(Corpus):
         return Split(rows.training, rows.validation, values, options)
 
     def preview(self) -> Iterator[tuple[str, str]]:
-        rows = tables.read_files(self.config, self.config.label_column, self.files)
+        rows = tables.read_files(self.config, self.files)
         return ((row.text, row.label) for row in rows)

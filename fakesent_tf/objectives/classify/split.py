@@ -7,24 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fakesent_tf.readers.labels import Example, text_key
+from fakesent_tf.readers.labels import Example, sorted_classes, text_key
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.support.messages import warn
 
 UNLABELLED = -1
+FEWEST_ROWS = 40  # No run starts with fewer.
 _ENOUGH, _MOST = 500, 4_000  # Validation rows.
 
 
 class Labelled(NamedTuple):
-    classes: list[Any]  # Strings, unless a program gave whole numbers or booleans.
+    classes: list[Any]  # Strings, unless a program gave numbers or booleans.
     training: list[str]  # In random order, but with the labelled ones first.
     validation: list[str]
     labels: np.ndarray  # Of both. A class that training lacks is `len(classes)`.
 
 
 def divide(examples: Sequence[Example], seed: int) -> Labelled:
-    if tests := sum(row.part == "test" for row in examples):
-        say(f"{tests:,} rows are marked as test, and are left out. `eval` can score them.")
     training = [row for row in examples if row.part == "train"]
     random.Random(seed).shuffle(training)
     training.sort(key=lambda row: not row.label)
@@ -34,8 +33,11 @@ def divide(examples: Sequence[Example], seed: int) -> Labelled:
         validation = [row for row in training if row.label and text_key(row.text) in held]
         training = [row for row in training if text_key(row.text) not in held]
     if not validation:
-        raise InputError("There are too few labelled rows to hold any out. Label at least 20.")
-    classes = sorted({row.label for row in training} - {""})
+        raise InputError(
+            "There are too few labelled rows to hold any out. "
+            f"Label at least {FEWEST_ROWS} different texts, with several in each class."
+        )
+    classes = sorted_classes({row.label for row in training} - {""})
     numbers = {label: number for number, label in enumerate(classes)} | {"": UNLABELLED}
     if unseen := sorted({row.label for row in validation} - numbers.keys()):
         warn(
