@@ -15,8 +15,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chardet
-
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import warn
@@ -117,11 +115,16 @@ class Lines:
 
 
 def _detect(head: bytes) -> str:
+    # UTF-16 and ISO-2022 can be all ASCII too, but then have NULs or escapes.
+    if head.isascii() and b"\0" not in head and b"\x1b" not in head:
+        return "utf-8"
     # One stray byte makes chardet rule out UTF-8, which other encodings form only by chance.
     text = head.decode("utf-8", "ignore")
     valid, strays = len(text) - len(text.encode("ascii", "ignore")), len(head) - len(text.encode())
     if strays < min(3 * valid, len(head) / 5) and head[0] < 0xFE:  # Not UTF-16's first byte
         return "utf-8"
+    import chardet  # Most files never need it, and it is slow to start.
+
     found = chardet.detect(head, max_bytes=SAMPLE_SIZE, prefer_superset=not head.isascii())
     name = (found["encoding"] or "ascii").lower()
     return "utf-8" if name == "ascii" or found["confidence"] < _LEAST_CONFIDENCE else name
