@@ -159,7 +159,7 @@ OBJECTIVES = {
         {"small": _classify, "base": _BASE_STUDENT},
         ("teacher", "label_column", "validation"),
         sentences="any",  # An emoji or a row of question marks may well have a label.
-        corpus="fakesent_tf.objectives.classify.labelled_corpus:LabelledCorpus",
+        corpus="fakesent_tf.objectives.classify.corpus:LabelledCorpus",
         takes=("labels",),
         gives=("predict",),
     ),

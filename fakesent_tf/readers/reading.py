@@ -64,9 +64,8 @@ def folder_files(folder: str) -> tuple[list[str], list[str]]:
     if all(is_markdown(file) or is_about_data(file) for file in known):
         # A README mustn't displace texts that have no suffix, or a rarer one.
         known |= {file for file in files if known and Path(file).suffix.lower() in _RARER_SUFFIXES}
-    known = {
-        file for file in known or files if not Path(file).name.startswith("~$")
-    }  # Excel's lock
+    # Excel keeps a lock file beside an open workbook.
+    known = {file for file in known or files if not Path(file).name.startswith("~$")}
     return [file for file in files if file in known], [file for file in files if file not in known]
 
 

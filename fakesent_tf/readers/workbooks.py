@@ -17,13 +17,8 @@ from fakesent_tf.support.messages import warn
 
 _SAMPLE_ROWS = 1_000
 _LONGEST_NOTES = 20  # Rows, in a sheet that only explains another.
-_DAMAGE = (
-    KeyError,
-    IndexError,
-    TypeError,
-    ValueError,
-    SyntaxError,
-)  # The last is the XML parser's.
+# The XML parser's error is a SyntaxError.
+_DAMAGE = KeyError, IndexError, TypeError, ValueError, SyntaxError
 
 
 def is_workbook(name: str, stream: io.BufferedReader) -> bool:

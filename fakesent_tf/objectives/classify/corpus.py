@@ -1,162 +1,28 @@
-"""A classifier's rows, from tables or from Python. They are held in memory."""
+"""A corpus whose texts have labels."""
 
-import enum
-import itertools
-import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
-from fakesent_tf.config.settings import Config
-from fakesent_tf.objectives.classify.split import Labelled, divide
-from fakesent_tf.readers.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
-from fakesent_tf.readers.labels import (
-    Columns,
-    Example,
-    check_classes,
-    class_key,
-    read_examples,
-    with_one_spelling,
-)
-from fakesent_tf.readers.marks import Marked, ends_in_test
-from fakesent_tf.readers.reading import corpus_files, read_corpus
-from fakesent_tf.readers.tables import read_table
-from fakesent_tf.support.arrays import as_texts, is_missing
-from fakesent_tf.support.errors import InputError, SettingsError
-from fakesent_tf.support.messages import say, warn
-
-_ENOUGH_EXAMPLES, _MOST_EPOCHS = 12_000, 16
-
-Label = str | int | float | bool | None
+from fakesent_tf.data.corpus import Corpus, Split
+from fakesent_tf.objectives.classify import rows
 
 
-def epochs_for(rows: int) -> int:
-    """A small table needs more passes than a large one, which would overfit in them."""
-    return min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
+class LabelledCorpus(Corpus):
+    @staticmethod
+    def find_files(names: Sequence[str]) -> list[str]:
+        return rows.table_files(names)
 
+    def take(self, **arguments: Any) -> str:
+        self._labels = rows.label_values(arguments["labels"])
+        return repr(self._labels)
 
-def labels_of_files(config: Config, name: str, paths: list[str]) -> Labelled:
-    rows = _with_validation(config, read_files(config, paths))
-    return _divided(config, name, with_one_spelling(name, rows))
+    def split(self) -> Split:
+        if self.files:
+            labelled = rows.labels_of_files(self.config, self.name, self.files)
+        else:
+            labelled = rows.labels_in_memory(self.config, self.items(), self._labels)
+        values, options = {"labels": labelled.labels}, {"classes": labelled.classes}
+        return Split(labelled.training, labelled.validation, values, options)
 
-
-def table_files(corpus: Sequence[str]) -> list[str]:
-    if not corpus:
-        raise SettingsError("A classifier needs --corpus, a table of texts and their labels.")
-    return corpus_files(corpus)
-
-
-def read_files(config: Config, paths: list[str]) -> Iterator[Example]:
-    """The training and validation rows of `paths`, which are the files of `config.corpus`."""
-    files = _without_tests(paths, labelled_files(paths, config.corpus, config))
-    columns, tests = Columns(config, config.label_column), 0
-    if files[0].label is not None:
-        yield from read_texts(files, columns)
-        return
-    for file in files:
-        table = read_table(file.path, config)
-        if len(paths) > 1 and len(table.columns) == 1:  # Unlabelled text, beside a table.
-            part = file.part or "train"
-            yield from (Example(part, "", text) for _, text in read_corpus([file.path], config))
-            continue
-        for row in read_examples(table, columns, file.part, gaps=True):
-            if row.part == "test":
-                tests += 1
-            else:
-                yield row
-    if tests:
-        say(f"{tests:,} rows are marked as test, and are left out. `eval` can score them.")
-
-
-def _without_tests(paths: list[str], files: list[Marked]) -> list[Marked]:
-    """Says what becomes of each file that isn't simply trained on."""
-    if notes := sorted(set(paths) - {file.path for file in files}):
-        say(f"Left out {listed(notes)}, which is no table.")
-    if all(file.part in ("validation", "test") for file in files):
-        raise InputError(
-            f"There are no training rows in {listed(paths)}. Add a table to --corpus whose path "
-            "doesn't mark it as validation or test."
-        )
-    warn_of_doubts(files)
-    if tests := [file.path for file in files if file.part == "test"]:
-        say(f"Marked as test, and left out for `eval` to score: {listed(tests)}.")
-    elif all(file.label is None and ends_in_test(file.path) for file in files):
-        warn(f"Only files named as test were given, so they are trained on: {listed(paths)}.")
-    if held := [file.path for file in files if file.part == "validation"]:
-        say(f"Marked as validation: {listed(held)}.")
-    # A training table's own split column can still hold rows out.
-    return [
-        file._replace(part=None) if file.part == "train" else file
-        for file in files
-        if file.part != "test"
-    ]
-
-
-def label_values(labels: Iterable[Any]) -> list[Label]:
-    """As JSON can hold them, and equal to those given wherever it can."""
-    if isinstance(labels, str | bytes | Mapping | Set) or hasattr(labels, "columns"):
-        raise SettingsError(
-            "labels= takes a label for each sentence, such as one column of a table."
-        )
-    values = [*map(_plain, labels.numpy() if hasattr(labels, "numpy") else labels)]
-    # Equal numbers are one class, so they get one type. pandas makes floats of whole numbers.
-    numeric = [value for value in values if isinstance(value, int | float)]
-    if all(isinstance(value, bool) for value in numeric):
-        return values
-    kind = int if all(value % 1 == 0 for value in numeric) else float
-    return [kind(value) if isinstance(value, int | float) else value for value in values]
-
-
-def _plain(label: Any) -> Label:
-    if isinstance(label, list | tuple | set | dict) or np.ndim(label):
-        raise SettingsError(f"Each sentence takes one label. Received: {label!r:.60}.")
-    label = label.item() if hasattr(label, "item") else label
-    if isinstance(label, enum.Enum) and isinstance(label, str | int):
-        label = label.value
-    if is_missing(label):
-        return None
-    if isinstance(label, numbers.Real):
-        return label if isinstance(label, int) else float(label)
-    [text] = as_texts([label if isinstance(label, bytes) else str(label)])
-    return text if text.strip() else None
-
-
-def labels_in_memory(config: Config, lines: Iterable[str], labels: list[Label]) -> Labelled:
-    if len(texts := list(lines)) != len(labels):
-        raise InputError(
-            f"There are {len(texts):,} sentences and {len(labels):,} labels. Give one label for "
-            "each sentence, and None where there is none."
-        )
-    spelled = ["" if label is None else str(label) for label in labels]
-    given = dict(zip(spelled, labels, strict=True))
-    if twice := [label for label in set(labels) - {None} if given[str(label)] != label]:
-        raise InputError(f"labels= has {twice[0]} both as a string and not. Give it one type.")
-    rows = _with_validation(config, map(Example, itertools.repeat("train"), spelled, texts))
-    by_key = {class_key(label): label for label in given}
-    for place, row in enumerate(rows):
-        if row.label not in given:  # A --validation file may spell 1 as 1.0.
-            rows[place] = row._replace(label=by_key.get(class_key(row.label), row.label))
-    divided = _divided(config, "labels=", rows)
-    return divided._replace(classes=[given[label] for label in divided.classes])
-
-
-def _with_validation(config: Config, rows: Iterable[Example]) -> list[Example]:
-    examples = list(itertools.islice(rows, config.max_sentences))
-    if not config.validation:
-        return examples
-    if own := sum(row.part == "validation" for row in examples):
-        warn(f"--validation takes the place of the corpus's own {own:,} validation rows.")
-    columns, table = Columns(config, config.label_column), read_table(config.validation, config)
-    held = [row for row in read_examples(table, columns, "validation", True) if row.label]
-    if not held:
-        raise InputError(f"No row of {table.name} has a label. Name another --validation file.")
-    return [row for row in examples if row.part != "validation"] + held
-
-
-def _divided(config: Config, name: str, examples: list[Example]) -> Labelled:
-    if blank := sum(not row.text for row in examples):
-        warn(f"{blank:,} row(s) have no text, and are left out.")
-    examples = [row for row in examples if row.text]
-    check_classes(name, examples)
-    return divide(examples, config.seed)
+    def preview(self) -> Iterator[tuple[str, str]]:
+        return ((row.text, row.label) for row in rows.read_files(self.config, self.files))

@@ -14,7 +14,7 @@ from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.objectives.classify.corpus import epochs_for
+from fakesent_tf.objectives.classify.rows import epochs_for
 from fakesent_tf.objectives.classify.split import UNLABELLED
 from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
 from fakesent_tf.objectives.distill.teacher_vectors import COLUMN
