@@ -14,7 +14,7 @@ EXTRAS = {
     # tensorflow_hub imports pkg_resources, which setuptools 82 removed.
     "hub": ["tensorflow-hub>=0.16.1", f"tf-keras{TENSORFLOW}", "setuptools<82"],
     "parquet": ["pyarrow>=15"],
-    "serving": ["cheroot>=10", "grpcio", f"tensorflow-serving-api{TENSORFLOW}"],
+    "serving": ["grpcio", f"tensorflow-serving-api{TENSORFLOW}", "uvicorn>=0.30"],
 }
 TOOLS = [
     *("build", "hypothesis", "import-linter>=2.18", "mypy", "onnx"),

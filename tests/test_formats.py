@@ -15,7 +15,7 @@ from samples import ROOT
 
 import fakesent_tf
 from fakesent_tf.exporting.saved_model import unservable_ops
-from fakesent_tf.serving.watcher import Servable
+from fakesent_tf.serving.servable import Servable
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 

@@ -1,7 +1,7 @@
 """Send each line or record of a file to a gRPC server, and print or save its answers.
 
 A vector is printed as tab-separated numbers. Scores and labels are printed as `score` and `predict`
-print them.
+print them. --signature=classes takes no input, and prints a classifier's classes, one a line.
 """
 
 from contextlib import closing
@@ -12,12 +12,16 @@ from fakesent_tf.cli import options
 from fakesent_tf.cli.predict import prediction
 from fakesent_tf.config.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
+from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import one_line, say
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_settings(values, ClientOptions, rules(ClientOptions))
-    text = "serving_default for vectors, predict for labels, or score for chances of being real."
+    text = (
+        "serving_default for vectors, predict for labels, classes for the list of labels, "
+        "or score for chances of being real."
+    )
     flags.DEFINE_string("signature", "serving_default", text, flag_values=values)
     text = "A .npy file to write instead of printing, with a row for each line or record."
     flags.DEFINE_string("output", None, text, flag_values=values)
@@ -26,7 +30,10 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     settings = ClientOptions(**options.given(values, ClientOptions))
-    output = values.output and options.output_file(values)
+    if values.signature == "classes":
+        _print_classes(settings, values)
+        return
+    output = options.output_file(values) if values.output else None
     chunks = options.input_chunks(values)
 
     from fakesent_tf.serving.connection import Connection
@@ -47,3 +54,14 @@ def run(values: flags.FlagValues) -> None:
                     print("\t".join(map(str, row)))
                 else:
                     print(f"{row:.6f}\t{one_line(text)}")
+
+
+def _print_classes(settings: ClientOptions, values: flags.FlagValues) -> None:
+    if values.input or values.output:
+        raise SettingsError("--signature=classes only prints. Leave out --input and --output.")
+
+    from fakesent_tf.serving.connection import Connection
+
+    with closing(Connection(settings)) as connection:
+        for name in connection.classes():
+            print(one_line(name))

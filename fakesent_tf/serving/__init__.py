@@ -1,1 +1,4 @@
-"""SavedModel export, a gRPC client and a development server."""
+"""The gRPC client, the launcher of TF-Serving, and a development server that imitates it.
+
+They need only an export, and never the model that made it.
+"""

@@ -72,8 +72,13 @@ class Client:
         return np.array([label.decode() for label in labels], str)
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
-        """float32 `[n, classes]`. The export's model card lists the classes in this order."""
+        """float32 `[n, classes]`. The columns are in the order of `classes`."""
         return self._ask(as_texts(sentences), "predict")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """A classifier's labels, as strings. Each use asks the server, whose model may change."""
+        return self._connection.classes()
 
     def close(self) -> None:
         self._connection.close()

@@ -10,10 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.serving.stubs import grpc, predict_pb2, prediction_service_pb2_grpc
+from fakesent_tf.serving.stubs import grpc, predict_pb2, prediction_service_pb2_grpc, string_tensor
 from fakesent_tf.support.errors import FakesentError, InputError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0  # Seconds.
+# A spoiled batch is no sign of load, so its request is sent again soon and often.
+_RESENDS, _RESEND_PAUSE = 20, 0.05
+_SPOILED_BATCH_SIGNS = "different shapes and padding is turned off", "have different data types"
 _CHANNEL_OPTIONS = [
     # The default of 4 MiB holds only 256 vectors of 4,096 floats.
     ("grpc.max_receive_message_length", -1),
@@ -26,11 +29,11 @@ _ADVICE = {
     "port, and that --tls and --ca_file suit it. If it is overloaded, raise --retries.",
     "NOT_FOUND": "Check --model_name and --model_version against what it serves.",
     "FAILED_PRECONDITION": "Every export has the signature serving_default, but only a model "
-    "trained to detect fake sentences has score, and only a classifier has predict.",
+    "trained to detect fake sentences has score, and only a classifier has predict and classes. "
+    "If a classifier lacks classes, its export is older: run `fakesent export` on it again.",
     "INVALID_ARGUMENT": "Check that the model is a fakesent export, and that --batch_size is "
     "within the server's max_batch_size.",
     "DEADLINE_EXCEEDED": "Raise --timeout or lower --batch_size.",
-    "RESOURCE_EXHAUSTED": "Shorten the longest texts or lower --batch_size.",
     "UNIMPLEMENTED": "It speaks gRPC, but is not TF-Serving. Check --server.",
 }
 
@@ -62,62 +65,101 @@ class Connection:
 
         Its one float32 output comes as "numbers", beside any "labels".
         """
-        request = predict_pb2.PredictRequest()
+        reply = self._call(texts, signature, version)
+        arrays = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
+        outputs = {}
+        if "labels" in arrays:
+            outputs["labels"] = arrays.pop("labels")
+        if len(arrays) != 1:
+            raise self._not_ours("one float32 row for each sentence")
+        (numbers,) = arrays.values()
+        if numbers.dtype != np.float32 or numbers.shape[:1] != (len(texts),):
+            raise self._not_ours("one float32 row for each sentence")
+        outputs["numbers"] = numbers
+        if reply.model_spec.HasField("version"):
+            version = reply.model_spec.version.value
+        return outputs, version
+
+    def classes(self) -> tuple[str, ...]:
+        """A classifier's labels, in the order of its probabilities."""
+        # TF-Serving's batcher wants a row in and a row out, so this signature takes any text.
+        reply = self._call([b""], "classes", self.options.model_version)
+        if "classes" not in reply.outputs:
+            raise self._not_ours("a list of classes")
+        return tuple(name.decode() for name in tf.make_ndarray(reply.outputs["classes"])[0])
+
+    def _not_ours(self, expected: str) -> FakesentError:
+        return FakesentError(
+            f"{self.options.server} did not answer with {expected}. "
+            f"Check that {self.options.model_name!r} is a fakesent export."
+        )
+
+    def _call(self, texts: Sequence[bytes], signature: str, version: int | None) -> Any:
+        request = predict_pb2.PredictRequest(inputs={"sentences": string_tensor(texts)})
         request.model_spec.name = self.options.model_name
         request.model_spec.signature_name = signature
         if version is not None:
             request.model_spec.version.value = version
-        sentences = request.inputs["sentences"]
-        sentences.dtype = tf.string.as_datatype_enum
-        sentences.tensor_shape.dim.add(size=len(texts))
-        sentences.string_val.extend(texts)
 
-        reply = self._send(request)
-        named = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
-        labels = {"labels": named.pop("labels")} if "labels" in named else {}
-        outputs = list(named.values())
-        if [(output.shape[:1], output.dtype) for output in outputs] != [((len(texts),), "float32")]:
-            raise FakesentError(
-                f"{self.options.server} did not answer with one float32 row for each sentence. "
-                f"Check that {self.options.model_name!r} is a fakesent export."
-            )
-        spec = reply.model_spec
-        version = spec.version.value if spec.HasField("version") else version
-        return labels | {"numbers": outputs[0]}, version
-
-    def _send(self, request: Any) -> Any:
         # gRPC's own retry policy stops at five attempts, whatever --retries asks for.
         deadline = time.monotonic() + self.options.timeout
-        retries, pause = self.options.retries, _FIRST_PAUSE
+        retries, backoff = self.options.retries, _FIRST_PAUSE
+        resends = _RESENDS if retries else 0
         while True:
             try:
                 return self._stub.Predict(request, timeout=deadline - time.monotonic())
             except grpc.RpcError as error:
-                passing = error.code() == grpc.StatusCode.UNAVAILABLE or _out_of_threads(error)
-                in_time = time.monotonic() + pause < deadline
-                if not (passing and retries and in_time):
-                    raise self._explain(error, request) from error
+                if resends and _spoiled_batch(error):
+                    resends -= 1
+                    pause = _RESEND_PAUSE
+                elif retries and _is_busy_or_down(error):
+                    retries -= 1
+                    pause, backoff = backoff, min(2 * backoff, _LONGEST_PAUSE)
+                else:
+                    raise self._failure(error, texts) from error
+                if time.monotonic() + pause >= deadline:
+                    raise self._failure(error, texts) from error
             time.sleep(pause * random.uniform(0.5, 1))  # So that clients don't return in step.
-            retries, pause = retries - 1, min(2 * pause, _LONGEST_PAUSE)
 
-    def _explain(self, error: Any, request: Any) -> StatusError:
+    def _failure(self, error: Any, texts: Sequence[bytes]) -> StatusError:
         code = error.code().name
-        advice = _ADVICE.get(code, "The server's log may say more.")
-        if _out_of_threads(error):
-            advice = "It is busy: raise --retries, or TF-Serving's --grpc_max_threads."
-        elif code == "RESOURCE_EXHAUSTED":
-            texts = request.inputs["sentences"].string_val
-            longest = max(texts, key=len)
-            advice = (
-                f"The request's {len(texts)} text(s) were too much for it. The longest has "
-                f"{len(longest):,} bytes, and starts {longest[:40].decode(errors='ignore')!r}. "
-                + ("Shorten it: a model reads only its start." if len(texts) == 1 else advice)
-            )
         failure = StatusError(
-            f"The request to {self.options.server} failed with {code} ({error.details()}). {advice}"
+            f"The request to {self.options.server} failed with {code} ({error.details()}). "
+            + _advice(error, texts)
         )
         failure.code = code
         return failure
+
+
+def _advice(error: Any, texts: Sequence[bytes]) -> str:
+    if _spoiled_batch(error):
+        return (
+            "This request was sound, but TF-Serving batched it with another caller's, whose "
+            'sentences were not a flat list of strings: [["a"]] instead of ["a"], for example. '
+            "Correct that caller, or run TF-Serving without --enable_batching."
+        )
+    if _out_of_threads(error):
+        return "It is busy: raise --retries, or TF-Serving's --grpc_max_threads."
+    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        longest = max(texts, key=len)
+        if len(texts) == 1:
+            remedy = "Shorten it: a model reads only its start."
+        else:
+            remedy = "Shorten the longest texts or lower --batch_size."
+        return (
+            f"The request's {len(texts)} text(s) were too much for it. The longest has "
+            f"{len(longest):,} bytes, and starts {longest[:40].decode(errors='ignore')!r}. {remedy}"
+        )
+    return _ADVICE.get(error.code().name, "The server's log may say more.")
+
+
+def _spoiled_batch(error: Any) -> bool:
+    """TF-Serving checks no input before it batches, and one misshapen request fails them all."""
+    return any(sign in (error.details() or "") for sign in _SPOILED_BATCH_SIGNS)
+
+
+def _is_busy_or_down(error: Any) -> bool:
+    return error.code() == grpc.StatusCode.UNAVAILABLE or _out_of_threads(error)
 
 
 def _out_of_threads(error: Any) -> bool:

@@ -4,13 +4,14 @@ import contextlib
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from fakesent_tf.serving import tf_serving
+from fakesent_tf.serving import ports, tf_serving
 from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
+from fakesent_tf.serving.watcher import POLL_SECONDS
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.support.files import PathLike
@@ -38,8 +39,9 @@ def serve(
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         host = _EVERYWHERE if executable else (host or _LOOPBACK).strip("[]")
-        port = _free_port(host, port, "--port")
-        rest_port = None if rest_port is None else _free_port(host, rest_port, "--rest_port")
+        port = ports.free_port(host, port, "--port")
+        if rest_port is not None:
+            rest_port = ports.free_port(host, rest_port, "--rest_port")
         if rest_port == port:
             raise SettingsError(f"--port and --rest_port are both {port}. Choose two ports.")
         if executable:
@@ -77,18 +79,6 @@ def versions_folder(path: Path) -> Path:
     raise InputError(f"{path} holds no numbered version. Make one with `fakesent export`.")
 
 
-def _free_port(host: str, port: int, flag: str) -> int:
-    """Fails before the slow start. TF-Serving would even share a port with another of its kind."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        with socket.create_server((host, port), family=family) as probe:
-            return probe.getsockname()[1]
-    except OSError as error:
-        raise FakesentError(
-            f"Can't listen on {host}:{port}: {error.strerror}. Choose another {flag} or --host."
-        ) from error
-
-
 def _run_builtin(
     folder: Path, model_name: str, host: str, port: int, rest_port: int | None
 ) -> None:
@@ -104,30 +94,41 @@ def _run_builtin(
 def _run_tf_serving(
     executable: str, folder: Path, model_name: str, port: int, rest_port: int | None
 ) -> None:
+    from fakesent_tf.serving.version_links import VersionLinks
+
     say(f"Starting {executable} for {folder} as {model_name!r}, on port {port} of every interface.")
-    # The command line sets these to hide TensorFlow's start-up, but a server's log is wanted.
-    silencers = {("TF_CPP_MIN_LOG_LEVEL", "3"), ("GRPC_VERBOSITY", "NONE")}
-    environment = dict(os.environ.items() - silencers)
-    with tempfile.TemporaryDirectory(prefix="fakesent-serve-") as config_dir:
-        flags = tf_serving.arguments(folder, model_name, port, Path(config_dir))
+    with tempfile.TemporaryDirectory(prefix="fakesent-serve-") as scratch:
+        links = VersionLinks(folder, Path(scratch, "versions"))
+        flags = tf_serving.arguments(links.folder, model_name, port, Path(scratch))
         if rest_port:
             say(f"REST is on port {rest_port}.")
             flags.append(f"--rest_api_port={rest_port}")
-        try:
-            process = subprocess.Popen([executable, *flags], env=environment)
-        except OSError as error:
-            raise FakesentError(
-                f"Can't run {executable}: {error.strerror}. Reinstall it, or add --builtin."
-            ) from error
-        try:
-            status = process.wait()
-        finally:
-            process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(10)
-            process.kill()
+        status = _supervise([executable, *flags], links.refresh)
     if status:
         raise FakesentError(
             f"{EXECUTABLE} ended with status {status}; its log is above. "
             "If it can't load the model, run `fakesent export` again, or add --builtin."
         )
+
+
+def _supervise(command: list[str], every_second: Callable[[], None]) -> int:
+    """Runs TF-Serving and returns its exit status. An interruption stops it too."""
+    # The command line sets these to hide TensorFlow's start-up, but a server's log is wanted.
+    silencers = {("TF_CPP_MIN_LOG_LEVEL", "3"), ("GRPC_VERBOSITY", "NONE")}
+    try:
+        process = subprocess.Popen(command, env=dict(os.environ.items() - silencers))
+    except OSError as error:
+        raise FakesentError(
+            f"Can't run {command[0]}: {error.strerror}. Reinstall it, or add --builtin."
+        ) from error
+    try:
+        while True:
+            try:
+                return process.wait(POLL_SECONDS)
+            except subprocess.TimeoutExpired:
+                every_second()
+    finally:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+        process.kill()

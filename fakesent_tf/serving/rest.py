@@ -1,9 +1,8 @@
-"""TF-Serving's REST routes, as a WSGI application over the same services as gRPC."""
+"""TF-Serving's REST routes and their JSON, over the same services as gRPC."""
 
 import base64
 import json
 import re
-from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NoReturn
 
@@ -12,12 +11,15 @@ import tensorflow as tf
 from google.protobuf.json_format import MessageToDict
 
 from fakesent_tf.serving import stubs
-from fakesent_tf.serving.services import MAX_REQUEST_BYTES, Code, Services
+from fakesent_tf.serving.services import Code, Services
 
 _ROUTE = re.compile(
-    r"(?i)/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
-    r"(?P<call>:predict|/metadata|)"
+    r"/v1/models/(?P<name>[^/:]+)"
+    r"(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+    r"(?P<call>:predict|/metadata|)",
+    re.IGNORECASE,
 )
+_METHODS = {":predict": "POST", "/metadata": "GET", "": "GET"}
 _STATUSES = {
     Code.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
     Code.FAILED_PRECONDITION: HTTPStatus.BAD_REQUEST,
@@ -28,96 +30,110 @@ _STATUSES = {
 _FORMS = '{"instances": ["A sentence."]} or {"inputs": {"sentences": ["A sentence."]}}'
 
 
-class _Refusal(Exception):
-    """Also stands in for gRPC's context, of which the services use only this."""
-
-    @staticmethod
-    def abort(code: Any, message: str) -> NoReturn:
-        raise _Refusal(_STATUSES.get(code, HTTPStatus.INTERNAL_SERVER_ERROR), message)
+class Refusal(Exception):
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
 
 
-def application(services: Services) -> Callable[..., list[bytes]]:
-    def answer(environ: dict[str, Any], start_response: Callable[..., Any]) -> list[bytes]:
-        try:
-            status, reply = HTTPStatus.OK, _route(services, environ)
-        except _Refusal as refusal:
-            status, reply = refusal.args[0], {"error": refusal.args[1]}
-        body = f"{json.dumps(reply)}\n".encode()
-        headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
-        start_response(f"{status.value} {status.phrase}", headers)
-        return [body]
+class _Context:
+    """Stands in for gRPC's context, of which the services use only `abort`."""
 
-    return answer
+    def abort(self, code: Any, message: str) -> NoReturn:
+        raise Refusal(_STATUSES.get(code, HTTPStatus.INTERNAL_SERVER_ERROR), message)
 
 
-def _route(services: Services, environ: dict[str, Any]) -> dict[str, Any]:
-    method = environ["REQUEST_METHOD"]
-    path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
+def answer(services: Services, method: str, path: str, body: bytes) -> dict[str, Any]:
+    """The reply to one request. It raises `Refusal` for any status but 200."""
     route = _ROUTE.fullmatch(path)
-    if not route or method != ("POST" if route["call"].startswith(":") else "GET"):
-        _Refusal.abort(Code.INVALID_ARGUMENT, f"Malformed request: {method} {path}")
+    if not route or method != _METHODS.get(route["call"].lower()):
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"Malformed request: {method} {path}")
     spec: dict[str, Any] = {"name": route["name"]}
     if route["version"]:
         spec["version"] = {"value": int(route["version"])}
     if route["label"]:
         spec["version_label"] = route["label"]
+
     if method == "POST":
-        return _predict(services, spec, environ["wsgi.input"].read(MAX_REQUEST_BYTES + 1))
-    if not route["call"]:
-        request = stubs.get_model_status_pb2.GetModelStatusRequest(model_spec=spec)
-        return _as_json(services.GetModelStatus(request, _Refusal))
+        return _predict(services, spec, body)
+    if route["call"]:
+        return _metadata(services, spec)
+    request = stubs.get_model_status_pb2.GetModelStatusRequest(model_spec=spec)
+    return _as_json(services.GetModelStatus(request, _Context()))
+
+
+def _metadata(services: Services, spec: dict[str, Any]) -> dict[str, Any]:
     messages = stubs.get_model_metadata_pb2
     request = messages.GetModelMetadataRequest(model_spec=spec, metadata_field=["signature_def"])
-    reply = services.GetModelMetadata(request, _Refusal)
+    reply = services.GetModelMetadata(request, _Context())
     signatures = messages.SignatureDefMap.FromString(reply.metadata["signature_def"].value)
     metadata = {"signature_def": _as_json(signatures)}
     return {"model_spec": _as_json(reply.model_spec), "metadata": metadata}
 
 
 def _predict(services: Services, spec: dict[str, Any], body: bytes) -> dict[str, Any]:
-    if len(body) > MAX_REQUEST_BYTES:
-        message = f"The request is above the limit of {MAX_REQUEST_BYTES:,} bytes. Send less text."
-        _Refusal.abort(Code.RESOURCE_EXHAUSTED, message)
     try:
-        content = json.loads(body)
-        (form,) = content.keys() & {"instances", "inputs"}
-        texts = _texts(content[form])
-        request = stubs.predict_pb2.PredictRequest(
-            model_spec=spec | {"signature_name": content.get("signature_name", "")},
-            inputs={"sentences": tf.make_tensor_proto(texts, tf.string)},
-        )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        _Refusal.abort(
-            Code.INVALID_ARGUMENT, f"The body must be JSON like {_FORMS} ({error!r:.100})"
-        )
-    reply = services.Predict(request, _Refusal)
+        content = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_first_values)
+        request = _predict_request(spec, content)
+    except (ValueError, RecursionError) as error:
+        message = f"The body must be JSON like {_FORMS}, in UTF-8 ({error!s:.100})."
+        raise Refusal(HTTPStatus.BAD_REQUEST, message) from error
+    reply = services.Predict(request, _Context())
+
     columns = {name: _values(tensor) for name, tensor in sorted(reply.outputs.items())}
-    key = "predictions" if form == "instances" else "outputs"
-    if len(columns) == 1:
-        return {key: columns.popitem()[1]}
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    return {key: list(rows) if form == "instances" else columns}
+    key = "predictions" if "instances" in content else "outputs"
+    if len(columns) == 1:  # A lone output goes without its name.
+        (column,) = columns.values()
+        return {key: column}
+    if key == "outputs":
+        return {key: columns}
+    rows = zip(*columns.values(), strict=True)
+    return {key: [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
-def _texts(given: Any) -> list[bytes]:
-    """The list, or each of its items, may be wrapped in the name of the input."""
+def _first_values(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a repeated key, TF-Serving reads the first value and Python the last."""
+    return dict(reversed(pairs))
 
-    def unwrapped(value: Any) -> Any:
-        return value["sentences"] if isinstance(value, dict) and [*value] != ["b64"] else value
 
-    if not isinstance(items := unwrapped(given), list) or not items:
+def _predict_request(spec: dict[str, Any], content: Any) -> Any:
+    """Raises ValueError for the forms that TF-Serving refuses, so that they fail here first."""
+    if not isinstance(content, dict) or ("instances" in content) == ("inputs" in content):
+        raise ValueError("it needs exactly one of instances and inputs")
+    signature = content.get("signature_name", "")
+    if not isinstance(signature, str):
+        raise ValueError("signature_name is not a string")
+
+    items = content.get("instances", content.get("inputs"))
+    if "inputs" in content and isinstance(items, dict):
+        items = items.get("sentences")
+    if not isinstance(items, list) or not items:
         raise ValueError("there is no list of texts")
-    return [
-        base64.b64decode(item["b64"], validate=True) if isinstance(item, dict) else str.encode(item)
-        for item in map(unwrapped, items)
-    ]
+    if "instances" in content and all(_has_only(item, "sentences") for item in items):
+        items = [item["sentences"] for item in items]
+    return stubs.predict_pb2.PredictRequest(
+        model_spec=spec | {"signature_name": signature},
+        inputs={"sentences": stubs.string_tensor([_text(item) for item in items])},
+    )
+
+
+def _text(item: Any) -> bytes:
+    if isinstance(item, str):
+        return item.encode()
+    if _has_only(item, "b64") and isinstance(item["b64"], str):
+        return base64.b64decode(item["b64"], validate=True)
+    raise ValueError(f"{item!r:.60} is not a text")
+
+
+def _has_only(item: Any, key: str) -> bool:
+    return isinstance(item, dict) and item.keys() == {key}
 
 
 def _values(tensor: Any) -> list[Any]:
     array = tf.make_ndarray(tensor)
-    return (
-        np.char.decode(array.astype(bytes), "utf-8") if array.dtype == object else array
-    ).tolist()
+    if array.dtype == object:
+        array = np.vectorize(bytes.decode, otypes=[object])(array)
+    return array.tolist()
 
 
 def _as_json(message: Any) -> dict[str, Any]:

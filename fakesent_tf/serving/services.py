@@ -6,13 +6,17 @@ from typing import Any
 import tensorflow as tf
 
 from fakesent_tf.serving import stubs
+from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.tf_serving import MAX_SENTENCES
-from fakesent_tf.serving.watcher import Servable, Watcher
+from fakesent_tf.serving.watcher import Watcher
 
 MAX_REQUEST_BYTES = 4 << 20
 MAX_RUNNING = 32
+THREADS = 2 * MAX_RUNNING  # The spare ones turn away the requests that find no place.
+GRACE_SECONDS = 10  # For running requests, when the server stops.
 
 Code = stubs.grpc.StatusCode
+_CODES = {code.value[0]: code for code in Code}  # TensorFlow and gRPC number them alike.
 _Status = stubs.get_model_status_pb2.ModelVersionStatus
 
 
@@ -22,27 +26,28 @@ class Services(
 ):
     """The base classes answer UNIMPLEMENTED to the other calls. `context.abort` raises."""
 
-    def __init__(self, model_name: str, watcher: Watcher) -> None:
+    def __init__(self, model_name: str, watcher: Watcher[Servable]) -> None:
         self._name, self._watcher = model_name, watcher
         self._places = threading.Semaphore(MAX_RUNNING)
 
     def Predict(self, request: Any, context: Any) -> Any:
         spec, servable = self._find(request, context)
-        name = spec["signature_name"] = request.model_spec.signature_name or "serving_default"
+        name = request.model_spec.signature_name or "serving_default"
+        spec["signature_name"] = name
         if name not in servable.signatures:
             context.abort(Code.FAILED_PRECONDITION, f"The model has no signature {name!r}")
         sentences = _sentences(request, servable.signatures[name], context)
         known = list(servable.signatures[name].outputs)
         wanted = list(request.output_filter) or known
-        if len(set(wanted) & set(known)) < len(wanted):
+        if not set(wanted) <= set(known) or len(set(wanted)) < len(wanted):
             context.abort(Code.INVALID_ARGUMENT, f"output_filter may name each of {known} once")
 
         if not self._places.acquire(blocking=False):
             context.abort(Code.UNAVAILABLE, f"{MAX_RUNNING} requests are running already")
         try:
             outputs = servable.run(name, sentences)
-        except tf.errors.OpError as error:  # TensorFlow and gRPC number their codes alike.
-            context.abort(next(c for c in Code if c.value[0] == error.error_code), error.message)
+        except tf.errors.OpError as error:
+            context.abort(_CODES[error.error_code], error.message)
         finally:
             self._places.release()
         tensors = {key: tf.make_tensor_proto(outputs[key]) for key in wanted}
@@ -60,19 +65,19 @@ class Services(
 
     def GetModelStatus(self, request: Any, context: Any) -> Any:
         asked = self._version_asked(request, context)
-        states = {
-            number: {
-                "state": _Status.END,
-                "status": {"error_code": "UNKNOWN" if reason else "OK", "error_message": reason},
-            }
-            for number, reason in self._watcher.retired.items()
-        } | {number: {"state": _Status.AVAILABLE, "status": {}} for number in self._watcher.loaded}
-        numbers = [number for number in sorted(states, reverse=True) if asked in (None, number)]
-        if not numbers:
+        statuses = {}
+        for number, reason in self._watcher.retired.items():
+            outcome = {"error_code": "UNKNOWN" if reason else "OK", "error_message": reason}
+            statuses[number] = _Status(version=number, state=_Status.END, status=outcome)
+        for number in self._watcher.loaded:
+            statuses[number] = _Status(version=number, state=_Status.AVAILABLE, status={})
+        if asked is None:
+            shown = [statuses[number] for number in sorted(statuses, reverse=True)]
+        elif asked in statuses:
+            shown = [statuses[asked]]
+        else:
             context.abort(Code.NOT_FOUND, f"{self._name!r} has no version {asked}")
-        return stubs.get_model_status_pb2.GetModelStatusResponse(
-            model_version_status=[_Status(version=number, **states[number]) for number in numbers]
-        )
+        return stubs.get_model_status_pb2.GetModelStatusResponse(model_version_status=shown)
 
     def _find(self, request: Any, context: Any) -> tuple[dict[str, Any], Servable]:
         """The version that a request is for, with the `model_spec` of its reply."""

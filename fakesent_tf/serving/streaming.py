@@ -32,15 +32,17 @@ def answers(
                 # Vectors of two versions can't be compared, so the first reply fixes the version.
                 rows, version = connection.predict(batch, signature, version)
             except FakesentError as error:
-                if version != options.model_version and getattr(error, "code", "") == "NOT_FOUND":
+                was_fixed_here = version != options.model_version
+                if was_fixed_here and getattr(error, "code", "") == "NOT_FOUND":
                     raise VersionRetired(
                         f"{options.server} unloaded version {version} part-way through the input, "
                         "and rows of two versions must not be mixed. Run the command again."
                     ) from error
                 raise
             parts.append(rows)
-        back = np.argsort(order)
-        yield chunk, {name: np.concatenate([part[name] for part in parts])[back] for name in rows}
+        input_order = np.argsort(order)
+        outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        yield chunk, {name: values[input_order] for name, values in outputs.items()}
 
 
 def _batches(texts: Iterable[str], batch_size: int) -> Iterator[list[bytes]]:

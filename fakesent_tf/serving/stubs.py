@@ -1,5 +1,8 @@
 """TF-Serving's gRPC messages and stubs, or a message that says how to install them."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from fakesent_tf.support.errors import FakesentError
 
 try:
@@ -24,4 +27,11 @@ __all__ = [
     "model_service_pb2_grpc",
     "predict_pb2",
     "prediction_service_pb2_grpc",
+    "string_tensor",
 ]
+
+
+def string_tensor(texts: Sequence[bytes]) -> dict[str, Any]:
+    """The fields of a TensorProto of shape [batch]."""
+    shape = {"dim": [{"size": len(texts)}]}
+    return {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": texts}

@@ -10,6 +10,9 @@ MAX_SENTENCES = 1024
 # A request holds a thread while it waits for its batch, so this lets four batches fill with
 # requests of one sentence. TF-Serving's default is four a core.
 _GRPC_THREADS = 256
+# By default a version that fails to load is tried for five minutes, while all others wait.
+_LOAD_THREADS = 2
+_LOAD_RETRY_MICROSECONDS = 3_000_000
 
 _BATCHING = f"""\
 max_batch_size {{ value: {MAX_SENTENCES} }}
@@ -49,6 +52,8 @@ def arguments(export_dir: Path, model_name: str, port: int, config_dir: Path) ->
         f"--port={port}",
         f"--model_config_file={models}",
         f"--grpc_max_threads={_GRPC_THREADS}",
+        f"--num_load_threads={_LOAD_THREADS}",
+        f"--load_retry_interval_micros={_LOAD_RETRY_MICROSECONDS}",
         "--enable_batching=true",
         f"--batching_parameters_file={batching}",
     ]
@@ -56,4 +61,5 @@ def arguments(export_dir: Path, model_name: str, port: int, config_dir: Path) ->
 
 def _escaped(text: str) -> str:
     """`text` as the inside of a string in protobuf's text format."""
-    return re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\%03o" % byte[0][0], os.fsencode(text)).decode()
+    special = re.compile(rb'[^ -~]|["\\]')  # Bytes that don't print, quotes and backslashes.
+    return special.sub(lambda match: b"\\%03o" % ord(match[0]), os.fsencode(text)).decode()

@@ -1,69 +1,56 @@
-"""The versions that the development server has loaded, kept in step with a folder."""
+"""The newest versions of a folder that load, kept in step with it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
-
-import numpy as np
-import tensorflow as tf
-import tensorflow_text  # noqa: F401 (registers the ops that exports of format 1 use)
+from typing import Generic, TypeVar
 
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
-from fakesent_tf.support.files import without_wildcards
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.messages import warn
+
+POLL_SECONDS = 1.0
+
+Loaded = TypeVar("Loaded")
 
 
-class Servable:
-    """One version, run as TF-Serving runs it: a session, and the signatures' tensor names."""
+class Watcher(Generic[Loaded]):
+    """`refresh` replaces `loaded` and `retired` whole, so that requests read them without locks.
 
-    def __init__(self, path: Path) -> None:
-        # The session closes when the last request that uses it lets go.
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
-        with self._session.graph.as_default(), without_wildcards(path) as plain:
-            meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], str(plain))
-        self.signatures = dict(meta_graph.signature_def)
-        usable = [name for name, s in self.signatures.items() if set(s.inputs) == {"sentences"}]
-        if "serving_default" not in usable:
-            raise ValueError("it has no serving_default signature that takes `sentences`")
-        for name in usable:  # A first run optimises the graph, which no client should wait for.
-            self.run(name, [b"A warm-up."])
+    `load` takes a version's folder, and raises if that is unusable.
+    """
 
-    def run(self, signature: str, sentences: Sequence[bytes]) -> dict[str, np.ndarray]:
-        definition = self.signatures[signature]
-        return self._session.run(
-            {name: tensor.name for name, tensor in definition.outputs.items()},
-            {definition.inputs["sentences"].name: np.array(sentences, object)},
-        )
-
-
-class Watcher:
-    """`refresh` replaces `loaded` and `retired` whole, so that requests read them without locks."""
-
-    def __init__(self, export_dir: Path) -> None:
-        self.export_dir = export_dir
-        self.loaded: dict[int, Servable] = {}
+    def __init__(self, export_dir: Path, load: Callable[[Path], Loaded]) -> None:
+        self._export_dir, self._load = export_dir, load
+        self.loaded: dict[int, Loaded] = {}
         self.retired: dict[int, str] = {}  # Why it failed to load, or "" if it was unloaded.
         self._tried: dict[int, object] = {}  # Each version's files, as they were last read.
+        self.refresh()
+        if not self.loaded:
+            raise InputError(f"No version in {export_dir} loads. Make one with `fakesent export`.")
 
     def refresh(self) -> None:
         """Loads the newest versions that work, and only then drops the others."""
-        wanted: dict[int, Servable] = {}
-        for number, path in sorted(numbered_versions(self.export_dir).items(), reverse=True):
-            if servable := self._load(number, path) or self.loaded.get(number):
-                wanted[number] = servable
+        wanted: dict[int, Loaded] = {}
+        for number, path in sorted(numbered_versions(self._export_dir).items(), reverse=True):
+            version = self._load_if_new(number, path) or self.loaded.get(number)
+            if version:
+                wanted[number] = version
             if len(wanted) == KEPT_VERSIONS:
                 break
         if wanted:  # A folder that is being replaced must not take the model down.
-            self.retired = self.retired | dict.fromkeys(self.loaded.keys() - wanted.keys(), "")
+            unloaded = self.loaded.keys() - wanted.keys()
+            self.retired = self.retired | dict.fromkeys(unloaded, "")
             self.loaded = wanted
 
-    def _load(self, number: int, path: Path) -> Servable | None:
+    def _load_if_new(self, number: int, path: Path) -> Loaded | None:
         """None if it fails, or if its files are those that are loaded or that failed before."""
         files = _listing(path)
-        if self._tried.get(number) == files and (number in self.loaded or self.retired.get(number)):
+        has_failed = bool(self.retired.get(number))
+        if self._tried.get(number) == files and (number in self.loaded or has_failed):
             return None
         self._tried[number] = files
         try:
-            servable = Servable(path)
+            return self._load(path)
         except Exception as error:  # TensorFlow has a dozen kinds, and none may stop the server.
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
             self.retired = self.retired | {number: reason}
@@ -72,8 +59,6 @@ class Watcher:
                 f"package. Copy or export it again, or remove it. TensorFlow says: {reason:.300}"
             )
             return None
-        say(f"Loaded version {number}.")
-        return servable
 
 
 def _listing(folder: Path) -> list[tuple[Path, int, int]]:

@@ -22,6 +22,7 @@ ONLY_FOR_PREPARING = "training-*.texts", "tokens-*.column"
 
 # In an export.
 SAVED_MODEL = "saved_model.pb"
+WARMUP = "assets.extra/tf_serving_warmup_requests"
 MODEL_CARD = "README.md"
 ARCHIVE = "*.tar.gz"
 

@@ -1,5 +1,5 @@
 import pytest
-from serving_samples import builtin_server, needs_real_server, publish, real_server
+from serving_samples import builtin_server, classes, needs_real_server, publish, real_server
 
 
 @pytest.fixture(autouse=True)
@@ -22,10 +22,10 @@ def start_server(request):
 
 @pytest.fixture(scope="session")
 def address(start_server, tmp_path_factory):
-    """A server with version 1, which has no detector, and version 2, which has."""
+    """A server with version 1, which has no detector, and version 2, which has that and classes."""
     export_dir = tmp_path_factory.mktemp("served") / "export"
     publish(export_dir, 1, detector=False)
-    publish(export_dir, 2)
+    publish(export_dir, 2, more={"classes": classes})
     with start_server(export_dir) as (address, _):
         yield address
 

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 from fakesent_tf.serving import tf_serving
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.server import DevelopmentServer
+from fakesent_tf.serving.version_links import VersionLinks
 from fakesent_tf.support.errors import FakesentError
 
 ROOT = Path(__file__).parents[2]
@@ -26,6 +28,13 @@ REAL_SERVER = shutil.which(tf_serving.EXECUTABLE)
 needs_real_server = pytest.mark.skipif(
     not REAL_SERVER, reason="tensorflow_model_server is not on PATH"
 )
+
+CLASSES = ("007", "naïve\tone", "ends in NUL\0")
+
+
+@tf.function(input_signature=[tf.TensorSpec([None], tf.string, "sentences")], autograph=False)
+def classes(sentences):
+    return {"classes": tf.repeat([CLASSES], tf.size(sentences), axis=0)}
 
 
 def publish(export_dir, version, detector=True, more=None):
@@ -88,9 +97,10 @@ def builtin_server(export_dir):
 
 @contextlib.contextmanager
 def real_server(export_dir, *extra_flags):
-    """The same for TF-Serving, started as `fakesent serve` starts it. It looks by itself."""
-    port = free_port()
-    arguments = tf_serving.arguments(export_dir, "fakesent", port, export_dir.parent)
+    """The same for TF-Serving, started as `fakesent serve` starts it."""
+    port, scratch = free_port(), Path(tempfile.mkdtemp(dir=export_dir.parent))
+    links = VersionLinks(export_dir, scratch / "versions")
+    arguments = tf_serving.arguments(links.folder, "fakesent", port, scratch)
     with subprocess.Popen([REAL_SERVER, *arguments, *extra_flags]) as process:
 
         def ready():
@@ -100,7 +110,7 @@ def real_server(export_dir, *extra_flags):
 
         try:
             eventually(ready)
-            yield f"127.0.0.1:{port}", lambda: None
+            yield f"127.0.0.1:{port}", links.refresh
         finally:
             process.kill()
 

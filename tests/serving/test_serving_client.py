@@ -8,7 +8,7 @@ import time
 import grpc
 import numpy as np
 import pytest
-from serving_samples import ROOT, Scripted, run_command, vectors
+from serving_samples import CLASSES, ROOT, Scripted, run_command, vectors
 
 from fakesent_tf.cli import query
 from fakesent_tf.serving import connection, streaming
@@ -21,6 +21,7 @@ TEXTS = ["A longer sentence.", "", "naïve 😀", " ", "b"]
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     monkeypatch.setattr(connection, "_FIRST_PAUSE", 0.005)
+    monkeypatch.setattr(connection, "_RESEND_PAUSE", 0.001)
 
 
 @pytest.fixture
@@ -94,12 +95,47 @@ def test_unavailable_is_retried():
         np.testing.assert_array_equal(client.encode(TEXTS), vectors(TEXTS))
 
 
-@pytest.mark.parametrize(("code", "tries"), [("UNAVAILABLE", 3), ("INTERNAL", 1), ("NOT_FOUND", 1)])
+@pytest.mark.parametrize(
+    ("code", "tries"),
+    [("UNAVAILABLE", 3), ("INTERNAL", 1), ("NOT_FOUND", 1), ("FAILED_PRECONDITION", 1)],
+)
 def test_retries_are_bounded_and_only_for_unavailable(code, tries):
     script = Scripted([code] * 9)
     with script.listening() as address, pytest.raises(FakesentError, match=f"{code} .scripted"):
         Client(address, retries=2).encode(TEXTS)
     assert len(script.batches) == tries
+
+
+@pytest.mark.parametrize(
+    "spoiled",
+    [
+        "FAILED_PRECONDITION: Tensors with name 'serving_default_sentences:0' from different tasks "
+        "have different shapes and padding is turned off.",
+        "INTERNAL: Tensor concat operation failed: Cannot concatenate tensors that have different "
+        "data types.",
+    ],
+    ids=["shape", "type"],
+)
+def test_a_batch_that_another_caller_spoiled_is_sent_again_and_then_explained(spoiled):
+    script = Scripted([spoiled] * 20 + ["OK"] + [spoiled] * 22)
+    with script.listening() as address:
+        np.testing.assert_array_equal(Client(address).encode(TEXTS), vectors(TEXTS))
+        for retries, requests in (4, 21), (0, 1):
+            script.batches.clear()
+            with pytest.raises(FakesentError, match="another caller's") as failure:
+                Client(address, retries=retries).encode(TEXTS)
+            assert len(script.batches) == requests and "signature" not in str(failure.value)
+
+
+def test_the_client_and_query_learn_the_classes(address, capsys):
+    with Client(address) as client:
+        assert client.classes == CLASSES
+    with pytest.raises(FakesentError, match="only a classifier.*`fakesent export`"):
+        _ = Client(address, model_version=1).classes
+    run_command(query, f"--server={address}", "--signature=classes")
+    assert capsys.readouterr().out == "007\nnaïve one\nends in NUL \n"
+    with pytest.raises(SettingsError, match="Leave out"):
+        run_command(query, f"--server={address}", "--signature=classes", "--output=classes.npy")
 
 
 def test_the_deadline_covers_retries(silent_address):

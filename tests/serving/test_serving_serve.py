@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-import signal
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,17 +15,34 @@ from serving_samples import KIT, ROOT, eventually, publish, run_command
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from fakesent_tf.cli import serve
+from fakesent_tf.cli.main import execute
+from fakesent_tf.exporting import warmup
+from fakesent_tf.serving import launch, tf_serving
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.launch import versions_folder
+from fakesent_tf.serving.servable import Servable
+from fakesent_tf.serving.version_links import VersionLinks
 from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
 STAND_IN = """
-import json, os, pathlib, sys, time
+import json, os, pathlib, re, signal, sys, time
 flags = dict(argument[2:].split("=", 1) for argument in sys.argv[1:])
 files = {k: pathlib.Path(v).read_text() for k, v in flags.items() if k.endswith("_file")}
 level = os.environ.get("TF_CPP_MIN_LOG_LEVEL")
-print(json.dumps({"flags": flags, "files": files, "pid": os.getpid(), "level": level}), flush=True)
-sys.exit(3) if "STAND_IN_FAILS" in os.environ else time.sleep(60)
+watched = pathlib.Path(re.search('base_path: "(.*)"', files["model_config_file"])[1])
+def versions():
+    return {path.name: str(path.resolve()) for path in watched.iterdir()}
+seen = {"flags": flags, "files": files, "pid": os.getpid(), "level": level, "first": versions()}
+if "STAND_IN_FAILS" in os.environ:
+    sys.exit(3)
+export_dir = pathlib.Path(seen["first"]["7"]).parent
+(export_dir / "next").rename(export_dir / "9")
+deadline = time.monotonic() + 30
+while "9" not in versions() and time.monotonic() < deadline:
+    time.sleep(0.01)
+print(json.dumps(seen | {"later": versions()}), flush=True)
+os.kill(os.getppid(), signal.SIGTERM)  # As a user stops `serve`.
+time.sleep(60)
 """
 
 
@@ -40,17 +57,25 @@ def stand_in(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(folder))
 
 
+@pytest.fixture(scope="module")
+def whole_version(tmp_path_factory):
+    version = publish(tmp_path_factory.mktemp("whole"), 1)
+    warmup.write(version, ["serving_default"], ["A sentence."])
+    return version
+
+
 @pytest.fixture
-def run_dir(tmp_path):
-    (tmp_path / 'my "rün"\\' / "export" / "7").mkdir(parents=True)
-    return tmp_path / 'my "rün"\\'
+def run_dir(tmp_path, whole_version):
+    folder = tmp_path / 'my "rün"[1]\\'
+    shutil.copytree(whole_version, folder / "export" / "7")
+    return folder
 
 
 @contextlib.contextmanager
-def serving(*arguments, cwd=None):
+def serving(*arguments):
     command = [sys.executable, ROOT / "absl_main.py", "serve", "--port=0", *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=cwd, text=True, **pipes) as process:
+    with subprocess.Popen(command, text=True, **pipes) as process:
         try:
             yield process
         finally:
@@ -75,21 +100,30 @@ def test_the_builtin_server_says_so_picks_up_a_version_and_stops(export_dir, mon
         assert process.stdout.read() == ""
 
 
-def test_tf_serving_gets_the_kits_settings_and_is_stopped_too(stand_in, run_dir):
-    with serving(
-        f"--export_dir={run_dir.name}", "--model_name=m", "--rest_port=0", cwd=run_dir.parent
-    ) as process:
-        seen = json.loads(process.stdout.readline())
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(30) == 0
-        assert f"port {seen['flags']['port']} of every interface" in process.stderr.read()
+def test_tf_serving_gets_the_kits_settings_and_whole_versions_and_is_stopped_too(
+    stand_in, run_dir, monkeypatch, capfd
+):
+    export_dir = run_dir / "export"
+    shutil.copytree(export_dir / "7", export_dir / "next")  # The stand-in publishes it as 9.
+    shutil.copytree(export_dir / "7", export_dir / "8", ignore=shutil.ignore_patterns("*.data-*"))
+    monkeypatch.chdir(run_dir.parent)
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+    monkeypatch.setattr(launch, "POLL_SECONDS", 0.01)
+    arguments = [f"--export_dir={run_dir.name}", "--model_name=m", "--port=0", "--rest_port=0"]
+    assert execute(["serve", *arguments]) == 0
+    printed = capfd.readouterr()
+    seen = json.loads(printed.out)
+    assert f"port {seen['flags']['port']} of every interface" in printed.err
+    assert printed.err.count(f"Can't load {export_dir / '8'}, which is damaged") == 1
+    assert seen["first"] == {"7": str(export_dir / "7")}
+    assert seen["later"] == {name: str(export_dir / name) for name in ("7", "9")}
     with pytest.raises(ProcessLookupError):
         os.kill(seen["pid"], 0)
     assert seen["level"] != "3"  # That would silence its log.
     assert int(seen["flags"]["port"]) > 0
     assert int(seen["flags"]["rest_api_port"]) > 0
-    threads = f"--grpc_max_threads={seen['flags']['grpc_max_threads']}"
-    assert threads in (KIT / "Dockerfile").read_text()
+    for name in "grpc_max_threads", "num_load_threads", "load_retry_interval_micros":
+        assert f'"--{name}={seen["flags"][name]}"' in (KIT / "Dockerfile").read_text()
     assert seen["flags"]["enable_batching"] == "true"
     assert not os.path.exists(seen["flags"]["model_config_file"])
 
@@ -97,8 +131,66 @@ def test_tf_serving_gets_the_kits_settings_and_is_stopped_too(stand_in, run_dir)
     assert seen["files"]["batching_parameters_file"] == batching
     expected = text_format.Parse((KIT / "models.config").read_text(), ModelServerConfig())
     expected.model_config_list.config[0].name = "m"
-    expected.model_config_list.config[0].base_path = str(run_dir / "export")
-    assert text_format.Parse(seen["files"]["model_config_file"], ModelServerConfig()) == expected
+    found = text_format.Parse(seen["files"]["model_config_file"], ModelServerConfig())
+    base_path = found.model_config_list.config[0].base_path
+    expected.model_config_list.config[0].base_path = base_path
+    assert found == expected and os.path.isabs(base_path) and "[" not in base_path
+
+
+def test_any_name_and_path_survive_the_config(run_dir, tmp_path):
+    tf_serving.arguments(run_dir, run_dir.name, 8500, tmp_path)
+    written = text_format.Parse((tmp_path / "models.config").read_text(), ModelServerConfig())
+    (model,) = written.model_config_list.config
+    assert (model.name, model.base_path) == (run_dir.name, str(run_dir))
+
+
+@pytest.mark.parametrize("damage", ["missing", "empty", "cut short", "a wrong byte"])
+def test_tf_serving_sees_no_damaged_version_until_it_is_mended(run_dir, tmp_path, damage):
+    export_dir = run_dir / "export"
+    links = VersionLinks(export_dir, tmp_path / "links")
+    names = ["variables/variables.index", "variables/variables.data-00000-of-00001"]
+    if damage != "a wrong byte":  # The graph has no checksum.
+        names.append("saved_model.pb")
+    if damage in ("cut short", "a wrong byte"):  # A version loads without warm-up requests.
+        names.append("assets.extra/tf_serving_warmup_requests")
+    for name in names:
+        file = shutil.copytree(export_dir / "7", export_dir / "8") / name
+        whole = file.read_bytes()
+        file.unlink()
+        if damage != "missing":
+            wrong = whole[:20] + bytes([whole[20] ^ 1]) + whole[21:]
+            file.write_bytes({"empty": b"", "cut short": whole[:-1], "a wrong byte": wrong}[damage])
+        links.refresh()
+        assert os.listdir(links.folder) == ["7"], name
+        file.write_bytes(whole)
+        links.refresh()
+        assert sorted(os.listdir(links.folder)) == ["7", "8"]
+        shutil.rmtree(export_dir / "8")
+        links.refresh()
+
+
+def test_the_links_follow_publishing_and_rolling_back(run_dir, tmp_path):
+    export_dir = run_dir / "export"
+    links = VersionLinks(export_dir, tmp_path / "links")
+
+    def linked():
+        links.refresh()
+        return sorted(map(int, os.listdir(links.folder)))
+
+    for name in "8", "010":
+        shutil.copytree(export_dir / "7", export_dir / name)
+    assert linked() == [8, 10]
+    shutil.rmtree(export_dir / "010")
+    assert linked() == [7, 8]
+    shutil.rmtree(links.folder)
+    assert linked() == [7, 8]
+    assert Servable(links.folder / "8").run("score", [b"a"])["probabilities"] == [0.5]
+
+
+def test_tf_serving_is_not_started_without_a_whole_version(stand_in, run_dir):
+    shutil.rmtree(run_dir / "export" / "7" / "variables")
+    with pytest.raises(InputError, match="No version .* loads"):
+        run_command(serve, f"--export_dir={run_dir}", "--port=0")
 
 
 def test_tf_servings_failure_is_reported(stand_in, run_dir, monkeypatch):
@@ -112,9 +204,11 @@ def test_a_host_that_tf_serving_would_ignore_is_refused(stand_in, run_dir):
         run_command(serve, f"--export_dir={run_dir}", "--port=0", "--host=127.0.0.1")
 
 
-def test_builtin_overrides_path(stand_in, run_dir):
+def test_builtin_overrides_path(stand_in, run_dir, capsys):
+    shutil.rmtree(run_dir / "export" / "7" / "variables")
     with pytest.raises(InputError, match="No version .* loads"):
         run_command(serve, f"--export_dir={run_dir}", "--port=0", "--builtin")
+    assert "Starting the built-in server" in capsys.readouterr().err
 
 
 def test_a_port_in_use(run_dir):
@@ -131,7 +225,7 @@ def test_finding_the_versions(run_dir, tmp_path):
         folder.mkdir(exist_ok=True)
         (folder / "saved_model.pb").touch()
     for path, advice in {
-        export_dir / "7": f"--export_dir={export_dir}; .*--model_version=7".replace("\\", r"\\"),
+        export_dir / "7": f"--export_dir={re.escape(str(export_dir))}; .*--model_version=7",
         tmp_path / "single": "FOLDER/1",
         tmp_path / "missing": "not a folder",
         tmp_path: "fakesent export",

@@ -17,9 +17,9 @@ from fakesent_tf.serving import services
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.serving.connection import Connection
+from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.server import MAX_REQUEST_BYTES
 from fakesent_tf.serving.streaming import answers
-from fakesent_tf.serving.watcher import Servable
 from fakesent_tf.support.errors import FakesentError, InputError
 
 
