@@ -8,9 +8,11 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from fakesent_tf.storage import layout
+
 
 def write(folder: Path, signatures: Sequence[str], sentences: Sequence[str]) -> None:
-    path = folder / "assets.extra" / "tf_serving_warmup_requests"
+    path = folder / layout.WARMUP
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
         for signature in signatures:
