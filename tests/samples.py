@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -96,6 +97,13 @@ def python(*arguments, env=None, **options):
         text=True,
         **options,
     )
+
+
+def assert_the_example_learnt(output, model):
+    """Checks what a fine-tuning example of the kit printed."""
+    assert f"Vectors: (4, {model.dim})" in output
+    before, after = map(float, re.search(r"Loss: (\S+) -> (\S+)", output).groups())
+    assert after < before
 
 
 def output_of(process):

@@ -14,6 +14,7 @@ import tensorflow as tf
 from samples import (
     ROOT,
     TEXTS,
+    assert_the_example_learnt,
     backend_of,
     jiggle,
     model_of,
@@ -34,10 +35,10 @@ from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.text.tokenizer import LIBRARY_OPS
 
 HUB = """
-import json, sys
+import json, runpy, sys
 import numpy as np, tensorflow as tf, tensorflow_hub as hub, tf_keras
 
-url, folder, saved, *texts = sys.argv[1:]
+example, url, folder, saved, *texts = sys.argv[1:]
 texts = tf.constant(texts)
 frozen = hub.KerasLayer(folder)
 layer = hub.KerasLayer(url, input_shape=[1], dtype=tf.string, trainable=True)
@@ -51,6 +52,8 @@ np.testing.assert_allclose(tf_keras.models.load_model(saved)(texts), model(texts
 assert not frozen.trainable_weights and not {"fakesent_tf", "tensorflow_text"} & set(sys.modules)
 changes = [float(np.abs(new - old).max()) for new, old in zip(layer.trainable_weights, before)]
 print(json.dumps({"vectors": frozen(texts).numpy().tolist(), "changes": changes}))
+sys.argv = [example, folder]
+runpy.run_path(example, run_name="__main__")
 """
 
 
@@ -142,9 +145,11 @@ def test_hub_fine_tunes_from_a_url_and_reloads(moved, drop_model, tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/1.tar.gz"
         env = {"TFHUB_CACHE_DIR": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"}
-        printed = output_of(python("-c", HUB, url, moved, tmp_path / "outer", *TEXTS, env=env))
+        arguments = ROOT / "export/examples/finetune_hub.py", url, moved, tmp_path / "outer"
+        printed = output_of(python("-c", HUB, *arguments, *TEXTS, env=env))
         server.shutdown()
-    result = json.loads(printed)
+    assert_the_example_learnt(printed, drop_model)
+    result = json.loads(printed.splitlines()[0])
     np.testing.assert_allclose(result["vectors"], drop_model.encode(TEXTS), atol=1e-6)
     assert len(result["changes"]) == 7 and min(result["changes"]) > 0.01
 

@@ -1,15 +1,18 @@
-"""The deployment kit's files, and its examples, run on a trained model's export."""
+"""The deployment kit's files, and its examples, run on a trained model's export.
+
+The Hub example needs a process of its own, so it shares one in tests/exporting.
+"""
 
 import json
 import re
 import runpy
 import shutil
-import subprocess
 import sys
 import urllib.request
 
 import numpy as np
 import pytest
+from samples import assert_the_example_learnt
 from serving_samples import KIT, eventually, free_port, needs_real_server, real_server, vectors
 
 import fakesent_tf
@@ -39,12 +42,6 @@ def printed_vectors(output):
     return np.array([json.loads(line) for line in output.splitlines()])
 
 
-def assert_it_learnt(output, model):
-    assert f"Vectors: (4, {model.encode(['a']).shape[1]})" in output
-    before, after = map(float, re.search(r"Loss: (\S+) -> (\S+)", output).groups())
-    assert after < before
-
-
 def test_a_served_export_gives_the_models_numbers(
     start_server, trained_export, drop_model, example
 ):
@@ -57,15 +54,7 @@ def test_a_served_export_gives_the_models_numbers(
 
 
 def test_the_keras_3_example(trained_export, drop_model, example):
-    assert_it_learnt(example("finetune_keras3.py", trained_export / "1"), drop_model)
-
-
-def test_the_hub_example(trained_export, drop_model):
-    # In its own process, since importing tf_keras changes TensorFlow's global state.
-    command = [sys.executable, KIT / "examples" / "finetune_hub.py", trained_export / "1"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    assert_it_learnt(result.stdout, drop_model)
+    assert_the_example_learnt(example("finetune_keras3.py", trained_export / "1"), drop_model)
 
 
 def test_the_rest_example(export_dir, example):
