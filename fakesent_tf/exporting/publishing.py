@@ -107,6 +107,8 @@ def _verify(model: KerasBackend, folder: Path) -> None:
     tolerance = 1e-2 if visible_gpus() else 1e-4
     reloaded = tf.saved_model.load(str(folder))
     for key, signature in reloaded.signatures.items():
+        if key == saved_model.CLASSES:  # It has no numbers.
+            continue
         expected = model.outputs(key, tf.constant(_SAMPLES), Engine.choose(), LIBRARY_OPS)
         # A few texts and many take different paths.
         answers = [signature(sentences=tf.constant(_SAMPLES * count)) for count in (1, 32)]

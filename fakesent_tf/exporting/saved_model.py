@@ -13,6 +13,8 @@ from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage import layout
 from fakesent_tf.text.tokenizer import CORE_OPS
 
+CLASSES = "classes"  # The signature that names a classifier's columns.
+
 _SENTENCES = tf.TensorSpec([None], tf.string, name="sentences")
 # With a signature, a list of strings becomes a tensor. Without, each new list would be traced anew.
 _ANY_STRINGS = tf.TensorSpec(None, tf.string, name="sentences")
@@ -48,11 +50,16 @@ def write(model: KerasBackend, folder: Path) -> dict[str, str]:
         def compute(sentences: tf.Tensor) -> dict[str, tf.Tensor]:
             if name == EMBED:
                 return {"embeddings": root.serve(sentences)}
+            if name == CLASSES:  # TF-Serving's batcher needs a row for each text.
+                names = [str(label) for label in model.info.classes]
+                return {"classes": tf.tile([names], [tf.size(sentences), 1])}
             return model.outputs(name, sentences, Engine.SCAN_OR_FUSED, CORE_OPS)
 
         return tf.function(compute, input_signature=[_SENTENCES], autograph=False)
 
     described = {EMBED: f"`embeddings`: float32 [batch, {encoder.dim}]"} | added
+    if model.info.classes:
+        described[CLASSES] = "`classes`: string [batch, classes], the same for any text"
     tf.saved_model.save(root, str(folder), {name: signature(name) for name in described})
     return described
 

@@ -76,7 +76,7 @@ class Client:
         return self._ask(as_texts(sentences), "predict")
 
     @property
-    def classes(self) -> tuple[str, ...]:
+    def classes(self) -> list[str]:
         """A classifier's labels, as strings. Each use asks the server, whose model may change."""
         return self._connection.classes()
 

@@ -80,13 +80,13 @@ class Connection:
             version = reply.model_spec.version.value
         return outputs, version
 
-    def classes(self) -> tuple[str, ...]:
+    def classes(self) -> list[str]:
         """A classifier's labels, in the order of its probabilities."""
         # TF-Serving's batcher wants a row in and a row out, so this signature takes any text.
         reply = self._call([b""], "classes", self.options.model_version)
         if "classes" not in reply.outputs:
             raise self._not_ours("a list of classes")
-        return tuple(name.decode() for name in tf.make_ndarray(reply.outputs["classes"])[0])
+        return [name.decode() for name in tf.make_ndarray(reply.outputs["classes"])[0]]
 
     def _not_ours(self, expected: str) -> FakesentError:
         return FakesentError(

@@ -109,6 +109,10 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
         exec(code.replace("localhost:8500", server.address), names := {})
     queried = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
 
+    assert names["served_classes"] == names["model"].classes == ["007", "Früh, sehr", "Never"]
+    # TF-Serving's batcher merges requests, and needs a row for each.
+    merged = server.watcher.loaded[1].run("classes", [b"", b"a"])["classes"]
+    assert merged.tolist() == [[label.encode() for label in names["served_classes"]]] * 2
     assert names["served"].tolist() == names["labels"].tolist()
     np.testing.assert_allclose(names["served_chances"], names["chances"], atol=1e-5)
     for lines in printed, queried:

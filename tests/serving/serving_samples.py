@@ -29,7 +29,7 @@ needs_real_server = pytest.mark.skipif(
     not REAL_SERVER, reason="tensorflow_model_server is not on PATH"
 )
 
-CLASSES = ("007", "naïve\tone", "ends in NUL\0")
+CLASSES = ["007", "naïve\tone", "ends in NUL\0"]
 
 
 @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "sentences")], autograph=False)

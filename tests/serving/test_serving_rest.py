@@ -45,7 +45,7 @@ def url(tmp_path_factory):
             {"instances": [{"sentences": "a"}, {"sentences": {"b64": "YWJj"}}]},
             {"predictions": [[1, 2], [3, 2]]},
         ),
-        ("", {"signature_name": "classes", "instances": [""]}, {"predictions": [[*CLASSES]]}),
+        ("", {"signature_name": "classes", "instances": [""]}, {"predictions": [CLASSES]}),
         ("/versions/1", {"inputs": ["ab"]}, {"outputs": [[2, 1]]}),
         ("", {"signature_name": "score", "inputs": {"sentences": ["a"]}}, {"outputs": [0.5]}),
         (
