@@ -33,6 +33,17 @@ def printed_messages():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_caches(tmp_path_factory):
+    """No test reads or writes the user's caches."""
+    folder = tmp_path_factory.mktemp("caches")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAKESENT_CACHE", str(folder / "fakesent"))
+        patch.setenv("HF_HUB_CACHE", str(folder / "hub"))
+        patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(folder / "hub"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
     return write_lines(tmp_path_factory.mktemp("corpus") / "corpus.txt", sentences(1200))

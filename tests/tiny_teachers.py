@@ -1,6 +1,7 @@
 """Made-up teachers: a function, and a transformer's folder with a tiny ONNX graph."""
 
 import json
+import re
 import zlib
 
 import numpy as np
@@ -11,6 +12,7 @@ from samples import WORDS, write_lines
 DIM = 12
 PIECES = ["[UNK]", "[CLS]", "[SEP]", *WORDS, "##s"]
 TABLE = np.random.default_rng(3).normal(size=(len(PIECES), DIM)).astype(np.float32)
+_TIME = "<axes = [1], keepdims = 0>"
 
 
 def word_vector(word):
@@ -23,17 +25,26 @@ def bag_teacher(texts):
     return np.array([sum(map(word_vector, [row[0], row[0], *row])) for row in rows])
 
 
+def write_graph(path, outputs="float[b, t, d] states", table=TABLE, ids="int64", **saving):
+    """`outputs` of rank 3 are the tokens' rows of `table`, and those of rank 2 their maximum."""
+    nodes = [
+        f"{name} = Identity(rows)" if shape.count(",") == 2 else f"{name} = ReduceMax{_TIME}(rows)"
+        for shape, name in re.findall(r"\[(.*?)\] (\w+)", outputs)
+    ]
+    graph = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["": 17]>
+        lookup ({ids}[b, t] input_ids, {ids}[b, t] attention_mask) => ({outputs})
+        {{ rows = Gather(table, input_ids) {" ".join(nodes)} }}"""
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(table, "table"))
+    onnx.save(graph, path, **saving)
+
+
 def write_transformer(folder, pooling="mean_tokens", longest=64):
     """Each token's state is its row of TABLE."""
     (folder / "onnx").mkdir(parents=True)
     (folder / "1_Pooling").mkdir()
-    graph = onnx.parser.parse_model(
-        """<ir_version: 8, opset_import: ["": 17]>
-        lookup (int64[b, t] input_ids, int64[b, t] attention_mask) => (float[b, t, d] states)
-        { states = Gather(table, input_ids) }"""
-    )
-    graph.graph.initializer.append(onnx.numpy_helper.from_array(TABLE, "table"))
-    onnx.save(graph, folder / "onnx/model.onnx")
+    write_graph(folder / "onnx/model.onnx")
     write_lines(folder / "vocab.txt", PIECES)
     safetensors.numpy.save_file({"word_embeddings.weight": TABLE}, folder / "model.safetensors")
     stages = {"": "Transformer", "1_Pooling": "Pooling"}

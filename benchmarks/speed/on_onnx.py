@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from huggingface_hub import snapshot_download
 from onnxruntime.quantization import quantize_dynamic
 
 from benchmarks.machine import each_timed
 from benchmarks.quality.word_vectors import pool, read_vectors, tfidf_vectorizer
 from fakesent_tf.config.objective_table import MINILM
+from fakesent_tf.support.hub import Repository
+from fakesent_tf.teachers.model_settings import read_settings
 from fakesent_tf.teachers.onnx_model import OnnxModel
 
 BATCH = 64
@@ -22,9 +23,8 @@ BATCH = 64
 
 def minilm_on_onnx(int8):
     file = "onnx/model_quantized.onnx" if int8 else "onnx/model.onnx"
-    settings = Path(snapshot_download(MINILM, allow_patterns=["*.json"]))
-    graph = Path(snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=[file])) / file
-    return OnnxModel(settings, graph)
+    model, graph = Repository(MINILM), Repository("Xenova/all-MiniLM-L6-v2").file(file)
+    return OnnxModel(graph, model.file("tokenizer.json"), read_settings(model))
 
 
 def minilm(inputs, int8, one_by_one):

@@ -1,17 +1,23 @@
 """What every kind of teacher becomes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.support.arrays import batched, unit_length
+from fakesent_tf.support.cache import cache_path, store
 from fakesent_tf.support.errors import FakesentError, InputError
+from fakesent_tf.support.messages import Progress
 
 Embed = Callable[[list[str]], Any]  # To anything that NumPy reads as [sentences, dim].
 _SAMPLES = ["A first sentence.", "Another one, which is longer than that.", "word"]
+_CHUNK = 1_024
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,8 @@ class Teacher:
     name: str
     embed: Embed
     pieces: str | None = None  # A --word_vectors that gives its own WordPiece table, if it has one.
+    vocabulary: Sequence[str] = field(default=(), repr=False)  # The word pieces of that table.
+    files: Sequence[Path] = ()  # Those that it runs from, which hold its weights.
 
     def __call__(self, texts: list[str]) -> np.ndarray:
         """Vectors of unit length [texts, dim], in the float16 that they are stored in."""
@@ -51,3 +59,47 @@ class Teacher:
     @cached_property
     def dim(self) -> int:
         return self(list(_SAMPLES)).shape[1]
+
+    def of_tokens(self, texts: list[str]) -> np.ndarray:
+        """As a call, for a student's tokens. Those that are the teacher's own come from a cache.
+
+        The cache holds the whole vocabulary and nothing else, so it tells nothing of a corpus.
+        """
+        own = list(dict.fromkeys(piece.removeprefix("##") for piece in self.vocabulary))
+        rows = {text: row for row, text in enumerate(own)}
+        if not self.files or 2 * len(rows.keys() & texts) <= len(own):
+            return self._in_chunks(texts)  # Filling the cache would cost far more than it saves.
+        others = [text for text in dict.fromkeys(texts) if text not in rows]
+        rows |= {text: row for row, text in enumerate(others, len(own))}
+        table = np.concatenate([self._cached(own), self._in_chunks(others)])
+        return table[[rows[text] for text in texts]]
+
+    def _cached(self, texts: list[str]) -> np.ndarray:
+        """An int8 model's numbers depend on the rest of the batch, so the batches never vary."""
+        path = cache_path(f"tokens/{self._fingerprint(texts)}.npz")
+        # The archive has a checksum, and reading a damaged one can raise nearly anything.
+        with suppress(Exception), np.load(path) as archive:
+            vectors = archive["vectors"]
+            if vectors.shape == (len(texts), self.dim) and vectors.dtype == np.float16:
+                return vectors
+        vectors = self._in_chunks(texts)
+        store(path, lambda partial: np.savez(partial, vectors=vectors))
+        return vectors
+
+    def _fingerprint(self, texts: list[str]) -> str:
+        """A few answers stand for what the files don't show: settings, runtime and hardware."""
+        digest = hashlib.sha256(repr(texts).encode())
+        digest.update(self([*_SAMPLES, *texts[::500]]).tobytes())
+        for path in self.files:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def _in_chunks(self, texts: list[str]) -> np.ndarray:
+        chunks = [np.zeros((0, self.dim), np.float16)]
+        with Progress() as progress:
+            for number, chunk in enumerate(batched(texts, _CHUNK)):
+                status = f"Running the teacher: {number * _CHUNK:,} of {len(texts):,} (tokens)"
+                progress.show(status, number * _CHUNK / len(texts))
+                chunks.append(self(chunk))
+        return np.concatenate(chunks)

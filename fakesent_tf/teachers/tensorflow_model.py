@@ -27,7 +27,9 @@ def saved_teacher(folder: Path) -> Teacher:
         result = model.signatures.get("serving_default", model)(tf.constant(texts))
         if not isinstance(result, dict):
             return result
-        names = [name for name in _OUTPUTS if name in result] or [*result] * (len(result) == 1)
+        names = [name for name in _OUTPUTS if name in result]
+        if not names and len(result) == 1:
+            names = [name for name in result if "logit" not in name]
         if not names:
             raise InputError(
                 f"It isn't clear which output of {folder} holds the vectors: {sorted(result)}. "

@@ -1,8 +1,6 @@
 """Pretrained word vectors, from a file or from the token table of a Hugging Face model."""
 
 import array
-import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -14,11 +12,14 @@ import tensorflow as tf
 from fakesent_tf.config.settings import Casing
 from fakesent_tf.readers.vector_files import Row, vector_rows
 from fakesent_tf.support.arrays import batched
-from fakesent_tf.support.errors import FetchError, InputError, SettingsError
+from fakesent_tf.support.errors import InputError, SettingsError
+from fakesent_tf.support.hub import Repository
 from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, normalize
 
-_MODEL_FILES = ("vocab.txt", "tokenizer_config.json", "model.safetensors")
+_WEIGHTS = "model.safetensors"
+_WITHOUT = "Or name a folder or a vector file in --word_vectors, or pass --word_vectors=none."
+_RESERVED = re.compile(r"\[\w+\]")  # [CLS], [unused7] and the like
 _FILE_NAME = re.compile(r"^[./~]|/.*/|\.(txt|vec|bin|gz|bz2|xz|zip)$", re.IGNORECASE)
 
 
@@ -39,7 +40,7 @@ class VectorSource:
 
     def pieces(self) -> list[str]:
         """A model's tokens, without their vectors."""
-        return list(dict.fromkeys(_pieces(self.path)))
+        return list(dict.fromkeys(_pieces(Repository(str(self.path)))))
 
     def read(self, limit: int, counts: Mapping[str, int]) -> WordVectors:
         """At most `limit` vectors: those of the words in `counts` first, then the leading rows."""
@@ -73,40 +74,49 @@ class VectorSource:
 def locate(name: str, lowercase: Casing) -> VectorSource:
     """Finds or fetches the vectors, and fails now if their start shows that they won't do."""
     path = Path(name).expanduser()
-    if not path.is_dir():
-        if path.exists() or _FILE_NAME.search(name):
-            next(vector_rows(path)).vector()
-            return VectorSource(path, lowercase)
-        path = _fetch(name)
-    if missing := [file for file in _MODEL_FILES if not (path / file).is_file()]:
-        raise _not_wordpiece(name, missing[0])
-    settings = json.loads((path / "tokenizer_config.json").read_bytes())
-    uncased = settings.get("do_lower_case", True)
+    if not path.is_dir() and (path.exists() or _FILE_NAME.search(name)):
+        next(vector_rows(path)).vector()
+        return VectorSource(path, lowercase)
+    model = Repository(name, _WITHOUT)
+    if not _pieces(model):
+        raise _not_wordpiece(name, "word pieces in a vocab.txt or a tokenizer.json")
+    uncased, strip_accents = _casing(model)
     if uncased and not lowercase:
         raise SettingsError(f"{name} has only lower-case tokens. Leave --lowercase on.")
-    strip_accents = settings.get("strip_accents")
-    return VectorSource(path, lowercase, True, uncased if strip_accents is None else strip_accents)
+    if not model.file(_WEIGHTS):
+        raise _not_wordpiece(name, _WEIGHTS)
+    return VectorSource(model.folder, lowercase, True, strip_accents)
 
 
-def _fetch(name: str) -> Path:
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    import huggingface_hub
+def word_pieces(model: Repository) -> list[str]:
+    """The pieces that a model spells words with. There are none if it doesn't use WordPiece."""
+    return [piece for piece in _pieces(model) if piece and not _RESERVED.fullmatch(piece)]
 
-    for file in _MODEL_FILES:
-        try:
-            cached = huggingface_hub.try_to_load_from_cache(name, file)
-            path = (
-                cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, file)
-            )
-        except huggingface_hub.errors.RemoteEntryNotFoundError as error:
-            raise _not_wordpiece(name, file) from error
-        except Exception as error:  # The hub's client passes on those of its HTTP library too.
-            raise FetchError(
-                f"{name} is not a file, and can't be fetched from Hugging Face "
-                f"({type(error).__name__}). Check the name and the network, name a vector file, "
-                "or pass --word_vectors=none to learn the vectors."
-            ) from error
-    return Path(path).parent
+
+def _pieces(model: Repository) -> list[str]:
+    """In the order of the model's table."""
+    if path := model.file("vocab.txt"):
+        return path.read_text(encoding="utf-8").split("\n")
+    splitter = model.settings("tokenizer.json").get("model", {})
+    if splitter.get("continuing_subword_prefix") != "##" or "merges" in splitter:
+        return []
+    by_row = {row: piece for piece, row in splitter["vocab"].items()}
+    return [by_row.get(row, "") for row in range(max(by_row, default=-1) + 1)]
+
+
+def _casing(model: Repository) -> tuple[bool, bool]:
+    """Whether the model's tokenizer lower-cases, and whether it strips accents."""
+    settings = model.settings("tokenizer_config.json")
+    uncased, strip_accents = settings.get("do_lower_case"), settings.get("strip_accents")
+    if uncased is None and (tokenizer := model.settings("tokenizer.json")):
+        normalizer = tokenizer.get("normalizer") or {}
+        steps = {step.get("type"): step for step in normalizer.get("normalizers", [normalizer])}
+        bert = steps.get("BertNormalizer", {"strip_accents": "StripAccents" in steps})
+        uncased = "Lowercase" in steps or bert.get("lowercase", False)
+        strip_accents = bert.get("strip_accents")
+    if uncased is None:
+        uncased = True  # As BERT's tokenizer assumes.
+    return uncased, uncased if strip_accents is None else strip_accents
 
 
 def _not_wordpiece(name: object, lack: str) -> InputError:
@@ -120,7 +130,7 @@ def _model_rows(folder: Path) -> Iterator[Row]:
     import safetensors
 
     try:
-        with safetensors.safe_open(folder / "model.safetensors", "numpy") as weights:
+        with safetensors.safe_open(folder / _WEIGHTS, "numpy") as weights:
             names = weights.keys()
             name = next((name for name in names if name.endswith("word_embeddings.weight")), None)
             if name is None:
@@ -128,13 +138,9 @@ def _model_rows(folder: Path) -> Iterator[Row]:
             table = weights.get_tensor(name).astype("<f4")
     except safetensors.SafetensorError as error:
         raise InputError(f"The weights in {folder} are damaged. Fetch them again.") from error
-    for token, vector in zip(_pieces(folder), table, strict=False):
-        if not re.fullmatch(r"\[\w+\]", token):  # [CLS], [unused7] and the like
+    for token, vector in zip(_pieces(Repository(str(folder))), table, strict=False):
+        if not _RESERVED.fullmatch(token):
             yield Row(f"{folder}, token {token}", token, vector.tobytes())
-
-
-def _pieces(folder: Path) -> list[str]:
-    return (folder / "vocab.txt").read_text(encoding="utf-8").split("\n")
 
 
 def _tokens(rows: Iterable[Row], lowercase: Casing) -> Iterator[tuple[str, Row]]:

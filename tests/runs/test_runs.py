@@ -13,7 +13,7 @@ from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.runs.prepared_folder import prepare_folder
 from fakesent_tf.runs.request import Request
-from fakesent_tf.text.vectors import FetchError
+from fakesent_tf.support.errors import FetchError
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 
@@ -124,10 +124,10 @@ def test_init_from_keeps_the_weights_and_adds_new_words(drop_run, drop_model, tm
 def test_only_the_default_run_falls_back_to_learned_vectors(
     corpus, tmp_path, monkeypatch, capsys, no_export
 ):
-    def offline(name):
+    def offline(name, alternative):
         raise FetchError("No network. Pass --word_vectors=none.")
 
-    monkeypatch.setattr("fakesent_tf.text.vectors._fetch", offline)
+    monkeypatch.setattr("fakesent_tf.text.vectors.Repository", offline)
     with pytest.raises(FakesentError, match="--word_vectors=none"):
         fakesent_tf.train(corpus=corpus, run_dir=tmp_path / "own", **TINY)
     assert not (tmp_path / "own").exists()

@@ -110,6 +110,43 @@ def test_a_wordpiece_model(tmp_path):
         locate(str(tmp_path), lowercase=False)
 
 
+def write_tokenizer(folder, normalizer, **splitter):
+    model = {"vocab": {"##ing": 3, "[UNK]": 0, "Walk": 2}, "continuing_subword_prefix": "##"}
+    tokenizer = {"normalizer": normalizer, "model": model | splitter}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    weights = {"word_embeddings.weight": np.arange(8, dtype="f4").reshape(4, 2)}
+    safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "uncased", "strip_accents"),
+    [
+        ({"type": "BertNormalizer", "lowercase": True, "strip_accents": None}, True, True),
+        ({"type": "BertNormalizer", "lowercase": True, "strip_accents": False}, True, False),
+        ({"type": "BertNormalizer", "lowercase": False, "strip_accents": None}, False, False),
+        ({"type": "Sequence", "normalizers": [{"type": "Lowercase"}]}, True, False),
+        ({"type": "Sequence", "normalizers": [{"type": "StripAccents"}]}, False, True),
+        (None, False, False),
+    ],
+)
+def test_a_model_with_only_tokenizer_json(tmp_path, normalizer, uncased, strip_accents):
+    name = write_tokenizer(tmp_path, normalizer)
+    assert load(name) == {"walk": [4, 5], "##ing": [6, 7]}
+    assert locate(name, True).strip_accents == strip_accents
+    if uncased:
+        with pytest.raises(FakesentError, match="only lower-case"):
+            locate(name, False)
+    else:
+        assert locate(name, False).read(9, {}).tokens == ["Walk", "##ing"]
+
+
+@pytest.mark.parametrize("splitter", [{"merges": []}, {"continuing_subword_prefix": None}])
+def test_other_kinds_of_pieces_are_refused(tmp_path, splitter):
+    with pytest.raises(FakesentError, match="has no word pieces"):
+        locate(write_tokenizer(tmp_path, None, **splitter), True)
+
+
 def test_expansion_recovers_a_planted_linear_map():
     random = np.random.default_rng(0)
     outside = WordVectors([f"w{n}" for n in range(60)], random.normal(size=(60, 7)).astype("f4"))

@@ -1,0 +1,59 @@
+"""Runs a model through sentence-transformers, when it has no ONNX file that will do."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.hub import Repository
+from fakesent_tf.teachers.model_settings import ModelSettings
+from fakesent_tf.teachers.teacher import Embed
+
+_OTHER_RUNTIMES = "onnx/", "openvino/", "coreml/"
+
+
+def fetch(model: Repository) -> list[Path]:
+    """What the library will read. It would itself ask the hub even for files in the cache."""
+    _library(model.name)  # Its absence must show before a long download.
+    names = []
+    for folder in "", "*/":  # Each module after the transformer has a folder.
+        for pattern in "*.json", "*.txt", "*.model", "*.jinja", "*.codes", "*.safetensors":
+            names += model.matching(folder + pattern)
+        for name in model.matching(f"{folder}pytorch_model*.bin"):
+            if not model.matching(Path(name).with_name("model*.safetensors").as_posix()):
+                names.append(name)
+    paths = [model.file(name) for name in names if not name.startswith(_OTHER_RUNTIMES)]
+    return [path for path in paths if path]
+
+
+def load(model: Repository, settings: ModelSettings) -> Embed:
+    try:
+        encoder = _library(model.name).SentenceTransformer(str(model.folder), local_files_only=True)
+    except Exception as error:
+        raise InputError(
+            f"sentence-transformers can't load the teacher {model.name} ({error!s:.300}). Give "
+            "--teacher a sentence embedding model, a SavedModel or a run."
+        ) from error
+
+    def embed(texts: list[str]) -> Any:
+        vectors = encoder.encode(texts, prompt=settings.prompt or None, show_progress_bar=False)
+        return vectors[:, : settings.truncate_dim]
+
+    return embed
+
+
+def _library(teacher: str) -> Any:
+    if "tensorflow" in sys.modules:
+        # From 3.7, importing triton after TensorFlow crashes the process (tensorflow#124205).
+        # PyTorch does without it if the import fails, which this makes it do.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    try:
+        import sentence_transformers
+    except ImportError as error:
+        raise InputError(
+            f"The teacher {teacher} has no ONNX file and tokenizer.json that give its sentence "
+            "vectors, so it needs sentence-transformers. First install the CPU build of PyTorch, "
+            "as pytorch.org shows: the CUDA build replaces libraries that TensorFlow needs. Then "
+            f"run `pip install sentence-transformers`. Importing it gave: {error!s:.200}"
+        ) from error
+    return sentence_transformers

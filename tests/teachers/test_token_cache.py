@@ -1,0 +1,93 @@
+"""A teacher's vectors for its own tokens are computed once, and the cache changes no number."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samples import WORDS
+from tiny_teachers import PIECES, TABLE, bag_teacher, write_graph, write_transformer
+
+from fakesent_tf.teachers.names import open_teacher
+
+TOKENS = ["zebra", *WORDS[::-1], "s", "s"]
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAKESENT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_transformer(tmp_path / "teacher")
+
+
+def assert_right(folder):
+    teacher = open_teacher(str(folder))
+    np.testing.assert_array_equal(teacher.of_tokens(TOKENS), teacher(TOKENS))
+
+
+def test_own_tokens_are_run_once_even_if_the_folder_moves(folder, tmp_path):
+    assert_right(folder)
+    teacher, seen = open_teacher(str(folder.rename(tmp_path / "moved"))), []
+    watched = replace(teacher, embed=lambda texts: seen.extend(texts) or teacher.embed(texts))
+    np.testing.assert_array_equal(watched.of_tokens(TOKENS), teacher(TOKENS))
+    assert "zebra" in seen and set(seen).isdisjoint(WORDS[1:])
+
+
+def test_neither_the_numbers_nor_the_cache_depend_on_an_earlier_corpus(folder, cache):
+    def like_int8(texts):
+        vectors = bag_teacher(texts)
+        return vectors + 0.1 * np.roll(vectors, 1, axis=0)
+
+    def stored():
+        [path] = cache.rglob("*.npz")
+        with np.load(path) as archive:
+            return path.name, {name: archive[name].tobytes() for name in archive}
+
+    teacher = replace(open_teacher(str(folder)), embed=like_int8)
+    cold, first = teacher.of_tokens(TOKENS), stored()
+    shutil.rmtree(cache)
+    teacher.of_tokens([*WORDS[2:], "secret"])
+    assert stored() == first
+    np.testing.assert_array_equal(teacher.of_tokens(TOKENS), cold)
+
+
+def test_other_weights_or_settings_under_one_name_are_another_teacher(folder):
+    assert_right(folder)
+    table = TABLE.copy()
+    table[PIECES.index("owl")] *= -1
+    write_graph(folder / "onnx/model.onnx", table=table)
+    assert_right(folder)
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode": "max"}')
+    assert_right(folder)
+    prompt = {"prompts": {"query": "the "}, "default_prompt_name": "query"}
+    (folder / "config_sentence_transformers.json").write_text(json.dumps(prompt))
+    assert_right(folder)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:300], lambda data: data[:300] + b"abcd" + data[304:]],
+)
+def test_a_damaged_cache_is_mended(folder, cache, damage):
+    assert_right(folder)
+    [path] = cache.rglob("*.npz")
+    path.write_bytes(damaged := damage(path.read_bytes()))
+    assert_right(folder)
+    assert path.read_bytes() != damaged
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(folder, cache):
+    cache.write_text("A file is in the way.")
+    assert_right(folder)
+
+
+def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache):
+    function, model = open_teacher("mine", bag_teacher), open_teacher(str(folder))
+    np.testing.assert_array_equal(function.of_tokens(TOKENS), function(TOKENS))
+    np.testing.assert_array_equal(model.of_tokens(TOKENS[:3]), model(TOKENS[:3]))
+    assert not cache.exists()
