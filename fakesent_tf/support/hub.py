@@ -111,7 +111,7 @@ class Repository:
 
 def _client() -> Any:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    import huggingface_hub
+    import huggingface_hub.constants
     import huggingface_hub.errors
 
     return huggingface_hub

@@ -73,13 +73,9 @@ def _external_files(graph: Path) -> list[str]:
 
 class OnnxModel:
     def __init__(self, graph: Path, tokenizer: Path, settings: ModelSettings) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 3
         try:
             self._tokenizer = _tokenizer(json.loads(tokenizer.read_bytes()), settings.max_tokens)
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = _session(graph)
         except Exception as error:  # Neither library has one class for its errors.
             raise InputError(
                 f"Can't load {graph} or its tokenizer ({error!s:.200}). Fetch or export it again."
@@ -121,6 +117,19 @@ class OnnxModel:
         if vectors.ndim == 3:
             vectors = POOLINGS[self._settings.pooling](vectors)
         return vectors[:, : self._settings.truncate_dim]
+
+
+def _session(graph: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Newer releases won't follow a link out of the graph's folder, as those in the hub's cache go.
+    names = _external_files(graph) if graph.is_symlink() else []
+    if names and hasattr(options, "add_external_initializers_from_files_in_memory"):
+        data = [np.memmap(graph.parent / name, mode="r") for name in names]
+        options.add_external_initializers_from_files_in_memory(names, data, [*map(len, data)])
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def _vectors_output(outputs: list[Any], hidden_size: int | None) -> str | None:

@@ -127,6 +127,10 @@ def test_tensors_in_files_of_their_own(folder, hub, location):
     write_graph(folder / "onnx/model.onnx", **saving)
     assert_pools(folder)
     assert_pools(hub.publish("a/teacher", folder))
+    for path in [*(folder / "onnx").iterdir()]:  # The hub's cache gives large files a folder each.
+        (blobs := folder.parent / f"blobs-of-{path.name}").mkdir()
+        path.symlink_to(path.rename(blobs / "blob"))
+    assert_pools(folder)
     (folder / "onnx" / location).unlink()
     with pytest.raises(FakesentError, match=f"keeps its weights in {location}"):
         open_teacher(str(folder))
