@@ -60,19 +60,26 @@ class Teacher:
     def dim(self) -> int:
         return self(list(_SAMPLES)).shape[1]
 
-    def of_tokens(self, texts: list[str]) -> np.ndarray:
+    def caches(self, tokens: list[str]) -> bool:
+        """Whether they are most of its own. For a few, filling the cache would be a waste."""
+        own = self._own_tokens
+        return bool(self.files) and 2 * len(set(own).intersection(tokens)) > len(own)
+
+    def of_tokens(self, tokens: list[str]) -> np.ndarray:
         """As a call, for a student's tokens. Those that are the teacher's own come from a cache.
 
         The cache holds the whole vocabulary and nothing else, so it tells nothing of a corpus.
         """
-        own = list(dict.fromkeys(piece.removeprefix("##") for piece in self.vocabulary))
-        rows = {text: row for row, text in enumerate(own)}
-        if not self.files or 2 * len(rows.keys() & texts) <= len(own):
-            return self._in_chunks(texts)  # Filling the cache would cost far more than it saves.
-        others = [text for text in dict.fromkeys(texts) if text not in rows]
-        rows |= {text: row for row, text in enumerate(others, len(own))}
-        table = np.concatenate([self._cached(own), self._in_chunks(others)])
-        return table[[rows[text] for text in texts]]
+        if not self.caches(tokens):
+            return self._in_chunks(tokens)
+        own = self._own_tokens
+        rows = {token: row for row, token in enumerate(dict.fromkeys([*own, *tokens]))}
+        table = np.concatenate([self._cached(own), self._in_chunks(list(rows)[len(own) :])])
+        return table[[rows[token] for token in tokens]]
+
+    @cached_property
+    def _own_tokens(self) -> list[str]:
+        return list(dict.fromkeys(piece.removeprefix("##") for piece in self.vocabulary))
 
     def _cached(self, texts: list[str]) -> np.ndarray:
         """An int8 model's numbers depend on the rest of the batch, so the batches never vary."""

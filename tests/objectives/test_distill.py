@@ -136,7 +136,8 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
     np.testing.assert_array_equal(resumed.encode(TEXTS), student.encode(TEXTS))
     data = Prepared.open(tmp_path / "prepared")
     sizes = len(data.training), len(data.validation)
-    assert len(seen) == 3 + 8 + len(WORDS) + sum(sizes)  # Two checks, and each text once.
+    checks = 3 + min(64, len(data.validation))
+    assert len(seen) == checks + len(WORDS) + sum(sizes)  # Each text is run once.
 
 
 @pytest.fixture

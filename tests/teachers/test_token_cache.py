@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from samples import WORDS
+from samples import TEXTS, TINY, WORDS
 from tiny_teachers import PIECES, TABLE, bag_teacher, write_graph, write_transformer
 
+import fakesent_tf
 from fakesent_tf.teachers.names import open_teacher
+from fakesent_tf.teachers.teacher import Teacher
 
 TOKENS = ["zebra", *WORDS[::-1], "s", "s"]
 
@@ -91,3 +93,20 @@ def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache):
     np.testing.assert_array_equal(function.of_tokens(TOKENS), function(TOKENS))
     np.testing.assert_array_equal(model.of_tokens(TOKENS[:3]), model(TOKENS[:3]))
     assert not cache.exists()
+
+
+@pytest.mark.usefixtures("eager", "no_export")
+def test_a_student_is_the_same_with_a_cold_cache_a_warm_one_or_none(
+    folder, cache, corpus, tmp_path, monkeypatch
+):
+    def student(name):
+        settings = {"objective": "distill", "teacher": folder, "corpus": corpus, "max_steps": 0}
+        return fakesent_tf.train(run_dir=tmp_path / name, **TINY | settings).encode(TEXTS)
+
+    cold = student("cold")
+    [path] = cache.rglob("*.npz")
+    written = path.stat().st_ino
+    np.testing.assert_array_equal(student("warm"), cold)
+    assert path.stat().st_ino == written
+    monkeypatch.setattr(Teacher, "caches", lambda *_: False)
+    np.testing.assert_array_equal(student("none"), cold)

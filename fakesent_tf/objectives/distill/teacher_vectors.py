@@ -6,7 +6,7 @@ import numpy as np
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import EncoderOptions
-from fakesent_tf.data.columns import ColumnIndex, Part
+from fakesent_tf.data.columns import ColumnIndex, Part, append
 from fakesent_tf.data.examples import sentences_of
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.data.shards import Shards
@@ -47,9 +47,10 @@ def is_student_of(network: Network, teacher: Teacher, texts: list[str]) -> bool:
 def check_same_teacher(teacher: Teacher, folder: Path, first: Part) -> None:
     """Before a pass goes on, since one column mustn't mix two teachers' spaces."""
     column = ColumnIndex.open(folder).columns(folder, first.name).get(COLUMN)
-    if column and len(rows := np.arange(min(column.shape[0], 8))):
+    if column and len(rows := np.arange(min(column.shape[0], 64))):
         old, new = column.read(rows), teacher(first.texts(rows))
-        if old.shape != new.shape or np.linalg.norm(np.float32(old - new), axis=1).mean() > 0.5:
+        # A teacher that was tuned further keeps its space, so the vectors must be near as well.
+        if not same_space(old, new) or np.linalg.norm(np.float32(old - new), axis=1).mean() > 0.5:
             raise InputError(
                 f"The teacher {teacher.name} doesn't give the vectors that this run began with. "
                 "Pass that teacher again, or start anew with --overwrite."
@@ -62,6 +63,13 @@ def token_part(network: Network, folder: Path, share: float) -> Part:
     order = by_frequency(token_counts(Prepared.open(folder), len(tokens)))
     texts = [tokens[token].removeprefix("##") or "#" for token in order]
     return Part(TOKENS, len(texts), lambda rows: [texts[row] for row in rows], share)
+
+
+def fill_from_cache(teacher: Teacher, folder: Path, index: ColumnIndex, tokens: Part) -> None:
+    """Fills the part at once, if the teacher caches its tokens. Otherwise the pass fills it."""
+    texts = tokens.texts(np.arange(tokens.size))
+    if not index.rows.get(tokens.name) and teacher.caches(texts):
+        append(folder, index, COLUMN, {tokens.name: teacher.of_tokens(texts)})
 
 
 def token_counts(data: Prepared, count: int) -> np.ndarray:
