@@ -12,6 +12,7 @@ choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
 import argparse
 import json
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,7 @@ def precision_at_10(encode, path):
 
 def agreement(flags):
     """The cosines between our run of the default teacher and sentence-transformers' own."""
+    sys.modules.setdefault("triton", None)  # Importing it after TensorFlow would crash.
     from sentence_transformers import SentenceTransformer
 
     texts = plan("MR", flags.data_dir, folds=10)[0].data.sentences[::20]
