@@ -1,7 +1,9 @@
 """What every kind of teacher becomes."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +15,7 @@ import numpy as np
 from fakesent_tf.support.arrays import batched, unit_length
 from fakesent_tf.support.cache import cache_path, store
 from fakesent_tf.support.errors import FakesentError, InputError
-from fakesent_tf.support.messages import Progress
+from fakesent_tf.support.messages import Progress, duration
 
 Embed = Callable[[list[str]], Any]  # To anything that NumPy reads as [sentences, dim].
 _SAMPLES = ["A first sentence.", "Another one, which is longer than that.", "word"]
@@ -65,48 +67,54 @@ class Teacher:
         own = self._own_tokens
         return bool(self.files) and 2 * len(set(own).intersection(tokens)) > len(own)
 
-    def of_tokens(self, tokens: list[str]) -> np.ndarray:
+    def of_tokens(self, tokens: list[str], seconds: float = math.inf) -> np.ndarray:
         """As a call, for a student's tokens. Those that are the teacher's own come from a cache.
 
         The cache holds the whole vocabulary and nothing else, so it tells nothing of a corpus.
+        Raises `TimeoutError` as soon as filling it looks set to take more than `seconds`.
         """
         if not self.caches(tokens):
-            return self._in_chunks(tokens)
+            return np.concatenate([*map(self, batched(tokens, _CHUNK))])
         own = self._own_tokens
         rows = {token: row for row, token in enumerate(dict.fromkeys([*own, *tokens]))}
-        table = np.concatenate([self._cached(own), self._in_chunks(list(rows)[len(own) :])])
+        others = batched(list(rows)[len(own) :], _CHUNK)
+        table = np.concatenate([*self._own_vectors(seconds), *map(self, others)])
         return table[[rows[token] for token in tokens]]
 
     @cached_property
     def _own_tokens(self) -> list[str]:
         return list(dict.fromkeys(piece.removeprefix("##") for piece in self.vocabulary))
 
-    def _cached(self, texts: list[str]) -> np.ndarray:
-        """An int8 model's numbers depend on the rest of the batch, so the batches never vary."""
-        path = cache_path(f"tokens/{self._fingerprint(texts)}.npz")
+    def _own_vectors(self, seconds: float) -> Iterator[np.ndarray]:
+        """An int8 model's numbers depend on the rest of the batch, so the chunks never vary."""
+        own, folder = self._own_tokens, cache_path(f"tokens/{self._fingerprint()}")
+        began = time.monotonic()
+        with Progress() as progress:
+            for done in range(0, len(own), _CHUNK):
+                if done:
+                    spent = time.monotonic() - began
+                    left = spent * (len(own) - done) / done
+                    if spent + left > seconds:
+                        raise TimeoutError
+                    status = f"{done:,} of {len(own):,} (tokens)  {duration(left)} left"
+                    progress.show(f"Running the teacher: {status}", done / len(own))
+                yield self._cached(own[done : done + _CHUNK], folder / f"{done}.npz")
+
+    def _cached(self, texts: list[str], path: Path) -> np.ndarray:
         # The archive has a checksum, and reading a damaged one can raise nearly anything.
         with suppress(Exception), np.load(path) as archive:
             vectors = archive["vectors"]
             if vectors.shape == (len(texts), self.dim) and vectors.dtype == np.float16:
                 return vectors
-        vectors = self._in_chunks(texts)
+        vectors = self(texts)
         store(path, lambda partial: np.savez(partial, vectors=vectors))
         return vectors
 
-    def _fingerprint(self, texts: list[str]) -> str:
+    def _fingerprint(self) -> str:
         """A few answers stand for what the files don't show: settings, runtime and hardware."""
-        digest = hashlib.sha256(repr(texts).encode())
-        digest.update(self([*_SAMPLES, *texts[::500]]).tobytes())
+        digest = hashlib.sha256(repr((_CHUNK, self._own_tokens)).encode())
+        digest.update(self([*_SAMPLES, *self._own_tokens[::500]]).tobytes())
         for path in self.files:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
-
-    def _in_chunks(self, texts: list[str]) -> np.ndarray:
-        chunks = [np.zeros((0, self.dim), np.float16)]
-        with Progress() as progress:
-            for number, chunk in enumerate(batched(texts, _CHUNK)):
-                status = f"Running the teacher: {number * _CHUNK:,} of {len(texts):,} (tokens)"
-                progress.show(status, number * _CHUNK / len(texts))
-                chunks.append(self(chunk))
-        return np.concatenate(chunks)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from samples import TEXTS, TINY, WORDS
 from tiny_teachers import PIECES, TABLE, bag_teacher, write_graph, write_transformer
 
 import fakesent_tf
+from fakesent_tf.data.columns import ColumnIndex, Part
+from fakesent_tf.objectives.distill.teacher_vectors import fill_from_cache
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
 
@@ -48,7 +51,7 @@ def test_neither_the_numbers_nor_the_cache_depend_on_an_earlier_corpus(folder, c
     def stored():
         [path] = cache.rglob("*.npz")
         with np.load(path) as archive:
-            return path.name, {name: archive[name].tobytes() for name in archive}
+            return path, {name: archive[name].tobytes() for name in archive}
 
     teacher = replace(open_teacher(str(folder)), embed=like_int8)
     cold, first = teacher.of_tokens(TOKENS), stored()
@@ -88,6 +91,21 @@ def test_a_cache_that_cannot_be_written_is_no_error(folder, cache):
     assert_right(folder)
 
 
+def test_a_slow_teacher_keeps_to_a_time_limit_and_loses_no_work(folder, tmp_path, monkeypatch):
+    teacher, seen = open_teacher(str(folder)), []
+    slow = replace(teacher, embed=lambda texts: seen.extend(texts) or teacher.embed(texts))
+    clock = SimpleNamespace(monotonic=lambda: 60 * len(seen))  # A minute a text.
+    monkeypatch.setattr("fakesent_tf.teachers.teacher.time", clock)
+    monkeypatch.setattr("fakesent_tf.teachers.teacher._CHUNK", 4)
+    index, part = ColumnIndex(), Part("tokens", len(WORDS), lambda _: list(WORDS), 0.5)
+    fill_from_cache(slow, tmp_path, index, part, max_minutes=len(WORDS))
+    assert not index.rows and set(seen) & set(WORDS) == set(WORDS[:4])
+    fill_from_cache(slow, tmp_path, index, part, max_minutes=2 * len(WORDS))
+    column = index.columns(tmp_path, "tokens")["teacher"]
+    np.testing.assert_array_equal(column.read(np.arange(len(WORDS))), teacher(list(WORDS)))
+    assert [seen.count(word) for word in WORDS[1:]] == [1] * (len(WORDS) - 1)
+
+
 def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache):
     function, model = open_teacher("mine", bag_teacher), open_teacher(str(folder))
     np.testing.assert_array_equal(function.of_tokens(TOKENS), function(TOKENS))
@@ -96,17 +114,14 @@ def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache):
 
 
 @pytest.mark.usefixtures("eager", "no_export")
-def test_a_student_is_the_same_with_a_cold_cache_a_warm_one_or_none(
+def test_a_student_is_the_same_with_the_cache_and_without_it(
     folder, cache, corpus, tmp_path, monkeypatch
 ):
     def student(name):
         settings = {"objective": "distill", "teacher": folder, "corpus": corpus, "max_steps": 0}
         return fakesent_tf.train(run_dir=tmp_path / name, **TINY | settings).encode(TEXTS)
 
-    cold = student("cold")
-    [path] = cache.rglob("*.npz")
-    written = path.stat().st_ino
-    np.testing.assert_array_equal(student("warm"), cold)
-    assert path.stat().st_ino == written
+    cached = student("cached")
+    assert any(cache.rglob("*.npz"))
     monkeypatch.setattr(Teacher, "caches", lambda *_: False)
-    np.testing.assert_array_equal(student("none"), cold)
+    np.testing.assert_array_equal(student("plain"), cached)

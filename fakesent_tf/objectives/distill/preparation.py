@@ -139,7 +139,7 @@ class StudentPreparation(Preparation):
         if needs_table:  # A corpus's own pieces have no other table, so all of them are run.
             share = math.inf if config.subwords else _TOKENS_SHARE
             parts.insert(1, teacher_vectors.token_part(network, folder, share))
-            teacher_vectors.fill_from_cache(teacher, folder, index, parts[1])
+            teacher_vectors.fill_from_cache(teacher, folder, index, parts[1], config.max_minutes)
         fill_columns(folder, index, parts, {teacher_vectors.COLUMN: teacher}, config.max_minutes)
         if most < len(training):
             say(

@@ -1,5 +1,7 @@
 """A teacher's vectors for a run's sentences and tokens."""
 
+import math
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -65,11 +67,15 @@ def token_part(network: Network, folder: Path, share: float) -> Part:
     return Part(TOKENS, len(texts), lambda rows: [texts[row] for row in rows], share)
 
 
-def fill_from_cache(teacher: Teacher, folder: Path, index: ColumnIndex, tokens: Part) -> None:
-    """Fills the part at once, if the teacher caches its tokens. Otherwise the pass fills it."""
+def fill_from_cache(
+    teacher: Teacher, folder: Path, index: ColumnIndex, tokens: Part, max_minutes: float | None
+) -> None:
+    """Fills the part at once, if the teacher caches it in time. Otherwise the pass fills it."""
     texts = tokens.texts(np.arange(tokens.size))
     if not index.rows.get(tokens.name) and teacher.caches(texts):
-        append(folder, index, COLUMN, {tokens.name: teacher.of_tokens(texts)})
+        with suppress(TimeoutError):
+            vectors = teacher.of_tokens(texts, tokens.share * 60 * (max_minutes or math.inf))
+            append(folder, index, COLUMN, {tokens.name: vectors})
 
 
 def token_counts(data: Prepared, count: int) -> np.ndarray:
