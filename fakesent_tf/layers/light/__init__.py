@@ -1,0 +1,1 @@
+"""The layers' twins in standard ONNX operators, of which a light model is built."""
