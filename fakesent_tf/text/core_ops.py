@@ -5,7 +5,7 @@ import tensorflow as tf
 from fakesent_tf.text import ragged, unicode_tables
 from fakesent_tf.text.unicode_tables import CODE_BITS, Table
 
-_LONGEST_WORD = 100  # bytes
+LONGEST_WORD = 100  # bytes
 
 
 def normalize(texts: tf.Tensor, form: str) -> tf.Tensor:
@@ -49,7 +49,7 @@ def wordpiece(words: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.RaggedTe
         return _where(more, owners), _where(more, rests), tf.constant(2), found
 
     whole, numbers = tf.cast(table.lookup(words), tf.int32), tf.range(tf.size(words))
-    too_long = tf.strings.length(words) > _LONGEST_WORD
+    too_long = tf.strings.length(words) > LONGEST_WORD
     settled = too_long | (whole >= 0)
     found = _where(settled, tf.stack([numbers, tf.where(too_long, -1, whole)], axis=1))
     *_, found = tf.while_loop(

@@ -1,7 +1,8 @@
 """The one tokenizer of training, evaluation and serving. It runs in the graph.
 
 Text becomes words, whatever the vocabulary; each word then becomes one or more token ids. Fakes
-are made between the two steps, so they never split a word.
+are made between the two steps, so they never split a word. `exporting/light/tokenizer.py` spells
+the same steps for other libraries.
 """
 
 import re
@@ -25,9 +26,9 @@ WORD_WIDTHS, CHARACTER_WIDTHS = (1, 2), (2, 5)  # Of the n-grams of TF-IDF.
 # Scripts that are written without spaces count one word a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 UNSPACED_BLOCKS = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff]"  # For Python's `re`.
-_LETTER = rf"[^\pC\pP\pS\pZ{_UNSPACED}]"
-_WORD = rf"\d+(?:[.,]\d+)+|{_LETTER}+(?:'{_LETTER}+)*|\.\.+|--+|[^\pZ]\pM*"
-_CLITICS = "s|d|m|re|ve|ll"
+LETTER = rf"[^\pC\pP\pS\pZ{_UNSPACED}]"
+WORD = rf"\d+(?:[.,]\d+)+|{LETTER}+(?:'{LETTER}+)*|\.\.+|--+|[^\pZ]\pM*"
+CLITICS = "s|d|m|re|ve|ll"
 
 
 class TextOps(NamedTuple):
@@ -64,7 +65,7 @@ def normalize(texts: tf.Tensor, lowercase: Casing, ops: TextOps = LIBRARY_OPS) -
         texts = tf.strings.regex_replace(ops.normalize(texts, "NFKC"), "İ", "i")
         texts = tf.strings.regex_replace(texts, "I", "ı")
     texts = ops.normalize(texts, "fold" if lowercase else "NFKC")
-    return tf.strings.regex_replace(texts, rf"(?i) +(?:(n) *('t)|('(?:t|{_CLITICS})))\b", r"\1\2\3")
+    return tf.strings.regex_replace(texts, rf"(?i) +(?:(n) *('t)|('(?:t|{CLITICS})))\b", r"\1\2\3")
 
 
 def normalize_start(
@@ -75,7 +76,7 @@ def normalize_start(
 
 def space_words(normal_texts: tf.Tensor) -> tf.Tensor:
     """Puts a space after each word and punctuation mark."""
-    return tf.strings.regex_replace(normal_texts, _WORD, r"\0 ")
+    return tf.strings.regex_replace(normal_texts, WORD, r"\0 ")
 
 
 def split_words(
@@ -96,9 +97,7 @@ def split_parts(
         words = tf.strings.regex_replace(ops.normalize(words, "NFD"), r"\p{Mn}", "")
     if subwords:
         return tf.strings.split(tf.strings.regex_replace(words, "['.,-]", r" \0 "))
-    return tf.strings.split(
-        tf.strings.regex_replace(words, f"(?i)(?:n't|'(?:{_CLITICS}))$", r" \0")
-    )
+    return tf.strings.split(tf.strings.regex_replace(words, f"(?i)(?:n't|'(?:{CLITICS}))$", r" \0"))
 
 
 class Tokens(NamedTuple):
@@ -167,7 +166,7 @@ class Tokenizer(tf.Module):
 def detokenize(tokens: Iterable[str]) -> str:
     """Joins tokens into readable text."""
     text = " ".join(tokens).replace(" ##", "")
-    text = re.sub(rf" (n't|' ?(?:t|{_CLITICS}))\b", lambda match: match[1].replace(" ", ""), text)
+    text = re.sub(rf" (n't|' ?(?:t|{CLITICS}))\b", lambda match: match[1].replace(" ", ""), text)
     text = re.sub(r'" ?([^"]*?) ?"', r'"\1"', text)
     text = re.sub(f"(?<={UNSPACED_BLOCKS}) | (?={UNSPACED_BLOCKS})", "", text)
     return re.sub(r" (?=[.,;:!?%)\]।،؟])|(?<=[(\[$]) ", "", text)

@@ -1,0 +1,1 @@
+"""The light export: an ONNX graph and its tokenizers."""

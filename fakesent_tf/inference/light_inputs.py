@@ -1,0 +1,107 @@
+"""Texts to the inputs of a light model's graph, without TensorFlow. Internal."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import tokenizers
+
+# The kinds of input. Each has a tokenizer of its own.
+TOKENS, WORDS, BYTES = "input_ids", "word_ids", "text_bytes"
+_FILES = {TOKENS: "tokenizer", WORDS: "word_tokenizer", BYTES: "byte_tokenizer"}
+
+# As in `text.tokenizer`, which needs TensorFlow.
+_UNKNOWN, _END = 1, 3
+_BYTES_PER_TOKEN = 100
+
+Rows = tuple[np.ndarray, np.ndarray]  # All the rows' int64 values, and each row's length.
+
+
+def input_name(kind: str, part: int) -> str:
+    """`part` counts the parts of a combined model, from 0."""
+    return f"{kind}_{part + 1}" if part else kind
+
+
+def file_name(name: str) -> str:
+    """The tokenizer that makes the input of this name."""
+    kind = name.rstrip("_0123456789")
+    return f"{_FILES[kind]}{name.removeprefix(kind)}.json"
+
+
+class Inputs(NamedTuple):
+    """The counts are of the first part's tokens, after clipping and without the start and end."""
+
+    inputs: dict[str, Rows]
+    clipped: np.ndarray  # bool [texts]
+    tokens: np.ndarray  # int64 [texts]
+    unknown: np.ndarray  # int64 [texts]
+
+
+class Reader:
+    """It has no state, so threads may share it, and it works after a fork.
+
+    Args:
+      files: The content of each of the folder's tokenizers, by its name.
+      config: The folder's, which has the graph's `inputs` and each part's `max_tokens`.
+    """
+
+    def __init__(self, files: Mapping[str, bytes], config: Mapping[str, Any]) -> None:
+        self._max_tokens: list[int] = config["max_tokens"]
+        self._tokenizers = {
+            name: _load(files[file_name(name)])
+            for name in config["inputs"]
+            if name.startswith(tuple(_FILES))
+        }
+
+    def read(self, texts: list[str], extras: bool = True) -> Inputs:
+        """Without `extras`, the input that only a classifier's n-grams need is left out."""
+        inputs: dict[str, Rows] = {}
+        clipped = np.zeros(len(texts), bool)
+        for part, max_tokens in enumerate(self._max_tokens):
+            starts = [_start(text, max_tokens * _BYTES_PER_TOKEN) for text in texts]
+            name = input_name(TOKENS, part)
+            rows = _encode(self._tokenizers[name], starts)
+            for place, row in enumerate(rows):
+                if len(row) > max_tokens + 2:
+                    row[max_tokens + 1 :] = [_END]
+                    clipped[place] = True
+                elif starts[place] is not texts[place]:
+                    clipped[place] = True
+            inputs[name] = _flat(rows)
+            if part == 0:
+                unknown = np.array([row.count(_UNKNOWN) for row in rows], np.int64)
+            for kind in (WORDS, BYTES) if extras else (WORDS,):
+                if (name := input_name(kind, part)) in self._tokenizers:
+                    inputs[name] = _flat(_encode(self._tokenizers[name], starts))
+        return Inputs(inputs, clipped, inputs[TOKENS][1] - 2, unknown)
+
+
+def _load(content: bytes) -> Any:
+    """It doesn't clip, since we could not then tell which texts were too long."""
+    tokenizer = tokenizers.Tokenizer.from_str(content.decode())
+    if not hasattr(tokenizer, "compile"):  # Before 1.0, which transformers still installs.
+        tokenizer.no_truncation()
+        return tokenizer
+    tokenizer.truncation = None
+    return tokenizer.compile()
+
+
+def _start(text: str, most_bytes: int) -> str:
+    """The very same object, unless it is too long."""
+    if 4 * len(text) <= most_bytes:
+        return text
+    encoded = text[: most_bytes + 1].encode()
+    return text if len(encoded) <= most_bytes else encoded[:most_bytes].decode(errors="replace")
+
+
+def _encode(tokenizer: Any, texts: list[str]) -> list[list[int]]:
+    # Before 1.0, a batch would start threads whose loss in a fork the library warns of.
+    if len(texts) == 1 or isinstance(tokenizer, tokenizers.Tokenizer):
+        return [tokenizer.encode(text).ids for text in texts]
+    return [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+
+
+def _flat(rows: list[list[int]]) -> Rows:
+    values = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+    return values, np.array([len(row) for row in rows], np.int64)

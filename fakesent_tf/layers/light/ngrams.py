@@ -1,0 +1,3 @@
+"""N-grams."""
+
+ENDS_A_WORD = 256
