@@ -22,17 +22,16 @@ class Graph:
     Numbers, lists and arrays become constants, in float32 or int64 unless they are NumPy's.
     Keywords are the operator's attributes, but for `results`, which asks for several.
 
-    >>> graph = Graph(table_bits=8, matrix_bits=8)
+    >>> graph = Graph(bits=8)
     >>> doubled = graph.Mul(graph.input("x", FLOAT, ["batch"]), 2.0)
     >>> graph.output("y", doubled, ["batch"])
 
     Args:
-      table_bits: For each number of a table that has a row a token: 4, 8 or 32.
-      matrix_bits: For each number of a layer's matrix: 8 or 32.
+      bits: For each number of a table: 4, 5, 8 or 32. Below 32, a layer's matrix gets 8.
     """
 
-    def __init__(self, table_bits: int, matrix_bits: int) -> None:
-        self.table_bits, self.matrix_bits = table_bits, matrix_bits
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
         self.inputs: dict[str, onnx.ValueInfoProto] = {}
         self._outputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
