@@ -65,12 +65,14 @@ class Graph:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, FLOAT, shape))
 
-    def body(self, build: Callable[..., Sequence[Value]], *kinds: int) -> onnx.GraphProto:
-        """The inner graph of an If or a Scan, with an input of each kind and float outputs."""
+    def body(
+        self, build: Callable[..., Sequence[Value]], *kinds: int, gives: int = FLOAT
+    ) -> onnx.GraphProto:
+        """The inner graph of an If or a Scan, with an input of each kind."""
         outer, self._nodes = self._nodes, []
         inputs = [helper.make_tensor_value_info(self._name("input"), kind, None) for kind in kinds]
         results = build(*(value.name for value in inputs))
-        outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in results]
+        outputs = [helper.make_tensor_value_info(name, gives, None) for name in results]
         inner, self._nodes = self._nodes, outer
         return helper.make_graph(inner, self._name("body"), inputs, outputs)
 
