@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from fakesent_tf.text.tokenizer import CHARACTER_WIDTHS, WORD_WIDTHS, Tokens
 
-_KEYS = 2**62  # An n-gram is known by its hash, and among this many no two will meet.
+KEYS = 2**62  # An n-gram is known by its hash, and among this many no two will meet.
 
 
 class Ngrams(keras.Layer):
@@ -62,4 +62,4 @@ def _joined(items: tf.RaggedTensor, widths: tuple[int, int], separator: str) -> 
 
 
 def _hashed(ngrams: tf.Tensor) -> tf.Tensor:
-    return tf.strings.to_hash_bucket_fast(ngrams, _KEYS)
+    return tf.strings.to_hash_bucket_fast(ngrams, KEYS)
