@@ -11,6 +11,7 @@ from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
 from fakesent_tf.layers.cpu.scan import by_gate, distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.text.ragged import owners
 from fakesent_tf.text.tokenizer import END, START
 
 
@@ -28,7 +29,7 @@ class ConditionalGru(keras.Layer):
         self, embedding: Embedding, previous: tf.RaggedTensor, contexts: tf.Tensor, engine: Engine
     ) -> tf.Tensor:
         """Teacher forcing: ids [batch, (time)] and vectors [batch, units] to [positions, units]."""
-        row_of, cell = previous.value_rowids(), self.rnn.cell
+        row_of, cell = owners(previous), self.rnn.cell
         if engine is Engine.KERAS:
             flat = tf.concat([embedding.lookup(previous.values), tf.gather(contexts, row_of)], 1)
             return tf.boolean_mask(*recurrent.run_padded(self.rnn, previous.with_values(flat)))

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.text import ragged
 from fakesent_tf.text.tokenizer import CHARACTER_WIDTHS, WORD_WIDTHS, Tokens
 
 KEYS = 2**62  # An n-gram is known by its hash, and among this many no two will meet.
@@ -46,7 +47,7 @@ class Ngrams(keras.Layer):
 
 def word_ngrams(tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
     ngrams = _joined(tokens.words, WORD_WIDTHS, " ")
-    return ngrams.values, ngrams.value_rowids()
+    return ngrams.values, ragged.owners(ngrams)
 
 
 def character_ngrams(tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
@@ -54,7 +55,7 @@ def character_ngrams(tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
     ngrams = _joined(
         tf.strings.unicode_split(" " + runs.values + " ", "UTF-8"), CHARACTER_WIDTHS, ""
     )
-    return ngrams.values, tf.gather(runs.value_rowids(), ngrams.value_rowids())
+    return ngrams.values, tf.gather(ragged.owners(runs), ragged.owners(ngrams))
 
 
 def _joined(items: tf.RaggedTensor, widths: tuple[int, int], separator: str) -> tf.RaggedTensor:

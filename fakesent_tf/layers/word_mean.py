@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from fakesent_tf.layers.embedding import gather_rows
+from fakesent_tf.text.ragged import owners
 from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
 
 
@@ -28,6 +29,4 @@ class WordMean(keras.Layer):
         known = ids.values != UNKNOWN
         distinct, places = tf.unique(ids.values[known])
         rows = tf.stop_gradient(gather_rows(self.table.value, distinct))
-        return tf.sparse.segment_mean(
-            rows, places, ids.value_rowids()[known], num_segments=ids.nrows()
-        )
+        return tf.sparse.segment_mean(rows, places, owners(ids)[known], num_segments=ids.nrows())

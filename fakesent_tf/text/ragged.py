@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def owners(rows: tf.RaggedTensor) -> tf.Tensor:
-    """As `rows.value_rowids()`."""
+    """As `rows.value_rowids()`, which needs memory for the rows times the longest of them."""
     limits = rows.row_limits()
     places = tf.range(tf.size(rows.values, limits.dtype))
     return tf.raw_ops.UpperBound(
@@ -27,7 +27,8 @@ def distinct_pairs(rows: tf.RaggedTensor, symbols: tf.Tensor) -> tuple[tf.Tensor
 
 def between(first: int | None, rows: tf.RaggedTensor, last: int | None) -> tf.RaggedTensor:
     """Adds an id before and an id after each row, in far fewer ops than a ragged `tf.concat`."""
-    before, added = int(first is not None), (first is not None) + (last is not None)
+    before = 0 if first is None else 1
+    added = before if last is None else before + 1
     old_splits = tf.cast(rows.row_splits, tf.int32)
     splits = old_splits + added * tf.range(tf.size(old_splits))
     moved = tf.range(tf.size(rows.values)) + added * tf.cast(owners(rows), tf.int32) + before

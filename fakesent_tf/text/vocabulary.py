@@ -10,6 +10,7 @@ import tensorflow as tf
 from fakesent_tf.config.settings import VocabularyOptions
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
+from fakesent_tf.text.ragged import owners
 from fakesent_tf.text.subwords import learn_pieces
 from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer, split_parts
 from fakesent_tf.text.vectors import VectorSource, WordVectors
@@ -77,7 +78,7 @@ def count_parts(words: Mapping[str, int], subwords: bool, strip_accents: bool) -
     counts: Counter[str] = Counter()
     for batch in batched(words, 50_000):
         parts = split_parts(tf.constant(batch), subwords, strip_accents)
-        for part, row in zip(parts.values.numpy(), parts.value_rowids().numpy(), strict=True):
+        for part, row in zip(parts.values.numpy(), owners(parts).numpy(), strict=True):
             counts[part.decode()] += words[batch[row]]
     return +counts
 
