@@ -17,7 +17,7 @@ EXTRAS = {
     "serving": ["grpcio", f"tensorflow-serving-api{TENSORFLOW}", "uvicorn>=0.30"],
 }
 TOOLS = [
-    *("build", "hypothesis", "import-linter>=2.18", "mypy", "onnx"),
+    *("build", "hypothesis", "import-linter>=2.18", "mypy"),
     *("pytest", "pytest-xdist", "ruff", "tensorboard"),
 ]
 
@@ -40,6 +40,7 @@ setup(
         "keras>=3.16,<4",
         "matplotlib>=3.8",
         "numpy>=2",
+        "onnx>=1.16",
         "onnxruntime>=1.20",
         "pooch>=1.8",
         "requests>=2.31",

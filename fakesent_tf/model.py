@@ -14,6 +14,7 @@ from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, Mod
 from fakesent_tf.inference.duplicates import duplicate_groups
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.search import nearest
+from fakesent_tf.storage.light_folder import is_meant_as_light
 from fakesent_tf.storage.model_file import read_header, run_of, split_paths
 from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support.arrays import Sentences, as_texts, each_text, unit_length
@@ -218,8 +219,9 @@ class Model:
 
 
 def load(path: ModelPaths, *, precision: str = "float32", dim: int | None = None) -> Model:
-    """Opens a run folder or a .keras file. Several, as a list or as "a,b", are concatenated.
+    """Opens a run folder, a .keras file, or a light folder, which needs no TensorFlow.
 
+    Several Keras models, as a list or as "a,b", are concatenated.
     `precision="bfloat16"` is faster on hardware that has it, and changes the vectors slightly.
     `dim` keeps only the first numbers of each vector.
 
@@ -250,9 +252,13 @@ def fingerprint_of(model: Model) -> str:
     return model._predictor.backend.fingerprint()
 
 
+def is_light(model: Model) -> bool:
+    return not hasattr(model._predictor.backend, "networks")
+
+
 def keras_backend(model: Model, purpose: str) -> "KerasBackend":
     backend: Any = model._predictor.backend
-    if not hasattr(backend, "networks"):
+    if is_light(model):
         raise FakesentError(
             f"`{purpose}` needs the Keras model, and TensorFlow. Load the run folder instead."
         )
@@ -264,11 +270,27 @@ def _open(path: ModelPaths, precision: str, dim: int | None, short_lived: bool) 
         raise SettingsError(f"--precision must be float32 or bfloat16. Received: {precision!r}.")
     if not (paths := split_paths(path)):
         raise SettingsError("Name at least one model to load.")
+    if any(map(is_meant_as_light, paths)):
+        return _open_light(paths, precision, dim)
     model_files = [read_header(part)[0] for part in paths]  # A fault needn't wait for TensorFlow.
     from fakesent_tf.modeling.backend import KerasBackend
 
     backend = KerasBackend.read(model_files, precision, dim, short_lived)
     return Model(backend, [run for file in model_files if (run := run_of(file))])
+
+
+def _open_light(paths: list[Path], precision: str, dim: int | None) -> Model:
+    if len(paths) > 1:
+        raise SettingsError(
+            "Light models can't be combined as they load. Export their run folders together, "
+            "with `fakesent export --model=a,b --format=light --export_dir=FOLDER`."
+        )
+    if precision != "float32":
+        raise SettingsError("A light model has one precision. For bfloat16, load its run folder.")
+    from fakesent_tf.inference.light_backend import LightBackend
+
+    run = run_of(paths[0])
+    return Model(LightBackend.read(paths[0], dim), [run] if run else [])
 
 
 def _unpickle(

@@ -90,6 +90,7 @@ def real_data():
 def no_export(monkeypatch):
     """Saves the seconds that exporting takes, in tests that are about something else."""
     monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
+    monkeypatch.setattr("fakesent_tf.runs.runner.publish_light", lambda *_: None)
 
 
 @pytest.fixture(scope="module")

@@ -54,9 +54,12 @@ def run(values: flags.FlagValues) -> None:
 
 def _evaluate(model: "Model", values: flags.FlagValues) -> None:
     from fakesent_tf.eval import EvaluationError, evaluate, format_results
+    from fakesent_tf.model import is_light
 
     one_run = len(split_paths(values.model)) == len(model.run_dirs) == 1 and not values.dim
     default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
+    if one_run and is_light(model):  # The Keras model's report stays.
+        default_output /= layout.LIGHT
     try:
         results = evaluate(
             model,

@@ -1,4 +1,4 @@
-"""Export a model as the next numbered SavedModel, for TF Hub and TF-Serving."""
+"""Export a model as a SavedModel for TF Hub and TF-Serving, or as a light model."""
 
 from absl import flags
 
@@ -7,7 +7,12 @@ from fakesent_tf.cli import options
 
 def define(values: flags.FlagValues) -> None:
     options.define_model(values, dim=True)
-    text = "The folder of numbered versions. Default: export/ in the run folder."
+    text = "A light model is small, starts quickly and needs no TensorFlow."
+    flags.DEFINE_enum("format", "saved_model", ["saved_model", "light"], text, flag_values=values)
+    text = (
+        "The folder of numbered versions, or the light model's own. Default: export/ or light/ in "
+        "the run folder."
+    )
     flags.DEFINE_string("export_dir", None, text, flag_values=values)
     text = "Also write the .tar.gz that TF Hub loads from a URL."
     flags.DEFINE_bool("archive", False, text, flag_values=values)
@@ -17,7 +22,7 @@ def run(values: flags.FlagValues) -> None:
     with options.load_model(values) as model:
         from fakesent_tf.exporting.publishing import export
 
-        version = export(model, values.export_dir, values.archive)
+        version = export(model, values.export_dir, values.archive, format=values.format)
     print(version)
     if values.archive:
         print(f"{version}.tar.gz")

@@ -9,7 +9,8 @@ from absl import flags
 
 from fakesent_tf.config.rules import checked, rules
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.storage.model_file import find, split_paths
+from fakesent_tf.storage import layout
+from fakesent_tf.storage.model_file import split_paths
 from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import Progress
@@ -88,13 +89,14 @@ def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
 
 def output_file(values: flags.FlagValues) -> Path:
     """--output, once it is known to be writable and to replace nothing that it shouldn't."""
-    models = map(find, split_paths(required(values, "model"))) if "model" in values else []
+    models = split_paths(required(values, "model")) if "model" in values else []
+    models += [path / layout.MODEL for path in models]
     others = [values[name].value for name in ("ca_file",) if name in values]
     return checked_output(required(values, "output"), [required(values, "input"), *models, *others])
 
 
 def define_model(values: flags.FlagValues, dim: bool = False) -> None:
-    text = "A run folder or .keras file. Several, as in a,b, are concatenated."
+    text = "A run folder, a light folder or a .keras file. Several, as in a,b, are concatenated."
     flags.DEFINE_string("model", None, text, flag_values=values)
     if dim:
         text = "Keep only the first numbers of each vector."

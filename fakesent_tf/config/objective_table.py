@@ -28,6 +28,7 @@ class Row:
     corpus: str = "fakesent_tf.data.corpus:Corpus"  # The class that reads its corpus.
     takes: tuple[str, ...] = ()  # The keywords of `train` that must come with `sentences=`.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
+    light: bool = False  # Whether its runs end with a light export too.
 
 
 _BASE = {"embedding_size": 256, "max_minutes": 28.0, "validation_steps": 2_000}
@@ -153,6 +154,7 @@ OBJECTIVES = {
         (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
         fakes="mixed",
         gives=("score",),
+        light=True,
     ),
     "classify": Row(
         "fakesent_tf.objectives.classify.objective:Classify",
@@ -162,6 +164,7 @@ OBJECTIVES = {
         corpus="fakesent_tf.objectives.classify.corpus:LabelledCorpus",
         takes=("labels",),
         gives=("predict",),
+        light=True,
     ),
     "joint": Row(
         "fakesent_tf.objectives.joint:Joint",

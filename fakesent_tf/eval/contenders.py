@@ -12,9 +12,9 @@ from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import Config, is_stand_in
 from fakesent_tf.eval.encoding import Encode
 from fakesent_tf.eval.plan import Job
-from fakesent_tf.model import Model, info_of, load
+from fakesent_tf.model import Model, info_of, is_light, load
 from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.messages import warn
+from fakesent_tf.support.messages import say, warn
 
 MODEL, TEACHER, TFIDF = "model", "teacher", "TF-IDF"
 _TWIN, _MEAN = "untrained twin", "mean word vectors"
@@ -62,9 +62,13 @@ def contenders(
     others = {str(name): opened(other) for name, other in compare.items()}
     found = {MODEL: Contender(scaled(encoder), encoder)}
     if controls and hasattr(encoder, "untrained_twin"):
-        found[_TWIN] = Contender(scaled(encoder.untrained_twin()))
-        found[_MEAN] = Contender(scaled(encoder.mean_word_vectors))
-        if own_tasks and (model := model_in(encoder)):
+        model = model_in(encoder)
+        if model and is_light(model):
+            say("A light model has no untrained twin. For that control, name its run folder.")
+        else:
+            found[_TWIN] = Contender(scaled(encoder.untrained_twin()))
+            found[_MEAN] = Contender(scaled(encoder.mean_word_vectors))
+        if own_tasks and model:
             settings = info_of(model).settings[0]
             found[TFIDF] = Contender(None, settings=settings, own_tasks_only=True)
             if teacher := _teacher(settings):

@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.exporting import saved_model, warmup
+from fakesent_tf.exporting.light.publishing import publish_light
 from fakesent_tf.exporting.model_card import model_card
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.layers.recurrent import Engine
@@ -33,25 +34,41 @@ _SAMPLES = [
 
 
 def export(
-    model: Model | files.PathLike, export_dir: files.PathLike | None = None, archive: bool = False
+    model: Model | files.PathLike,
+    export_dir: files.PathLike | None = None,
+    archive: bool = False,
+    *,
+    format: str = "saved_model",
 ) -> Path:
     """Returns the new version's folder. `export_dir` defaults to export/ in the run folder.
 
     `archive` also writes `<version>.tar.gz` beside it, which TF Hub loads from a URL.
+    With `format="light"`, `export_dir` becomes the light model, and defaults to light/.
 
     >>> fakesent_tf.export(model, "served").as_posix()
     'served/1'
     """
+    if format not in ("saved_model", "light"):
+        raise SettingsError(f"--format must be saved_model or light. Received: {format!r}.")
+    if archive and format == "light":
+        raise SettingsError("--archive is for TF Hub, which loads no light model. Leave it out.")
     if not isinstance(model, Model):
         model = load(model)
     backend = keras_backend(model, "export")
+    if backend.precision != "float32":
+        raise SettingsError("Exports are float32. Load the model without `precision` to export it.")
     if export_dir is None:
         if len(backend.networks) != 1 or not model.run_dirs:
             raise SettingsError("This model has no one run folder, so name an --export_dir.")
-        export_dir = RunFolder(model.run_dirs[0]).exports
-    metrics = [_recorded_scores(RunFolder(run), backend) for run in model.run_dirs]
-    known = len(metrics) == len(backend.networks)
-    version = publish_model(backend, Path(export_dir).expanduser(), metrics if known else [])
+        run = RunFolder(model.run_dirs[0])
+        export_dir = run.light if format == "light" else run.exports
+    folder, metrics = Path(export_dir).expanduser(), []
+    if len(model.run_dirs) == len(backend.networks):
+        metrics = [_recorded_scores(RunFolder(run), backend) for run in model.run_dirs]
+    if format == "light":
+        publish_light(backend, folder, model.run_dirs, metrics)
+        return folder
+    version = publish_model(backend, folder, metrics)
     if archive:
         with (
             files.atomic(layout.named(layout.ARCHIVE, version)) as partial,
@@ -67,8 +84,6 @@ def publish_model(model: KerasBackend, export_dir: Path, metrics: Sequence[dict[
     if (export_dir / layout.SAVED_MODEL).exists():
         raise SettingsError(f"{export_dir} is one version. Give --export_dir the folder above it.")
     _warn_of_new_width(export_dir, model.info.dim)
-    if model.precision != "float32":
-        raise SettingsError("Exports are float32. Load the model without `precision` to export it.")
     # TF-Serving takes any folder with a numeric name as finished, so this one gets it last.
     with files.scratch_path(export_dir) as partial:
         partial.mkdir()

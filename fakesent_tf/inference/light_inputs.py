@@ -23,6 +23,11 @@ def input_name(kind: str, part: int) -> str:
     return f"{kind}_{part + 1}" if part else kind
 
 
+def mask_name(name: str) -> str:
+    """The attention mask that goes with the token ids of this name."""
+    return name.replace(TOKENS, "attention_mask")
+
+
 def file_name(name: str) -> str:
     """The tokenizer that makes the input of this name."""
     kind = name.rstrip("_0123456789")

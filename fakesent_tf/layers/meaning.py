@@ -11,7 +11,7 @@ from fakesent_tf.text.ragged import distinct_pairs, owners
 
 # Adam moves every weight at one rate, so these scales set how fast each part learns.
 ROW_LENGTH = 6.0  # The mean for the table, as it starts.
-_INPUT_SCALE, _OUTPUT_SCALE = 2.25, 0.006
+INPUT_SCALE, OUTPUT_SCALE = 2.25, 0.006
 _HIDDEN_UNITS, _HIDDEN_RANGE = 512, 0.44
 
 
@@ -57,14 +57,10 @@ class Meaning(keras.Layer):
         bag = tf.math.l2_normalize(bag, axis=1)
         # Scaling each product before its bias keeps oneDNN from fusing the two, which takes about
         # twice as long for one row.
-        hidden = tf.nn.relu(
-            _INPUT_SCALE * (bag @ self.hidden.kernel.value) + self.hidden.bias.value
-        )
-        change = _OUTPUT_SCALE * (
-            tf.concat([hidden, pooled], axis=1) @ self.correction.kernel.value
-        )
+        hidden = tf.nn.relu(INPUT_SCALE * (bag @ self.hidden.kernel.value) + self.hidden.bias.value)
+        change = OUTPUT_SCALE * (tf.concat([hidden, pooled], axis=1) @ self.correction.kernel.value)
         return tf.math.l2_normalize(
-            bag + change + _OUTPUT_SCALE * self.correction.bias.value, axis=1
+            bag + change + OUTPUT_SCALE * self.correction.bias.value, axis=1
         )
 
 

@@ -68,7 +68,7 @@ def initialize(layer: keras.Layer, random: np.random.Generator) -> None:
         units, width = cell.recurrent_kernel.shape
         shape = cell.kernel.shape
         cell.kernel.assign(glorot(shape, random) if cell.use_bias else uniform(shape, random))
-        gates = [_orthogonal(units, random) for _ in range(width // units)]
+        gates = [orthogonal(units, random) for _ in range(width // units)]
         cell.recurrent_kernel.assign(np.concatenate(gates, axis=1))
         if cell.use_bias:  # Keras would start an LSTM's forget gate open, which slows detection.
             cell.bias.assign(np.zeros(cell.bias.shape, np.float32))
@@ -84,6 +84,6 @@ def glorot(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
     return uniform(shape, random, (6 / sum(shape)) ** 0.5)
 
 
-def _orthogonal(size: int, random: np.random.Generator) -> np.ndarray:
+def orthogonal(size: int, random: np.random.Generator) -> np.ndarray:
     q, r = np.linalg.qr(random.standard_normal((size, size), np.float32))
     return q * np.sign(np.diag(r))

@@ -13,6 +13,8 @@ from fakesent_tf.data.columns import ColumnMaker
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.inference.backend import Outputs
 from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.light.encoder import Encoded
+from fakesent_tf.layers.light.graph import Graph, Value
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.model import Model
 from fakesent_tf.modeling.network import Network
@@ -30,6 +32,17 @@ class Signature(NamedTuple):
     compute: Callable[[SentenceEncoder, Tokens, Engine], dict[str, tf.Tensor]]
     description: str | None  # For the model card. With None, it is left out of exports.
     finish: Callable[[Outputs], Outputs] = dict  # A last step in Python, for one that is left out.
+
+
+class LightOutput(NamedTuple):
+    """An output of the light model. It is the twin of the output `key` of a `signature`."""
+
+    name: str  # In model.onnx.
+    value: Value
+    shape: list[int]  # After the batch.
+    description: str  # For the model card.
+    signature: str
+    key: str
 
 
 class Objective(keras.Layer):
@@ -108,6 +121,10 @@ class Objective(keras.Layer):
 
     def signatures(self) -> dict[str, Signature]:
         return {}
+
+    def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
+        """What it adds to a light model, beside the vectors. Exporting checks each of them."""
+        return []
 
 
 def near_chance(percent: float, chance: float, count: int) -> bool:

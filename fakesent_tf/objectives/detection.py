@@ -11,9 +11,18 @@ from fakesent_tf.config.settings import Config
 from fakesent_tf.data.corruption import corrupt_texts
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.light.encoder import Encoded
+from fakesent_tf.layers.light.graph import Graph
 from fakesent_tf.layers.recurrent import Engine, glorot
 from fakesent_tf.model import Model
-from fakesent_tf.objectives.base import Measures, Objective, Signature, encode_roles, near_chance
+from fakesent_tf.objectives.base import (
+    LightOutput,
+    Measures,
+    Objective,
+    Signature,
+    encode_roles,
+    near_chance,
+)
 from fakesent_tf.text.tokenizer import Tokens
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
@@ -58,6 +67,15 @@ class Detection(Objective):
 
         description = "`probabilities`: float32 [batch], that each sentence is real"
         return {"score": Signature(score, description)}
+
+    def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
+        weights, bias = np.array([-1.0, 1.0]), 0.0  # The linear layers fold into one vector.
+        for layer in reversed(self.head):
+            bias += layer.bias.numpy() @ weights
+            weights = layer.kernel.numpy() @ weights
+        score = graph.Sigmoid(graph.Add(graph.MatMul(encoded.pooled, weights), bias))
+        description = "The probability that the sentence is real"
+        return [LightOutput("score", score, [], description, "score", "probabilities")]
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool

@@ -76,6 +76,7 @@ def _start(
         folder.check_unchanged(record, asked, facts)
     else:
         models = [f"{name}/{layout.MODEL}" for name in (asked.init_from, asked.teacher) if name]
+        models.append(f"{asked.teacher}/{layout.LIGHT_GRAPH}")
         folder.check_spares([*corpus.files, *models, asked.focus_words, asked.validation])
     preparation.facts = record or facts
 

@@ -7,6 +7,7 @@ from typing import Any
 from fakesent_tf.model import Model, keras_backend
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.modeling.network import Network
+from fakesent_tf.storage.light_folder import is_light
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.messages import duration, program, warn
 
@@ -39,6 +40,8 @@ def report(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
     if texts:
         lines += objective.examples(Model(KerasBackend([network], short_lived=True)), texts)
     lines += [f"Model:      {folder.model}", f"SavedModel: {folder.path / metrics['export']}"]
+    if is_light(folder.light):
+        lines.append(f"Light:      {folder.light}")
     commands = _next_commands(folder, network.settings.row.gives, texts)
     return "\n".join([*lines, "", "Try next:", *(f"  {program()} {line}" for line in commands)])
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from fakesent_tf.config.settings import Config
 from fakesent_tf.data.prepared import Prepared
+from fakesent_tf.exporting.light.publishing import publish_light
 from fakesent_tf.exporting.publishing import publish_model
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.model import Model, keras_backend, load
@@ -19,6 +20,7 @@ from fakesent_tf.runs.initial_network import outside_vectors
 from fakesent_tf.runs.prepared_folder import is_finished, prepare_folder
 from fakesent_tf.runs.report import warn_of_shortfalls
 from fakesent_tf.runs.request import Request
+from fakesent_tf.storage import light_folder
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support import files
 from fakesent_tf.support.arrays import Sentences
@@ -165,11 +167,22 @@ def _with_outside_words(network: Network) -> Network:
 
 def _publish(folder: RunFolder, metrics: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
     model = load(folder.path)
-    version = publish_model(keras_backend(model, "export"), folder.exports, [metrics])
+    backend = keras_backend(model, "export")
+    if backend.info.settings[0].row.light or light_folder.is_light(folder.light):
+        _try_light(backend, folder, metrics)
+    version = publish_model(backend, folder.exports, [metrics])
     metrics = {"export": version.relative_to(folder.path).as_posix()} | metrics
     files.write_json(folder.metrics, metrics)
     folder.trim()
     return model, metrics
+
+
+def _try_light(backend: KerasBackend, folder: RunFolder, metrics: dict[str, Any]) -> None:
+    try:
+        light_folder.remove(folder.light)  # It has the weights from before this training.
+        publish_light(backend, folder.light, [folder.path], [metrics])
+    except Exception as error:  # The run is worth keeping, whatever went wrong.
+        warn(f"This run has no light model. {error}")
 
 
 def _downstream_scorer(config: Config) -> _Scorer | None:

@@ -6,7 +6,7 @@ MODEL = "model.keras"
 METRICS = "metrics.json"
 HELDOUT = "heldout.txt"
 LOCK = ".lock"
-EXPORTS = "export"
+EXPORTS, LIGHT = "export", "light"
 EVALUATION, RESULTS, REPORT = "eval", "results.json", "report.html"
 CHECKPOINTS, CHECKPOINT = "checkpoints", "step-*.npz"
 LOGS, LOG = "logs", "events.out.tfevents.*"
@@ -25,6 +25,7 @@ SAVED_MODEL = "saved_model.pb"
 WARMUP = "assets.extra/tf_serving_warmup_requests"
 MODEL_CARD = "README.md"
 ARCHIVE = "*.tar.gz"
+LIGHT_GRAPH, LIGHT_CONFIG, LIGHT_FINDINGS = "model.onnx", "config.json", "findings.json"
 
 # All that training writes, but for its record and its exports. The metrics, which mark a run as
 # finished, go first.

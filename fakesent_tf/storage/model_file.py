@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.config.settings import Config
-from fakesent_tf.storage import layout
+from fakesent_tf.storage import layout, light_folder
 from fakesent_tf.storage.versions import check_version
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
@@ -27,8 +27,8 @@ def split_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def run_of(file: Path) -> Path | None:
-    """The run folder whose model this file is."""
-    if file.name == layout.MODEL and (file.parent / layout.RECORD).exists():
+    """The run folder whose model, or whose light folder, this is."""
+    if file.name in (layout.MODEL, layout.LIGHT) and (file.parent / layout.RECORD).exists():
         return file.parent
     return None
 
@@ -40,6 +40,10 @@ def find(path: PathLike) -> Path:
         return file
     if (path / layout.SAVED_MODEL).is_file():
         advice = "That is an export, for tf.saved_model.load or `serve`. Name its run folder."
+    elif light_folder.is_light(path):
+        raise InputError(
+            f"{path} is a light model, and this needs the Keras one. Name its run folder."
+        )
     elif (path / layout.RECORD).is_file():
         advice = f"Its training hasn't finished: `fakesent train --run_dir={path}` resumes it."
     else:

@@ -9,7 +9,7 @@ from typing import Any
 import filelock
 
 from fakesent_tf.config.settings import LIMITS, Config
-from fakesent_tf.storage import layout
+from fakesent_tf.storage import layout, light_folder
 from fakesent_tf.storage.outputs import find_among
 from fakesent_tf.storage.versions import FORMAT_VERSION, current_record
 from fakesent_tf.support import files
@@ -28,6 +28,7 @@ class RunFolder:
         self.metrics = self.path / layout.METRICS
         self.heldout = self.path / layout.HELDOUT
         self.exports = self.path / layout.EXPORTS
+        self.light = self.path / layout.LIGHT
         self.evaluation = self.path / layout.EVALUATION
         self.checkpoints = self.path / layout.CHECKPOINTS
         self.logs = self.path / layout.LOGS
@@ -118,6 +119,7 @@ class RunFolder:
                 )
 
     def clear(self) -> None:
+        light_folder.remove(self.light)
         for path in list(self._written()):
             path.unlink()
 
@@ -138,4 +140,6 @@ class RunFolder:
         return (self.prepared / layout.INDEX).exists() and self.initial_model.exists()
 
     def _written(self) -> Iterator[Path]:
-        return (path for pattern in layout.TRAINED for path in self.path.glob(pattern))
+        for pattern in layout.TRAINED:
+            yield from self.path.glob(pattern)
+        yield from filter(Path.exists, light_folder.own_files(self.light))

@@ -7,11 +7,12 @@ from typing import Any
 from fakesent_tf.support.errors import NewerReleaseError
 
 FORMAT_VERSION = 2  # of run folders and .keras files
+LIGHT_FORMAT_VERSION = 1
 
 
-def check_version(name: str, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise NewerReleaseError(f"{name} has format version {version}, above {FORMAT_VERSION}")
+def check_version(name: str, version: int, newest: int = FORMAT_VERSION) -> None:
+    if version > newest:
+        raise NewerReleaseError(f"{name} has format version {version}, above {newest}")
 
 
 def check_options(builder: Callable[..., Any], options: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fakesent_tf.model import load
-from fakesent_tf.storage import layout
+from fakesent_tf.storage import layout, light_folder
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.teachers.hub import hub_teacher
 from fakesent_tf.teachers.teacher import Embed, Teacher
@@ -24,4 +24,6 @@ def open_teacher(name: str, function: Embed | None = None) -> Teacher:
 
 
 def is_ours(path: Path) -> bool:
-    return path.is_file() or any((path / name).exists() for name in (layout.MODEL, layout.LOCK))
+    if path.is_file() or light_folder.is_light(path):
+        return True
+    return any((path / name).exists() for name in (layout.MODEL, layout.LOCK))

@@ -67,3 +67,6 @@ def test_it_has_its_column_its_step_its_report_and_its_signature(
     guesses = exported.signatures["count"](sentences=tf.constant(texts))["words"]
     np.testing.assert_array_equal(np.round(guesses), 100 + count_words(texts))
     assert "| `count` | `words`" in (tmp_path / "export/1/README.md").read_text()
+
+    light = fakesent_tf.load(fakesent_tf.export(tmp_path, format="light"))  # Only its vectors.
+    np.testing.assert_allclose(light.encode(texts), vectors, atol=0.02)

@@ -11,12 +11,22 @@ import tensorflow as tf
 from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
+from fakesent_tf.layers.light.encoder import Encoded
+from fakesent_tf.layers.light.graph import Graph
+from fakesent_tf.layers.light.ngrams import ngram_scores
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.student import StudentEncoder
 from fakesent_tf.model import Model
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.objectives.base import Measures, Objective, Signature, near_chance, unpadded
+from fakesent_tf.objectives.base import (
+    LightOutput,
+    Measures,
+    Objective,
+    Signature,
+    near_chance,
+    unpadded,
+)
 from fakesent_tf.objectives.classify import report
 from fakesent_tf.objectives.classify.calibration import calibrate
 from fakesent_tf.objectives.classify.preparation import MOST_TEACHER_WEIGHT, ClassifierPreparation
@@ -143,6 +153,18 @@ class Classify(Objective):
             "predict": Signature(self._predict, description),
             "parts": Signature(self._parts, None),
         }
+
+    def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
+        features = encoded.pooled
+        if encoded.meaning:
+            features = graph.Concat(graph.Mul(encoded.meaning, _MEANING_SCALE), features, axis=1)
+        head = graph.Gemm(features, *self.head.get_weights())
+        ngrams = ngram_scores(graph, self.words, self.characters)
+        ngrams = graph.Add(ngrams, self.ngram_bias.numpy())
+        of_head, of_ngrams = self.mix.numpy()
+        chances = graph.Softmax(graph.Add(graph.Mul(head, of_head), graph.Mul(ngrams, of_ngrams)))
+        name, description = "probabilities", "The probability of each class"
+        return [LightOutput(name, chances, [len(self.classes)], description, "predict", name)]
 
     def _predict(
         self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine

@@ -1,0 +1,45 @@
+"""Publishes a light model, in the fewest bits that pass its check."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fakesent_tf.exporting.light.agreement import Reference
+from fakesent_tf.exporting.light.assembly import assemble
+from fakesent_tf.exporting.light.card import light_card
+from fakesent_tf.inference.light_backend import LightBackend
+from fakesent_tf.modeling.backend import KerasBackend
+from fakesent_tf.storage import light_folder
+from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.support.messages import say
+
+_SMALL_MODEL = 8_000_000  # Weights. With a byte for each, it is light already.
+
+
+def publish_light(
+    model: KerasBackend, folder: Path, run_dirs: Sequence[Path], metrics: Sequence[dict[str, Any]]
+) -> None:
+    """`run_dirs` give the held-out text. `metrics` has an entry for each part, or none."""
+    light_folder.check_replaceable(folder)
+    reference = Reference(model, run_dirs)
+    for bits in _bits_to_try(model):
+        config, contents, outputs = assemble(model, bits)
+        agreement = reference.compare(LightBackend(config, contents))
+        if agreement.is_close():
+            break
+    else:
+        raise FakesentError(
+            f"Nothing was exported: even in float32, the light model strays too far. {agreement} "
+            "Use the run folder or the SavedModel instead."
+        )
+    config["agreement"] = dataclasses.asdict(agreement)
+    card = light_card(model.info, config["inputs"], outputs, agreement, metrics)
+    light_folder.write(folder, config, contents, card)
+    megabytes = sum(map(len, contents.values())) / 1e6
+    say(f"The light model takes {megabytes:.1f} MB. {agreement}")
+
+
+def _bits_to_try(model: KerasBackend) -> tuple[int, ...]:
+    is_small = sum(network.encoder.count_params() for network in model.networks) <= _SMALL_MODEL
+    return (8, 32) if is_small else (4, 5, 8, 32)

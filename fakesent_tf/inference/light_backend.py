@@ -1,0 +1,179 @@
+"""Runs a light model on ONNX Runtime. Stored pickles name `LightBackend`."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from fakesent_tf.config.settings import Config
+from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo, Outputs, checked_dim
+from fakesent_tf.inference.light_inputs import TOKENS, Reader, Rows, mask_name
+from fakesent_tf.storage import layout, light_folder
+from fakesent_tf.storage.versions import LIGHT_FORMAT_VERSION, check_version
+from fakesent_tf.support.errors import FakesentError
+
+# A batch has about this many numbers of state, so that a step's work stays in a core's cache.
+_BATCH_STATES, _LEAST_BATCH_TOKENS = 600_000, 512
+_WIDEST_INPUT = 16  # Times a batch's tokens. It bounds the inputs that have a number a byte.
+_SHARE_CHARACTERS, _LEAST_SHARE_CHARACTERS = 64_000, 2_000  # What a thread takes at a time.
+_MOST_THREADS = 8  # Beyond these, they would wait for Python's lock.
+
+
+class LightBackend:
+    """Each batch runs on one core, and batches run side by side.
+
+    So the session owns no threads, and a forked process can go on using it.
+    """
+
+    def __init__(
+        self, config: dict[str, Any], contents: light_folder.Contents, dim: int | None = None
+    ) -> None:
+        check_version("This light model", config["format_version"], LIGHT_FORMAT_VERSION)
+        self._config, self._contents = config, contents
+        self.info = ModelInfo(
+            dim=checked_dim(dim, config["dim"]),
+            signatures=tuple(config["signatures"]),
+            settings=tuple(map(Config.from_record, config["training"])),
+            findings=tuple(json.loads(contents[layout.LIGHT_FINDINGS])),
+            teacher_dim=config["teacher_dim"],
+            classes=tuple(config["classes"]),
+        )
+        self._reader = Reader(contents, config)
+        self._session = _session(contents[layout.LIGHT_GRAPH])
+        self._inputs = [entry.name for entry in self._session.get_inputs()]
+        self._masks = {name: mask_name(name) for name in self._inputs if name.startswith(TOKENS)}
+        self._shapes = {entry.name: entry.shape[1:] for entry in self._session.get_outputs()}
+        self._batch_tokens = max(_BATCH_STATES // config["state_size"], _LEAST_BATCH_TOKENS)
+        self._check_config()
+
+    @staticmethod
+    def read(folder: Path, dim: int | None = None) -> "LightBackend":
+        config, contents = light_folder.read(folder)
+        try:
+            return LightBackend(config, contents, dim)
+        except FakesentError:
+            raise
+        except Exception as error:  # Neither library has one class for its errors.
+            raise light_folder.damaged(folder, error) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LightBackend, (self._config, self._contents, self.info.dim)
+
+    def fingerprint(self) -> str:
+        described = json.dumps([self.info.dim, self._config["files"]], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:16]
+
+    def run(self, signature: str, texts: list[str]) -> tuple[Outputs, Coverage]:
+        names, count = self._config["signatures"][signature], len(texts)
+        shapes = {key: self._shapes[name] for key, name in names.items()}
+        if signature == EMBED:
+            shapes["embeddings"] = [self.info.dim]
+        outputs = {key: np.empty((count, *shape), np.float32) for key, shape in shapes.items()}
+        coverage = Coverage(np.empty(count, bool), np.empty(count))
+
+        def fill(share: np.ndarray) -> None:
+            read = self._reader.read([texts[row] for row in share], extras=signature != EMBED)
+            coverage.clipped[share] = read.clipped
+            coverage.unknown[share] = read.unknown / np.maximum(read.tokens, 1)
+            for rows, feed in self._batches(read.inputs):
+                results = self._session.run(list(names.values()), feed)
+                for key, values in zip(names, results, strict=True):
+                    kept = values[:, : self.info.dim] if key == "embeddings" else values
+                    outputs[key][share[rows]] = kept
+
+        shares = _shares(texts)
+        if len(shares) == 1:
+            fill(shares[0])
+        elif shares:
+            pool = ThreadPoolExecutor(_threads())
+            try:
+                list(pool.map(fill, shares))
+            finally:
+                pool.shutdown(cancel_futures=True)  # Ctrl-C needn't wait for the other shares.
+        return outputs, coverage
+
+    def _batches(self, inputs: dict[str, Rows]) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
+        """Rows of like length, and the graph's inputs for them."""
+        lengths = inputs[TOKENS][1]
+        if len(lengths) == 1:
+            yield slice(None), self._feed({name: flat[None] for name, (flat, _) in inputs.items()})
+            return
+        widest = np.max([sizes for _, sizes in inputs.values()], axis=0)
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            rows = order[: max(1, self._batch_tokens // lengths[order[0]])]
+            padded = np.maximum.accumulate(widest[rows]) * np.arange(1, len(rows) + 1)
+            rows = rows[: max(1, np.count_nonzero(padded <= _WIDEST_INPUT * self._batch_tokens))]
+            yield rows, self._feed({name: _padded(*both, rows) for name, both in inputs.items()})
+            order = order[len(rows) :]
+
+    def _feed(self, given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The graph needs every input, so one that this signature doesn't use is empty."""
+        for ids, mask in self._masks.items():
+            given[mask] = np.sign(given[ids])
+        for name in self._inputs:
+            if name not in given:
+                given[name] = np.zeros((len(given[TOKENS]), 0), np.int64)
+        return given
+
+    def _check_config(self) -> None:
+        """The config has no checksum, and an edit of it must not mislabel results."""
+        named = {name for names in self._config["signatures"].values() for name in names.values()}
+        classes = [len(self.info.classes)]
+        fits = (
+            named == self._shapes.keys()
+            and self._config["inputs"] == self._inputs
+            and self._shapes["embeddings"] == [self._config["dim"]]
+            and self._shapes.get("probabilities", classes) == classes
+            and self._config["max_tokens"] == [part.max_tokens for part in self.info.settings]
+        )
+        if not fits:
+            raise ValueError(f"{layout.LIGHT_CONFIG} doesn't describe {layout.LIGHT_GRAPH}")
+
+
+def _session(graph: bytes) -> onnxruntime.InferenceSession:
+    if b"location" in graph:  # The key by which a tensor names a file to read its numbers from.
+        raise ValueError(f"{layout.LIGHT_GRAPH} refers to other files")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
+    options.log_severity_level = 4  # Errors are raised too.
+    return onnxruntime.InferenceSession(
+        graph,
+        options,
+        ["CPUExecutionProvider"],
+        enable_fallback=False,
+        read_config_from_model=False,
+    )
+
+
+def _shares(texts: list[str]) -> list[np.ndarray]:
+    """The row numbers of texts of like length, with about as many characters each time."""
+    if len(texts) < 2:
+        return [np.array([row]) for row in range(len(texts))]
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 8  # A blank text takes time too.
+    order, total, threads = np.argsort(-sizes, kind="stable"), sizes.sum(), _threads()
+    count = threads * -(-total // (threads * _SHARE_CHARACTERS))
+    count = max(1, min(count, total // _LEAST_SHARE_CHARACTERS))
+    ends = np.searchsorted(np.cumsum(sizes[order]), total * np.arange(1, count) / count)
+    return [share for share in np.split(order, ends) if len(share)]
+
+
+def _padded(values: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some rows of a ragged array [rows, longest], with zeros after each."""
+    starts, steps = (np.cumsum(lengths) - lengths)[rows], np.arange(lengths[rows].max())
+    is_value = steps < lengths[rows, None]
+    padded = np.zeros(is_value.shape, np.int64)
+    padded[is_value] = values[(starts[:, None] + steps)[is_value]]
+    return padded
+
+
+def _threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
