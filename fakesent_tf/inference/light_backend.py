@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,7 @@ class LightBackend:
         self._shapes = {entry.name: entry.shape[1:] for entry in self._session.get_outputs()}
         self._batch_tokens = max(_BATCH_STATES // config["state_size"], _LEAST_BATCH_TOKENS)
         self._check_config()
+        self._shapes["embeddings"] = [self.info.dim]
 
     @staticmethod
     def read(folder: Path, dim: int | None = None) -> "LightBackend":
@@ -70,57 +71,41 @@ class LightBackend:
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     def run(self, signature: str, texts: list[str]) -> tuple[Outputs, Coverage]:
+        if len(texts) == 1:  # It needs no sorting and no padding.
+            inputs, coverage = self._read(signature, texts)
+            batch = {name: values[None] for name, (values, _) in inputs.items()}
+            return self._run_batch(signature, batch), coverage
+
         names, count = self._config["signatures"][signature], len(texts)
-        shapes = {key: self._shapes[name] for key, name in names.items()}
-        if signature == EMBED:
-            shapes["embeddings"] = [self.info.dim]
-        outputs = {key: np.empty((count, *shape), np.float32) for key, shape in shapes.items()}
+        outputs = {key: np.empty((count, *self._shapes[names[key]]), np.float32) for key in names}
         coverage = Coverage(np.empty(count, bool), np.empty(count))
 
         def fill(share: np.ndarray) -> None:
-            read = self._reader.read([texts[row] for row in share], extras=signature != EMBED)
-            coverage.clipped[share] = read.clipped
-            coverage.unknown[share] = read.unknown / np.maximum(read.tokens, 1)
-            for rows, feed in self._batches(read.inputs):
-                results = self._session.run(list(names.values()), feed)
-                for key, values in zip(names, results, strict=True):
-                    kept = values[:, : self.info.dim] if key == "embeddings" else values
-                    outputs[key][share[rows]] = kept
+            inputs, found = self._read(signature, [texts[row] for row in share])
+            coverage.clipped[share], coverage.unknown[share] = found
+            for rows in _batches(inputs, self._batch_tokens):
+                batch = {name: _padded(*ragged, rows) for name, ragged in inputs.items()}
+                for key, values in self._run_batch(signature, batch).items():
+                    outputs[key][share[rows]] = values
 
-        shares = _shares(texts)
-        if len(shares) == 1:
-            fill(shares[0])
-        elif shares:
-            pool = ThreadPoolExecutor(_threads())
-            try:
-                list(pool.map(fill, shares))
-            finally:
-                pool.shutdown(cancel_futures=True)  # Ctrl-C needn't wait for the other shares.
+        _side_by_side(fill, _shares(texts))
         return outputs, coverage
 
-    def _batches(self, inputs: dict[str, Rows]) -> Iterator[tuple[Any, dict[str, np.ndarray]]]:
-        """Rows of like length, and the graph's inputs for them."""
-        lengths = inputs[TOKENS][1]
-        if len(lengths) == 1:
-            yield slice(None), self._feed({name: flat[None] for name, (flat, _) in inputs.items()})
-            return
-        widest = np.max([sizes for _, sizes in inputs.values()], axis=0)
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            rows = order[: max(1, self._batch_tokens // lengths[order[0]])]
-            padded = np.maximum.accumulate(widest[rows]) * np.arange(1, len(rows) + 1)
-            rows = rows[: max(1, np.count_nonzero(padded <= _WIDEST_INPUT * self._batch_tokens))]
-            yield rows, self._feed({name: _padded(*both, rows) for name, both in inputs.items()})
-            order = order[len(rows) :]
+    def _read(self, signature: str, texts: list[str]) -> tuple[dict[str, Rows], Coverage]:
+        read = self._reader.read(texts, extras=signature != EMBED)
+        return read.inputs, Coverage(read.clipped, read.unknown / np.maximum(read.tokens, 1))
 
-    def _feed(self, given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """The graph needs every input, so one that this signature doesn't use is empty."""
+    def _run_batch(self, signature: str, batch: dict[str, np.ndarray]) -> Outputs:
         for ids, mask in self._masks.items():
-            given[mask] = np.sign(given[ids])
+            batch[mask] = np.sign(batch[ids])
         for name in self._inputs:
-            if name not in given:
-                given[name] = np.zeros((len(given[TOKENS]), 0), np.int64)
-        return given
+            if name not in batch:  # The graph needs every input, even one that goes unused.
+                batch[name] = np.zeros((len(batch[TOKENS]), 0), np.int64)
+        names = self._config["signatures"][signature]
+        outputs = dict(zip(names, self._session.run(list(names.values()), batch), strict=True))
+        if signature == EMBED:
+            outputs["embeddings"] = outputs["embeddings"][:, : self.info.dim]
+        return outputs
 
     def _check_config(self) -> None:
         """The config has no checksum, and an edit of it must not mislabel results."""
@@ -155,14 +140,35 @@ def _session(graph: bytes) -> onnxruntime.InferenceSession:
 
 def _shares(texts: list[str]) -> list[np.ndarray]:
     """The row numbers of texts of like length, with about as many characters each time."""
-    if len(texts) < 2:
-        return [np.array([row]) for row in range(len(texts))]
     sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 8  # A blank text takes time too.
     order, total, threads = np.argsort(-sizes, kind="stable"), sizes.sum(), _threads()
     count = threads * -(-total // (threads * _SHARE_CHARACTERS))
     count = max(1, min(count, total // _LEAST_SHARE_CHARACTERS))
     ends = np.searchsorted(np.cumsum(sizes[order]), total * np.arange(1, count) / count)
     return [share for share in np.split(order, ends) if len(share)]
+
+
+def _side_by_side(work: Callable[[np.ndarray], None], shares: list[np.ndarray]) -> None:
+    if len(shares) == 1:
+        work(shares[0])
+        return
+    pool = ThreadPoolExecutor(_threads())
+    try:
+        list(pool.map(work, shares))
+    finally:
+        pool.shutdown(cancel_futures=True)  # Ctrl-C needn't wait for the other shares.
+
+
+def _batches(inputs: dict[str, Rows], tokens: int) -> Iterator[np.ndarray]:
+    """The numbers of rows of like length, with up to that many tokens once they are padded."""
+    lengths, widest = inputs[TOKENS][1], np.max([sizes for _, sizes in inputs.values()], axis=0)
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        rows = order[: max(1, tokens // lengths[order[0]])]
+        padded = np.maximum.accumulate(widest[rows]) * np.arange(1, len(rows) + 1)
+        rows = rows[: max(1, np.count_nonzero(padded <= _WIDEST_INPUT * tokens))]
+        yield rows
+        order = order[len(rows) :]
 
 
 def _padded(values: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> np.ndarray:
