@@ -24,6 +24,7 @@ from scipy.stats import spearmanr
 
 import fakesent_tf
 from benchmarks.machine import MAIN, hardware
+from fakesent_tf.cli.quiet import hide_start_up_noise
 from fakesent_tf.config.objective_table import MINILM
 
 MANY, SINGLY = 4_096, 300  # sentences
@@ -63,7 +64,8 @@ def contenders_of(flags):
     light, rival = flags.student / "light", flags.model2vec
     if not rival.exists():
         code = f"from model2vec.distill import distill; distill({MINILM!r})"
-        subprocess.run([flags.model2vec_python, "-c", f"{code}.save_pretrained({str(rival)!r})"])
+        code += f".save_pretrained({str(rival)!r})"
+        subprocess.run([flags.model2vec_python, "-c", code], check=True)
     teacher = [
         hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
         hf_hub_download(MINILM, "tokenizer.json"),
@@ -136,21 +138,20 @@ def classifiers(run):
 
 
 def show(record):
-    print(f"{record['hardware']}. A sentence has {record['words']:.1f} words on average.\n")
-    print("| Model | MB | Start, s | Peak MB | One, ms | Lead | Sentences/s | Lead | STS-B |")
-    print("| --- |" + " ---: |" * 8)
+    print(f"{record['hardware']}. A sentence has {record['words']:.1f} words on average.")
+    print(f"RAM is the peak up to the first vector, and Peak after calls on {MANY:,} texts.\n")
+    print("| Model | MB | Start, s | RAM MB | Peak MB | One, ms | Lead | Many/s | Lead | STS-B |")
+    print("| --- |" + " ---: |" * 9)
     line = (
-        "| {name} | {megabytes:.1f} | {start_seconds:.2f} | {peak_megabytes:,.0f} | {one_ms:.2f} | "
+        "| {name} | {megabytes:.1f} | {start_seconds:.2f} | {first_peak_megabytes:,.0f} | "
+        "{peak_megabytes:,.0f} | {one_ms:.2f} | "
         "{one_lead:.1f}x | {sentences_a_second:,.0f} | {many_lead:.1f}x | {sts_b:.2f} |"
     )
     for name, figures in record["encoders"].items():
         print(line.format(name=name, **figures))
     for name, figures in record.get("classifier", {}).items():
-        print(
-            "\nThe {} classifier: {megabytes:.1f} MB, {predict_seconds:.2f} s.".format(
-                name, **figures
-            )
-        )
+        size, seconds = figures["megabytes"], figures["predict_seconds"]
+        print(f"\nThe {name} classifier takes {size:.1f} MB, and `predict` takes {seconds:.2f} s.")
 
 
 def main():
@@ -162,9 +163,10 @@ def main():
     parser.add_argument("--corpus", help="the sentences to time")
     parser.add_argument("--model2vec", type=Path, default=Path("runs/model2vec"))
     parser.add_argument("--model2vec_python", default=sys.executable)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--output", type=Path, default=MAIN.parent / "benchmarks/scores/light.json")
     flags = parser.parse_args()
+    hide_start_up_noise()
     texts = [text for (text,) in fakesent_tf.preview(flags.corpus, limit=0)]
     texts = random.Random(0).sample(texts, MANY)
     contenders = contenders_of(flags)

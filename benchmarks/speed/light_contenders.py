@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-TEACHER_BATCH_TOKENS = 512
+TEACHER_BATCH_TOKENS = 1_024  # Smaller batches are a little slower.
 
 
 def ours(path):

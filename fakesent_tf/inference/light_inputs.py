@@ -84,7 +84,7 @@ class Reader:
 
 def _load(content: bytes) -> Any:
     """It doesn't clip, since we could not then tell which texts were too long."""
-    tokenizer = tokenizers.Tokenizer.from_str(content.decode())
+    tokenizer: Any = tokenizers.Tokenizer.from_str(content.decode())
     if not hasattr(tokenizer, "compile"):  # Before 1.0, which transformers still installs.
         tokenizer.no_truncation()
         return tokenizer

@@ -67,6 +67,10 @@ def check_replaceable(folder: Path) -> None:
             f"{folder} exists, and is not a light model. Move it, or name a new folder with "
             "--export_dir."
         )
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise SettingsError(
+            f"The export would replace {folder}, which you are working in. Run it from elsewhere."
+        )
     files.check_writable(folder.resolve())
 
 

@@ -36,6 +36,8 @@ def run_of(file: Path) -> Path | None:
 def find(path: PathLike) -> Path:
     path = Path(path).expanduser()
     file = path / layout.MODEL if path.is_dir() else path
+    if file.name == layout.LIGHT_GRAPH and light_folder.is_light(file.parent):
+        raise InputError(f"{file} is one part of a light model. Name its folder, {file.parent}.")
     if file.is_file():
         return file
     if (path / layout.SAVED_MODEL).is_file():

@@ -153,7 +153,7 @@ def test_a_bad_export_is_refused_and_the_last_one_stays(publish, tmp_path, monke
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
-def test_it_replaces_only_its_own_files(publish, tmp_path):
+def test_it_replaces_only_its_own_files(publish, tmp_path, monkeypatch):
     folder = tmp_path / "light"
     publish(folder)
     (folder / "notes.txt").write_text("Mine.")
@@ -161,6 +161,10 @@ def test_it_replaces_only_its_own_files(publish, tmp_path):
     publish(folder)
     assert (folder / "notes.txt").read_text() == "Mine."
     assert fakesent_tf.load(folder).dim and [*tmp_path.iterdir()] == [folder]
+
+    monkeypatch.chdir(folder)
+    with pytest.raises(fakesent_tf.FakesentError, match="which you are working in"):
+        publish(folder)
 
     (folder / "config.json").write_text('{"model_type": "bert"}')
     for strangers in folder, folder / "notes.txt", tmp_path:

@@ -143,6 +143,11 @@ def test_an_edited_config(expected, tmp_path, changes):
         fakesent_tf.load("classifier")
 
 
+def test_the_graph_alone_points_to_its_folder(student):
+    with pytest.raises(FakesentError, match="Name its folder"):
+        fakesent_tf.load(student / "model.onnx")
+
+
 def test_a_newer_folder(student):
     edit_config(student, format_version=2, files=None)
     with pytest.raises(FakesentError, match="Upgrade fakesent-tf"):
