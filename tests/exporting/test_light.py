@@ -7,10 +7,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from samples import ROOT, TEXTS, WORDS, jiggle, new_network, sentences, write_lines
+from samples import ROOT, TEXTS, WORDS, jiggle, new_network, sentences
 
 import fakesent_tf
-from fakesent_tf.cli.main import execute
 from fakesent_tf.exporting.light import publishing
 from fakesent_tf.exporting.light.agreement import Reference
 from fakesent_tf.exporting.light.assembly import assemble
@@ -51,15 +50,13 @@ def light(model, bits):
 
 
 MODELS = {
-    "bilstm": lambda: backend(new_network(mean_vectors=False)),
     "means": lambda: backend(new_network(mean_states=True, train_vectors=True)),
     "uni_gru": lambda: backend(new_network(objective="next", gru="paper")),
     "bi_gru": lambda: backend(new_network(encoder="bi_gru", mean_states=True)),
     "student": lambda: backend(student()),
     "gru student": lambda: backend(student(encoder="uni_gru")),
     "word mean": lambda: backend(with_word_mean(student(encoder="bi_gru", gru="paper"))),
-    "dim": lambda: backend(student(), dim=9),
-    "combined": lambda: backend(new_network(max_tokens=5), student(), dim=40),
+    "combined": lambda: backend(new_network(max_tokens=5, mean_vectors=False), student(), dim=30),
 }
 
 
@@ -203,24 +200,6 @@ def old_student(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
     return tmp_path / "distill"
-
-
-def test_a_students_run_ends_with_a_light_model_that_eval_takes(old_student, capsys):
-    model = fakesent_tf.train(run_dir="distill", max_steps=11)
-    found = fakesent_tf.load("distill/light").encode(SAMPLES)
-    np.testing.assert_allclose(found, model.encode(SAMPLES), atol=0.01)
-
-    rows = [f"{text},{'dawn' in text}" for text in sentences(60)]
-    write_lines(old_student.parent / "task.csv", ["text,label", *rows])
-    assert execute(["eval", "--model=distill/light", "--tasks=task.csv", "--folds=2"]) == 0
-    assert "no untrained twin" in capsys.readouterr().err
-    assert (old_student / "eval/light/results.json").exists()
-
-    for command in (
-        "train --init_from=distill/light --run_dir=other",
-        "encode --model=distill --input=task.csv --output=distill/light/model.onnx",
-    ):
-        assert execute(command.split()) and "light model" in capsys.readouterr().err
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from samples import ROOT, output_of, python, sentences, write_lines
 
 import fakesent_tf
 from fakesent_tf import FakesentError
+from fakesent_tf.cli.main import execute
 
 
 @pytest.fixture
@@ -95,6 +96,29 @@ def test_commands_and_forks_need_no_heavy_library(expected, tmp_path):
     output_of(python("-c", script))
     vectors = fakesent_tf.load("student").encode(sentences(300))
     np.testing.assert_allclose(np.load("vectors.npy"), vectors, atol=1e-6)
+
+
+def test_eval_takes_it_and_leaves_the_runs_own_report(student, tmp_path, capsys):
+    (tmp_path / "run").mkdir()
+    student.rename("run/light")
+    for name in "config.json", "metrics.json":
+        (tmp_path / "run" / name).write_text("{}")
+    rows = [f"{text},{'dawn' in text}" for text in sentences(60)]
+    write_lines(tmp_path / "task.csv", ["text,label", *rows])
+    assert execute(["eval", "--model=run/light", "--tasks=task.csv", "--folds=2"]) == 0
+    assert "no untrained twin" in capsys.readouterr().err
+    assert [path.name for path in (tmp_path / "run/eval").iterdir()] == ["light"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train --init_from=student --run_dir=other",
+        "encode --model=classifier --input=expected.json --output=student/model.onnx",
+    ],
+)
+def test_it_is_neither_trained_on_nor_written_over(student, command, capsys):
+    assert execute(command.split()) and "light model" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -231,3 +231,9 @@ def test_search_takes_the_teachers_index_with_dim(run, student):
         student.search(UNSEEN[7], UNSEEN, vectors=index)
     with pytest.raises(FakesentError, match="made by another model"):
         short.search(UNSEEN[7], UNSEEN, vectors=index[:, ::-1])
+
+
+def test_the_run_ends_with_a_light_model(run, student):
+    texts = sentences(20, seed=5)
+    found = fakesent_tf.load(run / "light").encode(texts)
+    np.testing.assert_allclose(found, student.encode(texts), atol=0.01)
