@@ -1,5 +1,6 @@
 """Texts to the inputs of a light model's graph, without TensorFlow. Internal."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ _UNKNOWN, _END = 1, 3
 _BYTES_PER_TOKEN = 100
 
 Rows = tuple[np.ndarray, np.ndarray]  # All the rows' int64 values, and each row's length.
+_Counts = tuple[np.ndarray, np.ndarray]  # Each text's tokens, and how many are unknown.
 
 
 def input_name(kind: str, part: int) -> str:
@@ -35,7 +37,10 @@ def file_name(name: str) -> str:
 
 
 class Inputs(NamedTuple):
-    """The counts are of the first part's tokens, after clipping and without the start and end."""
+    """The counts are after clipping, and without the start and end tokens.
+
+    For a combined model, they are those of the part that knows the text best.
+    """
 
     inputs: dict[str, Rows]
     clipped: np.ndarray  # bool [texts]
@@ -62,7 +67,7 @@ class Reader:
     def read(self, texts: list[str], extras: bool = True) -> Inputs:
         """Without `extras`, the input that only a classifier's n-grams need is left out."""
         inputs: dict[str, Rows] = {}
-        clipped = np.zeros(len(texts), bool)
+        clipped, counts = np.zeros(len(texts), bool), []
         for part, max_tokens in enumerate(self._max_tokens):
             starts = [_start(text, max_tokens * _BYTES_PER_TOKEN) for text in texts]
             name = input_name(TOKENS, part)
@@ -74,12 +79,18 @@ class Reader:
                 elif starts[place] is not texts[place]:
                     clipped[place] = True
             inputs[name] = _flat(rows)
-            if part == 0:
-                unknown = np.array([row.count(_UNKNOWN) for row in rows], np.int64)
+            unknown = np.array([row.count(_UNKNOWN) for row in rows], np.int64)
+            counts.append((inputs[name][1] - 2, unknown))
             for kind in (WORDS, BYTES) if extras else (WORDS,):
                 if (name := input_name(kind, part)) in self._tokenizers:
                     inputs[name] = _flat(_encode(self._tokenizers[name], starts))
-        return Inputs(inputs, clipped, inputs[TOKENS][1] - 2, unknown)
+        return Inputs(inputs, clipped, *functools.reduce(_better_known, counts))
+
+
+def _better_known(first: _Counts, second: _Counts) -> _Counts:
+    shares = [unknown / np.maximum(tokens, 1) for tokens, unknown in (first, second)]
+    tokens, unknown = np.where(shares[0] <= shares[1], first, second)
+    return tokens, unknown
 
 
 def _load(content: bytes) -> Any:

@@ -32,7 +32,7 @@ MAX_TOKENS = 120
 LETTERS = (
     "aAeEsStTnNIİıißẞΣςσαᾳᾈΐｶﾞかﬁ½Å한\u1112\u1161\u11ab\u0301\u0307\u0308\u0323\u0334\u0344\u0345"
     "\u034f\u00ad\u200d\u200b\u3099क\u093c\u094d\u0903ে\u09beก\u0e31\u0e48\u0e33ကိးᎠꭰᏸжЖ世𐐀😀\ufe0f"
-    "\u20e3\ufdfa\uffff\ua7f1\u32ff≠19'.,-#_!"
+    "\u20e3\ufdfa\uffff\ua7f1≠19'.,-#_!"
 )
 FRAGMENTS = [
     *LETTERS,
@@ -150,6 +150,17 @@ def test_every_letter_is_spelled_and_split_alike(lowercase):
         ends = np.flatnonzero(ids >= ENDS_A_WORD)
         found = np.insert(ids % ENDS_A_WORD, ends + 1, ord(" ")).astype(np.uint8).tobytes()
         assert found.split() == expected.split(), ascii(text)
+
+
+def test_a_text_is_as_known_as_the_best_part_finds_it():
+    files = {
+        name: json.dumps(twins(kind)[1]).encode()
+        for name, kind in {"tokenizer.json": "words", "tokenizer_2.json": "cased pieces"}.items()
+    }
+    config = {"inputs": ["input_ids", "input_ids_2"], "max_tokens": [MAX_TOKENS, 2]}
+    found = Reader(files, config).read(["dodo", "DO DO x", ""])
+    assert (found.tokens.tolist(), found.unknown.tolist()) == ([2, 3, 0], [0, 1, 0])
+    assert found.clipped.tolist() == [False, True, False]
 
 
 def test_no_texts():

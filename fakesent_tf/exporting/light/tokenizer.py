@@ -2,6 +2,7 @@
 
 They use only what `tokenizers` 0.20, `tokenizers` 1.0 and the JavaScript library all have. So a
 replacement is a fixed string, and nothing can change a word once the text has been split.
+Looking behind is slow in 1.0, where looking ahead at the end of a pattern costs nothing.
 """
 
 import json
@@ -103,7 +104,7 @@ def byte_tokenizer(lowercase: Casing) -> dict[str, Any]:
 def _whole_words(ids: dict[str, int], lowercase: Casing) -> dict[str, Any]:
     clitic = _any_case(f"(?:n't|'(?:{CLITICS}))$")
     return _file(
-        [_keep_unknown(ids), *_normalizers(lowercase)],
+        _normalizers(lowercase, ids),
         [_keep(_word()), _isolate(clitic)],
         {"type": "WordLevel", "vocab": ids, "unk_token": SPECIAL_TOKENS[UNKNOWN]},
     )
@@ -112,10 +113,10 @@ def _whole_words(ids: dict[str, int], lowercase: Casing) -> dict[str, Any]:
 def _word_pieces(tokens: Sequence[str], lowercase: Casing, strip_accents: bool) -> dict[str, Any]:
     """WordPiece's limit on a word counts characters here, and bytes in TensorFlow.
 
-    So in the text and in the vocabulary, fillers follow each character until it is as long as its
-    bytes. A filler counts as a combining mark, which leaves every word whole.
+    So in the text and in the vocabulary, fillers go before each character until it is as long as
+    its bytes.
     """
-    normalizers = [_keep_unknown(tokens), *_normalizers(lowercase)]
+    normalizers = _normalizers(lowercase, tokens)
     accents = among("")
     if strip_accents:
         accents = matching(r"\p{Mn}")
@@ -123,7 +124,7 @@ def _word_pieces(tokens: Sequence[str], lowercase: Casing, strip_accents: bool) 
     wide = r"[\x{80}-\x{7FF}]", r"[\x{800}-\x{FFFF}]", r"[\x{10000}-\x{10FFFF}]"
     for fillers, pattern in enumerate(wide, start=1):
         filled = matching(pattern) & ~accents & ~among(_FILLER)
-        normalizers.append(_replace(f"(?<={spelled(filled)})", _FILLER * fillers))
+        normalizers.append(_replace(f"(?={spelled(filled)})", _FILLER * fillers))
     others = matching("(?s:.)") & ~accents & ~among(_SEPARATORS)
     parts = f"{spelled(among(_SEPARATORS))}|{spelled(others)}+"
     model = {
@@ -133,11 +134,14 @@ def _word_pieces(tokens: Sequence[str], lowercase: Casing, strip_accents: bool) 
         "continuing_subword_prefix": "##",
         "max_input_chars_per_word": LONGEST_WORD,
     }
-    return _file(normalizers, [_keep(_word(marks=_FILLER)), _keep(parts)], model)
+    return _file(
+        normalizers, [_keep(_word(lead=f"{spelled(among(_FILLER))}*")), _keep(parts)], model
+    )
 
 
 def _filled(token: str) -> str:
-    return "".join(letter + _FILLER * (len(letter.encode()) - 1) for letter in token)
+    token = token.replace(_FILLER, r"\u200b")  # No text had this token, and none may now.
+    return "".join(_FILLER * (len(letter.encode()) - 1) + letter for letter in token)
 
 
 def _inner_accents(accents: np.ndarray) -> str:
@@ -155,11 +159,13 @@ def _inner_accents(accents: np.ndarray) -> str:
     )
 
 
-def _word(marks: str = "") -> str:
+def _word(lead: str = "") -> str:
+    """`lead` matches the fillers before a character."""
+    marks = spelled(matching(r"\pM"))
     return (
-        WORD.replace(LETTER, spelled(matching(LETTER) | among(marks)))
-        .replace(r"\pM", spelled(matching(r"\pM") | among(marks)))
-        .replace(r"[^\pZ]", "[^ ]")  # Normalised text has no other space.
+        WORD.replace(LETTER, f"(?:{lead}{spelled(matching(LETTER))})")
+        .replace(r"\pM", f"(?:{lead}{marks})")
+        .replace(r"[^\pZ]", f"{lead}[^ ]")  # Normalised text has no other space.
         .replace(r"\d", "[0-9]")
     )
 
@@ -171,9 +177,11 @@ def _keep_unknown(tokens: Collection[str]) -> Step:
     return _replace(spelled(strange), chr(last))
 
 
-def _normalizers(lowercase: Casing) -> list[Step]:
-    """As `text.tokenizer.normalize`."""
-    steps = [
+def _normalizers(lowercase: Casing, tokens: Collection[str] | None = None) -> list[Step]:
+    """As `text.tokenizer.normalize`. With `tokens`, unknown words may be spelled otherwise."""
+    steps = [] if tokens is None else [_keep_unknown(tokens)]
+    steps += [
+        {"type": "Prepend", "prepend": " "},  # Before 1.0, a filler at the very start is a crash.
         _replace(r"\x{1B}\[[0-9;]*m", ""),
         _replace(spelled(matching(r"[\p{Cc}\p{Zl}\p{Zp}\x{1680}\x{200B}\x{FEFF}]")), " "),
         _replace("``|''|[“”„«»]", '"'),
@@ -181,16 +189,16 @@ def _normalizers(lowercase: Casing) -> list[Step]:
     ]
     if lowercase == "turkic":
         steps += [{"type": "NFKC"}, _swap("İ", "i"), _swap("I", "ı")]
-    steps += _case_folding() if lowercase else [{"type": "NFKC"}]
+    steps += _case_folding(tokens) if lowercase else [{"type": "NFKC"}]
     clitic = _any_case(f"(?:n ?'t|'(?:t|{CLITICS}))")
     return [*steps, _replace("  +", " "), _replace(f" (?={clitic}(?:[^0-9A-Z_a-z]|$))", "")]
 
 
-def _case_folding() -> list[Step]:
+def _case_folding(tokens: Collection[str] | None) -> list[Step]:
     """ICU's NFKC_Casefold: lower case, but for a hundred letters, and no invisible characters."""
-    folds = characters.folds()
+    folds, marks = characters.folds(), matching(r"\pM")
     invisible = [letter for letter, folded in folds.items() if not folded]
-    with_iota = [letter for letter in folds if _SUBSCRIPT_IOTA in _decomposed(letter)]
+    like_marks = [letter for letter, folded in folds.items() if folded and marks[ord(folded[0])]]
     lowered = {letter.lower() for letter in "".join([*folds, *folds.values()])}
     # Python's own Unicode may be older, and the libraries lower what it doesn't know.
     left = [
@@ -198,15 +206,22 @@ def _case_folding() -> list[Step]:
         for letter in sorted(lowered)
         if folds.get(letter) and _decomposed(letter) == letter and _is_assigned(letter)
     ]
+    if tokens is not None:  # A step takes time, and is needless if both spellings are unknown.
+        known = set(_decomposed("".join(tokens)))
+        left = [letter for letter in left if _matters(letter + folds[letter], known)]
     return [
-        # This mark becomes a letter, so the marks after it must not be sorted ahead of it.
-        _replace(f"(?<={spelled(among(with_iota))})", _FILLER),
+        # A subscript iota becomes a letter, so marks must stay in place until it has.
+        _replace(f"(?={spelled(marks | among(like_marks))})", _FILLER),
         {"type": "NFKD"},
         {"type": "Lowercase"},
         *(_swap(letter, folds[letter]) for letter in left),
         _replace(spelled(among(invisible)), ""),
         {"type": "NFC"},
     ]
+
+
+def _matters(letters: str, known: set[str]) -> bool:
+    return any(letter in known or letter == _SUBSCRIPT_IOTA for letter in letters)
 
 
 def _decomposed(letter: str) -> str:
