@@ -19,7 +19,8 @@ from fakesent_tf.storage.versions import LIGHT_FORMAT_VERSION, check_version
 from fakesent_tf.support.errors import FakesentError
 
 # A batch has about this many numbers of state, so that a step's work stays in a core's cache.
-_BATCH_STATES, _LEAST_BATCH_TOKENS = 600_000, 512
+_BATCH_STATES = 600_000
+_LEAST_BATCH_TOKENS, _MOST_BATCH_TOKENS = 512, 2_400  # More would cost memory, and save no time.
 _WIDEST_INPUT = 16  # Times a batch's tokens. It bounds the inputs that have a number a byte.
 _SHARE_CHARACTERS, _LEAST_SHARE_CHARACTERS = 64_000, 2_000  # What a thread takes at a time.
 _MOST_THREADS = 8  # Beyond these, they would wait for Python's lock.
@@ -49,7 +50,8 @@ class LightBackend:
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         self._masks = {name: mask_name(name) for name in self._inputs if name.startswith(TOKENS)}
         self._shapes = {entry.name: entry.shape[1:] for entry in self._session.get_outputs()}
-        self._batch_tokens = max(_BATCH_STATES // config["state_size"], _LEAST_BATCH_TOKENS)
+        fitting = _BATCH_STATES // config["state_size"]
+        self._batch_tokens = min(max(fitting, _LEAST_BATCH_TOKENS), _MOST_BATCH_TOKENS)
         self._check_config()
         self._shapes["embeddings"] = [self.info.dim]
 

@@ -11,7 +11,7 @@ import numpy as np
 from fakesent_tf.layers.light.graph import FLOAT, INT64, Graph, Value
 from fakesent_tf.layers.light.tables import Rows, matrix
 
-_FEW_TOKENS = 160  # Distinct ones. Up to here, the LSTM operator is quicker than a Scan.
+_FEW_TOKENS = 112  # Distinct ones. Up to here, the LSTM operator is quicker than a Scan.
 
 
 def gru_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value]) -> Value:
