@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from fakesent_tf.support import cuda as _cuda
 from fakesent_tf.support.errors import FakesentError
 from fakesent_tf.support.import_hooks import register_with_keras as _register_with_keras
+from fakesent_tf.support.install import naming_the_full_install as _naming_the_full_install
 
 if TYPE_CHECKING:
     from fakesent_tf.eval import evaluate
@@ -60,7 +61,8 @@ if sys.platform == "linux":
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    with _naming_the_full_install(f"`{name}`"):
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -20,6 +20,7 @@ from fakesent_tf.storage.outputs import checked_output
 from fakesent_tf.support.arrays import Sentences, as_texts, each_text, unit_length
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.install import naming_the_full_install
 
 if TYPE_CHECKING:
     import keras
@@ -273,7 +274,9 @@ def _open(path: ModelPaths, precision: str, dim: int | None, short_lived: bool) 
     if any(map(is_meant_as_light, paths)):
         return _open_light(paths, precision, dim)
     model_files = [read_header(part)[0] for part in paths]  # A fault needn't wait for TensorFlow.
-    from fakesent_tf.modeling.backend import KerasBackend
+    remedy = "Or name a light model, such as the run folder's light/."
+    with naming_the_full_install("A Keras model", remedy):
+        from fakesent_tf.modeling.backend import KerasBackend
 
     backend = KerasBackend.read(model_files, precision, dim, short_lived)
     return Model(backend, [run for file in model_files if (run := run_of(file))])

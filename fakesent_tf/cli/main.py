@@ -17,6 +17,7 @@ from absl import app, flags
 import fakesent_tf
 from fakesent_tf.cli.quiet import hide_start_up_noise
 from fakesent_tf.support.errors import FakesentError, SettingsError
+from fakesent_tf.support.install import naming_the_full_install
 from fakesent_tf.support.messages import on_standard_error, say, warn
 
 COMMANDS = (
@@ -82,7 +83,8 @@ def _dispatch(arguments: list[str]) -> None:
     hide_start_up_noise()
     if hasattr(sys.stdout, "reconfigure"):  # Users' text must not depend on the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    command.run(values)
+    with naming_the_full_install(f"`{name}`"):
+        command.run(values)
 
 
 def _parse(name: str, values: flags.FlagValues, arguments: list[str]) -> None:

@@ -7,8 +7,6 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 
-import sentencex
-
 from fakesent_tf.support.messages import warn
 
 _SAMPLE_LINES = 300
@@ -98,7 +96,7 @@ def split(text: str, language: str) -> Iterator[str]:
 
 
 def _segments(text: str, language: str) -> Iterator[str]:
-    for segment in sentencex.segment(language, text):
+    for segment in _library_split(language, text):
         quotation = len(segment) > _LONG_SENTENCE and _QUOTES.search(segment)
         yield from _split_quotation(segment, language) if quotation else [segment]
 
@@ -107,7 +105,7 @@ def _split_quotation(text: str, language: str) -> list[str]:
     """sentencex keeps a quotation whole, though in fiction one can run for a page."""
     hidden = _QUOTES.sub(" ", text)
     pieces, start, end = [], 0, 0
-    for segment in sentencex.segment(language, hidden):
+    for segment in _library_split(language, hidden):
         end = hidden.index(segment, end) + len(segment)
         # Cut at the space, so that each quote mark stays with the word that it touches.
         cut = text.find(" ", len(hidden[:end].rstrip()), end)
@@ -115,3 +113,9 @@ def _split_quotation(text: str, language: str) -> list[str]:
             pieces.append(text[start:cut])
             start = cut
     return [*pieces, text[start:]]
+
+
+def _library_split(language: str, text: str) -> list[str]:
+    import sentencex  # Only a corpus is split, so the light install goes without.
+
+    return sentencex.segment(language, text)
