@@ -130,7 +130,9 @@ class SkipThought(Objective):
         ids = self.decoders[0].greedy(
             encoder.embedding, vectors, self.softmax.likeliest, self._longest
         )
-        pieces = tf.gather(encoder.tokens.split("\n"), tf.ragged.boolean_mask(ids, ids != END))
+        # Without a type, NumPy would first pad every token to the longest.
+        vocabulary = tf.constant(encoder.tokens.split("\n"), tf.string)
+        pieces = tf.gather(vocabulary, tf.ragged.boolean_mask(ids, ids != END))
         return {"tokens": tf.strings.reduce_join(pieces, axis=1, separator=" ")}
 
     def _decode(

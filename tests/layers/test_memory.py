@@ -22,7 +22,7 @@ LONG = {
 def largest_tensor(compute):
     sizes = []
 
-    def note(kind, inputs, attributes, outputs, **_):
+    def note(kind, inputs, attributes, outputs, *_, **__):
         sizes.extend(np.prod(output.shape) for output in outputs)
 
     op_callbacks.add_op_callback(note)
