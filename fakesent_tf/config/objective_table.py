@@ -113,7 +113,12 @@ def _distill(given: Settings) -> Settings:
         raise SettingsError(
             "This objective needs a teacher. Try --teacher=corpus, or --objective=joint."
         )
-    return _student(given) | {"rank_weight": 1.0, "detection_weight": 0.3, "learning_rate": 6e-3}
+    return _student(given) | {
+        "hidden_size": 64,  # The recurrence is most of the time that encoding takes.
+        "rank_weight": 1.0,
+        "detection_weight": 0.3,
+        "learning_rate": 6e-3,
+    }
 
 
 def _classify(given: Settings) -> Settings:
@@ -150,7 +155,7 @@ OBJECTIVES = {
     "mixed": _detection("mixed", rank_weight=1.0),
     "distill": Row(
         "fakesent_tf.objectives.distill.objective:Distill",
-        {"small": _distill, "base": _BASE_STUDENT},
+        {"small": _distill, "base": _BASE_STUDENT | {"hidden_size": 128}},
         (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
         fakes="mixed",
         gives=("score",),

@@ -42,7 +42,7 @@ class Budget(NamedTuple):
 class StudentPreparation(Preparation):
     """With --teacher=none, which only a subclass allows, it prepares a plain encoder."""
 
-    budgets = {"small": Budget(700_000, 2_700_000), "base": Budget(6_000_000, 22_000_000)}
+    budgets = {"small": Budget(700_000, 4_000_000), "base": Budget(6_000_000, 22_000_000)}
     has_columns = True
     remedy_for_poor_tokens = "--teacher=corpus"
     validation_share = 0.05  # Of --max_minutes.
