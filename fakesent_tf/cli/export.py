@@ -16,13 +16,17 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("export_dir", None, text, flag_values=values)
     text = "Also write the .tar.gz that TF Hub loads from a URL."
     flags.DEFINE_bool("archive", False, text, flag_values=values)
+    text = "Store the SavedModel's tables of token vectors in bytes, at a quarter of the size."
+    flags.DEFINE_bool("quantize", False, text, flag_values=values)
 
 
 def run(values: flags.FlagValues) -> None:
     with options.load_model(values) as model:
         from fakesent_tf.exporting.publishing import export
 
-        version = export(model, values.export_dir, values.archive, format=values.format)
+        version = export(
+            model, values.export_dir, values.archive, format=values.format, quantize=values.quantize
+        )
     print(version)
     if values.archive:
         print(f"{version}.tar.gz")

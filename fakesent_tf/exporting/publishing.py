@@ -16,6 +16,7 @@ from fakesent_tf.exporting.light.publishing import publish_light
 from fakesent_tf.exporting.model_card import model_card
 from fakesent_tf.layers.gpus import visible_gpus
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.layers.token_tables import shrink_tables
 from fakesent_tf.model import Model, keras_backend, load
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage import layout
@@ -39,10 +40,12 @@ def export(
     archive: bool = False,
     *,
     format: str = "saved_model",
+    quantize: bool = False,
 ) -> Path:
     """Returns the new version's folder. `export_dir` defaults to export/ in the run folder.
 
     `archive` also writes `<version>.tar.gz` beside it, which TF Hub loads from a URL.
+    `quantize` stores the SavedModel's tables of token vectors in bytes, and freezes them.
     With `format="light"`, `export_dir` becomes the light model, and defaults to light/.
 
     >>> fakesent_tf.export(model, "served").as_posix()
@@ -52,6 +55,8 @@ def export(
         raise SettingsError(f"--format must be saved_model or light. Received: {format!r}.")
     if archive and format == "light":
         raise SettingsError("--archive is for TF Hub, which loads no light model. Leave it out.")
+    if quantize and format == "light":
+        warn("--quantize has no effect: a light model's tables are always in few bits.")
     if not isinstance(model, Model):
         model = load(model)
     backend = keras_backend(model, "export")
@@ -68,7 +73,7 @@ def export(
     if format == "light":
         publish_light(backend, folder, model.run_dirs, metrics)
         return folder
-    version = publish_model(backend, folder, metrics)
+    version = publish_model(backend, folder, metrics, quantize)
     if archive:
         with (
             files.atomic(layout.named(layout.ARCHIVE, version)) as partial,
@@ -79,17 +84,23 @@ def export(
     return version
 
 
-def publish_model(model: KerasBackend, export_dir: Path, metrics: Sequence[dict[str, Any]]) -> Path:
+def publish_model(
+    model: KerasBackend, export_dir: Path, metrics: Sequence[dict[str, Any]], quantize: bool = False
+) -> Path:
     """`metrics` are for the model card: one for each part of the model, or none."""
     if (export_dir / layout.SAVED_MODEL).exists():
         raise SettingsError(f"{export_dir} is one version. Give --export_dir the folder above it.")
     _warn_of_new_width(export_dir, model.info.dim)
+    tables = []
+    if quantize:
+        model = KerasBackend([network.with_options() for network in model.networks], model.info.dim)
+        tables = [table for part in model.networks for table in shrink_tables(part.encoder)]
     # TF-Serving takes any folder with a numeric name as finished, so this one gets it last.
     with files.scratch_path(export_dir) as partial:
         partial.mkdir()
         with files.without_wildcards(partial) as folder:
             try:
-                signatures = saved_model.write(model, folder)
+                signatures = saved_model.write(model, folder, tables)
                 warmup.write(folder, list(signatures), _SAMPLES)
             except tf.errors.OpError as error:
                 raise files.cannot_write(export_dir, error) from error

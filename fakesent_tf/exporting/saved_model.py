@@ -1,5 +1,6 @@
 """A model as a SavedModel that needs neither Keras nor this package. Internal."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from fakesent_tf.inference.backend import EMBED
 from fakesent_tf.layers.recurrent import Engine
+from fakesent_tf.layers.token_tables import ByteTable
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage import layout
 from fakesent_tf.text.tokenizer import CORE_OPS
@@ -21,7 +23,7 @@ _ANY_STRINGS = tf.TensorSpec(None, tf.string, name="sentences")
 _NEEDS_PYTHON_OR_GPU = ("PyFunc", "EagerPyFunc", "Cudnn", "Nccl", "Xla")
 
 
-def write(model: KerasBackend, folder: Path) -> dict[str, str]:
+def write(model: KerasBackend, folder: Path, tables: Sequence[ByteTable] = ()) -> dict[str, str]:
     """Returns the name of each signature, with a description of its outputs."""
     encoder = model.encoder
     # Hub wants these lists on the root, and a tf.Module has no setters for them.
@@ -29,6 +31,7 @@ def write(model: KerasBackend, folder: Path) -> dict[str, str]:
     root.variables = [variable.value for variable in encoder.variables]
     root.trainable_variables = [variable.value for variable in encoder.trainable_variables]
     root.regularization_losses = []
+    root.byte_tables = list(tables)
     root.tables = [table for part in model.networks for table in part.encoder.lookup_tables()]
 
     def serve(sentences: tf.Tensor) -> tf.Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.layers.recurrent import uniform
+from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.text.tokenizer import PAD
 
 _SLICE_ROWS = 16_384
@@ -51,12 +52,6 @@ class Embedding(keras.Layer):
     def lookup(self, ids: tf.Tensor) -> tf.Tensor:
         """Ids [n] to vectors [n, size]."""
         trained = ids < self.offsets.shape[0]
-        offsets = gather_rows(self.offsets.value, tf.where(trained, ids, PAD))
-        frozen = gather_rows(self.table.value, tf.maximum(ids - self.learned + 1, 0))
+        offsets = gather_rows(self.offsets, tf.where(trained, ids, PAD))
+        frozen = gather_rows(self.table, tf.maximum(ids - self.learned + 1, 0))
         return tf.stop_gradient(frozen) + offsets * tf.cast(trained, tf.float32)[:, None]
-
-
-def gather_rows(variable: tf.Variable, ids: tf.Tensor) -> tf.Tensor:
-    """Reads this replica's copy. `tf.gather` on a mirrored variable would copy all its rows."""
-    copies = getattr(variable, "values", [variable])
-    return tf.gather(next(copy for copy in copies if copy.handle is variable.handle), ids)

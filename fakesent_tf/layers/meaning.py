@@ -4,8 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.layers.embedding import gather_rows
 from fakesent_tf.layers.recurrent import uniform
+from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.layers.weights import copy_rows, copy_weights
 from fakesent_tf.text.ragged import distinct_pairs, owners
 
@@ -53,7 +53,7 @@ class Meaning(keras.Layer):
           pooled: [batch, state size]
         """
         weights = 2 * tf.sigmoid(gates + self.gate.bias.value)
-        bag = _sum_once_each(ids, weights, self.table.value)
+        bag = _sum_once_each(ids, weights, self.table)
         bag = tf.math.l2_normalize(bag, axis=1)
         # Scaling each product before its bias keeps oneDNN from fusing the two, which takes about
         # twice as long for one row.
@@ -64,7 +64,7 @@ class Meaning(keras.Layer):
         )
 
 
-def _sum_once_each(ids: tf.RaggedTensor, weights: tf.Tensor, table: tf.Variable) -> tf.Tensor:
+def _sum_once_each(ids: tf.RaggedTensor, weights: tf.Tensor, table: keras.Variable) -> tf.Tensor:
     """Each row's weighted sum of its tokens' vectors, where a token that repeats counts once."""
     distinct, symbols = tf.unique(ids.values)
     _, places, counts = distinct_pairs(ids, symbols)

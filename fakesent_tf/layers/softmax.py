@@ -4,8 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.layers.embedding import gather_rows
 from fakesent_tf.layers.recurrent import uniform
+from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.text.tokenizer import END, UNKNOWN
 
 _OTHER = 1  # The unknown token's class.
@@ -45,10 +45,10 @@ class TokenSoftmax(keras.Layer):
         """An estimate from `count` classes, weighted by importance (Jean et al., 2015)."""
         sampled, log_expected = self._sample(count, seed)
         true = self._classes_of(targets)
-        true_logits = tf.reduce_sum(states * gather_rows(self.kernel.value, true), axis=1)
-        true_logits += gather_rows(self.bias.value, true)
-        others = tf.matmul(states, gather_rows(self.kernel.value, sampled), transpose_b=True)
-        others += gather_rows(self.bias.value, sampled) - log_expected
+        true_logits = tf.reduce_sum(states * gather_rows(self.kernel, true), axis=1)
+        true_logits += gather_rows(self.bias, true)
+        others = tf.matmul(states, gather_rows(self.kernel, sampled), transpose_b=True)
+        others += gather_rows(self.bias, sampled) - log_expected
         others = tf.where(true[:, None] == sampled, -1e9, others)
         logits = tf.concat([true_logits[:, None], others], axis=1)
         return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.zeros_like(true), logits)

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from fakesent_tf.layers.embedding import gather_rows
+from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.text.ragged import owners
 from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
 
@@ -28,5 +28,5 @@ class WordMean(keras.Layer):
         ids = words.with_values(self.tokenizer.word_ids(words.values)).merge_dims(1, 2)
         known = ids.values != UNKNOWN
         distinct, places = tf.unique(ids.values[known])
-        rows = tf.stop_gradient(gather_rows(self.table.value, distinct))
+        rows = tf.stop_gradient(gather_rows(self.table, distinct))
         return tf.sparse.segment_mean(rows, places, owners(ids)[known], num_segments=ids.nrows())

@@ -6,7 +6,7 @@ from typing import Any
 
 from fakesent_tf.support.errors import NewerReleaseError
 
-FORMAT_VERSION = 2  # of run folders and .keras files
+FORMAT_VERSION = 3  # of run folders and .keras files
 LIGHT_FORMAT_VERSION = 1
 
 

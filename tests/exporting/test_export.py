@@ -14,6 +14,7 @@ import tensorflow as tf
 from samples import (
     ROOT,
     TEXTS,
+    WORDS,
     assert_the_example_learnt,
     backend_of,
     jiggle,
@@ -210,7 +211,25 @@ def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
-def test_a_new_width_in_a_served_folder_gets_a_warning(moved, drop_run, tmp_path, capsys):
+def test_a_quantized_student_has_tables_of_bytes_and_its_new_width_gets_a_warning(
+    moved, tmp_path, capsys
+):
     shutil.copytree(moved, tmp_path / "9")
-    fakesent_tf.export(fakesent_tf.load(drop_run, dim=8), tmp_path)
-    assert "gives vectors of 22 numbers, and this one gives 8" in capsys.readouterr().err
+    model = model_of(jiggle(new_network(objective="distill", teacher_dim=7)))
+    before = model.encode(TEXTS)
+    version = fakesent_tf.export(model, tmp_path, quantize=True)
+    assert f"vectors of 22 numbers, and this one gives {model.dim}" in capsys.readouterr().err
+
+    stored = tf.train.load_checkpoint(str(version / "variables/variables"))
+    types, shapes = stored.get_variable_to_dtype_map(), stored.get_variable_to_shape_map()
+    tables = [
+        types[name] for name in types if shapes[name] in ([len(WORDS) + 4, 7], [len(WORDS) - 2, 5])
+    ]
+    assert tables == [tf.int8, tf.int8]
+    loaded = tf.saved_model.load(str(version))
+    with tf.GradientTape() as tape:
+        vectors = loaded(tf.constant(TEXTS))
+        loss = tf.reduce_sum(vectors[:, 0])
+    assert 0 < np.abs(vectors - before).max() < 0.01
+    assert all(g is not None for g in tape.gradient(loss, loaded.trainable_variables))
+    np.testing.assert_array_equal(model.encode(TEXTS), before)
