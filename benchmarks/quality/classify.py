@@ -4,8 +4,8 @@
     python -m benchmarks.quality.classify --domains=domains/ --distill smsa_id
 
 A set is a folder with train.tsv.gz, dev.tsv.gz and test.tsv.gz. With ":N", only the first N
-training rows keep their labels. Our runs get the training table and no flags, so they need a quiet
-machine. The rivals are scikit-learn's own, and get the dev table too, to choose their cost by.
+training rows keep their labels. Our runs get the training table and no flags. The
+rivals are scikit-learn's own, and get the dev table too, to choose their cost by.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def classifier(name, flags):
     corpus, run = flags.domains / folder / "train.tsv.gz", flags.work_dir / name.replace(":", "-")
     if kept:
         rows = enumerate(zip(texts[0], labels[0].tolist(), strict=True))
-        lines = [json.dumps({"text": x, "label": y * (n < int(kept))}) for n, (x, y) in rows]
+        lines = [json.dumps({"text": x, "label": y if n < int(kept) else ""}) for n, (x, y) in rows]
         (corpus := run.with_suffix(".jsonl")).write_text("\n".join(lines))
         texts[0], labels[0] = texts[0][: int(kept)], labels[0][: int(kept)]
     facts, model = timed_run(run, objective="classify", corpus=corpus), fakesent_tf.load(run)

@@ -4,7 +4,7 @@
         --probing_dir=probing-novels --word_vectors=vectors.txt.gz --domains=domains/ \
         base banking77
 
-The rows `small`, `base` and those of --domains have limits in minutes, so need a quiet machine.
+The scores don't depend on what else the machine is doing, but the times do.
 A run that is finished isn't trained again. With --dev it scores development data only, for
 choosing settings. The `mpnet` and `agreement` rows need sentence-transformers.
 """
@@ -22,7 +22,7 @@ from sklearn.metrics.pairwise import paired_cosine_distances
 import fakesent_tf
 from benchmarks.machine import timed_run
 from benchmarks.papers.rows import FIVE
-from benchmarks.quality.word_vectors import pool, read_vectors, tfidf_vectorizer
+from benchmarks.quality.word_vectors import tfidf_vectorizer
 from benchmarks.speed.on_onnx import minilm_on_onnx
 from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
@@ -32,8 +32,7 @@ from fakesent_tf.support import files
 from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.teachers.names import open_teacher
 
-# These have the same steps and sentences, so they compare whatever else the machine is doing.
-_SHORT = {"max_steps": 1_200, "corpus": "sample.txt"}
+_SHORT = {"preset": "base", "max_steps": 1_200, "corpus": "sample.txt"}
 _SAMPLE_SENTENCES = 20_000
 RUNS = {
     "base": {"preset": "base"},
@@ -107,12 +106,10 @@ def agreement(flags):
 def rivals(flags):
     """TF-IDF is fitted to the training and dev sentences of STS-B."""
     (job,) = plan("STS-B", flags.data_dir, folds=10)
-    index, table = read_vectors(flags.word_vectors)
     return {
         "teacher, int8": minilm_on_onnx(int8=True),
         "teacher, float32": minilm_on_onnx(int8=False),
         "TF-IDF": tfidf_vectorizer().fit(job.data.without_test().sentences).transform,
-        "mean word vectors": lambda texts: pool(texts, index, table, np.mean),
     }
 
 
