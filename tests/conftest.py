@@ -93,17 +93,13 @@ def no_export(monkeypatch):
     monkeypatch.setattr("fakesent_tf.runs.runner.publish_light", lambda *_: None)
 
 
-@pytest.fixture(scope="module")
-def eager():
-    """Saves tracing a graph, for modules whose models each see a few texts once."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(KerasBackend, "_is_worth_tracing", lambda _, texts: len(texts) > 16)
-        yield
+@pytest.fixture
+def eager(monkeypatch):
+    """Saves tracing a graph, in tests whose models each see a few texts once."""
+    monkeypatch.setattr(KerasBackend, "_is_worth_tracing", lambda _, texts: len(texts) > 16)
 
 
-@pytest.fixture(scope="module")
-def unchecked_exports():
-    """Saves the exporter's own check, for modules that load and check their exports themselves."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(publishing, "_verify", lambda *_: None)
-        yield
+@pytest.fixture
+def unchecked_exports(monkeypatch):
+    """Saves the exporter's own check. The runs that tests share are made before it, and have it."""
+    monkeypatch.setattr(publishing, "_verify", lambda *_: None)

@@ -79,7 +79,7 @@ def test_the_same_seed_still_trains_the_same_weights(pieces, no_export):
     np.testing.assert_allclose(model.encode(pieces["texts"]), pieces["joint"], atol=1e-4)
 
 
-@pytest.mark.parametrize("archive", ["1-pieces.zip", "2-layers.zip"])
+@pytest.mark.parametrize("archive", ["1-pieces.zip", "2-layers.zip", "3.zip"])
 @pytest.mark.parametrize("name", ["single", "combined"])
 def test_keras_models_round_a_layer(archive, name, tmp_path, monkeypatch):
     expected = unpacked(archive, tmp_path, monkeypatch)
@@ -88,9 +88,10 @@ def test_keras_models_round_a_layer(archive, name, tmp_path, monkeypatch):
     np.testing.assert_allclose(model(tf.constant(expected["texts"])), expected[name], atol=1e-5)
 
 
+@pytest.mark.parametrize("archive", ["2-layers.zip", "3.zip"])
 @pytest.mark.parametrize("name", ["vectorizer", "layer"])
-def test_a_students_pickles(name, tmp_path, monkeypatch):
-    expected = unpacked("2-layers.zip", tmp_path, monkeypatch)
+def test_a_students_pickles(archive, name, tmp_path, monkeypatch):
+    expected = unpacked(archive, tmp_path, monkeypatch)
     loaded = pickle.loads(pickle.dumps(pickle.loads(Path(f"{name}.pickle").read_bytes())))
     vectors = getattr(loaded, "transform", loaded)(expected["texts"])
     np.testing.assert_allclose(vectors, expected["student"], atol=1e-5)
@@ -104,8 +105,9 @@ def test_pickles(pieces, name, tmp_path):
     np.testing.assert_allclose(vectors, pieces["joint"], atol=1e-5)
 
 
-def test_a_student_gives_the_same_results_and_continues(tmp_path, monkeypatch, no_export):
-    expected, model = unpacked("2.zip", tmp_path, monkeypatch), fakesent_tf.load("distill")
+@pytest.mark.parametrize("archive", ["2.zip", "3.zip"])
+def test_a_student_gives_the_same_results_and_continues(archive, tmp_path, monkeypatch, no_export):
+    expected, model = unpacked(archive, tmp_path, monkeypatch), fakesent_tf.load("distill")
     np.testing.assert_allclose(model.encode(expected["texts"]), expected["vectors"], atol=1e-5)
     np.testing.assert_allclose(model.score(expected["texts"]), expected["scores"], atol=1e-5)
     assert model.thresholds == dict(expected["thresholds"])

@@ -10,6 +10,7 @@ from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.storage import layout
+from fakesent_tf.storage.light_folder import is_light
 from fakesent_tf.storage.model_file import split_paths
 
 if TYPE_CHECKING:
@@ -54,11 +55,11 @@ def run(values: flags.FlagValues) -> None:
 
 def _evaluate(model: "Model", values: flags.FlagValues) -> None:
     from fakesent_tf.eval import EvaluationError, evaluate, format_results
-    from fakesent_tf.model import is_light
 
-    one_run = len(split_paths(values.model)) == len(model.run_dirs) == 1 and not values.dim
+    paths = split_paths(values.model)
+    one_run = len(paths) == len(model.run_dirs) == 1 and not values.dim
     default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
-    if one_run and is_light(model):  # The Keras model's report stays.
+    if one_run and is_light(paths[0]):  # The Keras model's report stays.
         default_output /= layout.LIGHT
     try:
         results = evaluate(

@@ -54,6 +54,7 @@ assert not frozen.trainable_weights and not {"fakesent_tf", "tensorflow_text"} &
 changes = [float(np.abs(new - old).max()) for new, old in zip(layer.trainable_weights, before)]
 print(json.dumps({"vectors": frozen(texts).numpy().tolist(), "changes": changes}))
 sys.argv = [example, folder]
+tf_keras.utils.set_random_seed(0)  # A head may start so near its best that five steps overshoot.
 runpy.run_path(example, run_name="__main__")
 """
 

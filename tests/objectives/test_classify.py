@@ -31,6 +31,8 @@ from fakesent_tf.readers.labels import Example
 from fakesent_tf.serving.server import DevelopmentServer
 from fakesent_tf.text.tokenizer import CORE_OPS, SPECIAL_TOKENS, Tokenizer
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 KNOWN = list(dict.fromkeys(sentences(400)))
 NEW = [text for text in dict.fromkeys(sentences(80, seed=7)) if text not in KNOWN]
 PAGE = (ROOT / "docs/classify.md").read_text()

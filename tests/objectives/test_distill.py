@@ -22,6 +22,8 @@ from fakesent_tf.objectives.distill.teacher_vectors import is_student_of
 from fakesent_tf.runs import prepared_folder
 from fakesent_tf.teachers.teacher import Teacher
 
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
 UNSEEN = sentences(100, seed=5)
 
 

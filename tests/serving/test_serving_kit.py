@@ -10,6 +10,7 @@ import shutil
 import sys
 import urllib.request
 
+import keras
 import numpy as np
 import pytest
 from samples import assert_the_example_learnt
@@ -54,6 +55,7 @@ def test_a_served_export_gives_the_models_numbers(
 
 
 def test_the_keras_3_example(trained_export, drop_model, example):
+    keras.utils.set_random_seed(0)
     assert_the_example_learnt(example("finetune_keras3.py", trained_export / "1"), drop_model)
 
 
