@@ -163,7 +163,7 @@ def main():
     parser.add_argument("--corpus", help="the sentences to time")
     parser.add_argument("--model2vec", type=Path, default=Path("runs/model2vec"))
     parser.add_argument("--model2vec_python", default=sys.executable)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--output", type=Path, default=MAIN.parent / "benchmarks/scores/light.json")
     flags = parser.parse_args()
     hide_start_up_noise()
