@@ -45,7 +45,7 @@ class Corpus(PreparedFolder):
         config = resolve({"word_vectors": "none", "hidden_size": 2, "batch_size": 16} | settings)
         path = write_lines(folder / "corpus.txt", lines)
         corpus = corpus_in_files(dataclasses.replace(config, corpus=(str(path),)))
-        statistics = read_statistics(corpus, None, folder, keep_texts=False)
+        statistics = read_statistics(corpus, None, config, folder, keep_texts=False)
         preparation = Preparation(config, may_choose=lambda _: False, function=lambda _: None)
         self.report = write_initial_network(config, preparation, statistics, folder)["corpus"]
         super().__init__(folder)

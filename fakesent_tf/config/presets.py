@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from fakesent_tf.config.objective_table import OBJECTIVES, Settings, those_that
+from fakesent_tf.config.objective_table import OBJECTIVES, Row, Settings, those_that
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import LIMITS, Config
 from fakesent_tf.support.errors import SettingsError
@@ -45,7 +45,7 @@ def warn_of_unused(config: Config, named: set[str]) -> None:
         "expand_size": not config.expand_vectors and "there is no --expand_vectors",
         "data_dir": not config.eval_tasks and "there are no --eval_tasks",
         "focus_words": config.corruption and "corruption= makes the fakes",
-    } | dict.fromkeys(_foreign(config), f"--objective={config.objective} doesn't use it")
+    } | dict.fromkeys(_foreign(config.row), f"--objective={config.objective} doesn't use it")
     for name in sorted(named):
         if cause := causes.get(name):
             warn(f"--{name} has no effect: {cause}.")
@@ -78,13 +78,13 @@ def default_run_dir(objective: str) -> str:
     return f"runs/{objective}"
 
 
-def _foreign(config: Config) -> set[str]:
+def _foreign(row: Row) -> set[str]:
     """The settings that belong to other objectives."""
-    return {name for row in OBJECTIVES.values() for name in row.settings} - {*config.row.settings}
+    return {name for other in OBJECTIVES.values() for name in other.settings} - {*row.settings}
 
 
 def _check_together(config: Config, named: set[str]) -> None:
-    for name in sorted(named & _foreign(config)):
+    for name in sorted(named & _foreign(config.row)):
         if getattr(config, name) != getattr(Config, name):
             users = those_that(lambda row, name=name: name in row.settings)  # type: ignore[misc]
             raise SettingsError(

@@ -72,6 +72,10 @@ class RunOptions(ReadOptions):
     init_from: str | None = setting(None, "A trained model to adapt to the corpus.", str)
     seed: int = setting(0, "Seeds the weights, the order and the fakes.", maximum=2**31 - 1)
     max_sentences: int | None = setting(None, "Read only the first sentences.", int, minimum=1)
+    label_column: str | None = setting(None, "classify: the column of labels.", str)
+    validation: str | None = setting(
+        None, "classify: a labelled file to validate on. Default: a share of the corpus.", str
+    )
 
     @property
     def row(self) -> Row:
@@ -147,10 +151,6 @@ class ObjectiveOptions:
         "distill, classify: a Hugging Face name or folder, a SavedModel, a run, or 'corpus' to fit "
         f"one to the corpus. Default: {MINILM} for English text, and corpus for other.",
         str,
-    )
-    label_column: str | None = setting(None, "classify: the column of labels.", str)
-    validation: str | None = setting(
-        None, "classify: a labelled file to validate on. Default: a share of the corpus.", str
     )
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)

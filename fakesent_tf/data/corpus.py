@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import Config, ReadOptions
+from fakesent_tf.config.settings import ReadOptions, RunOptions
 from fakesent_tf.readers import sentences as prose
 from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
 from fakesent_tf.support.arrays import each_text
@@ -33,7 +33,7 @@ class Corpus:
 
     def __init__(
         self,
-        config: Config,
+        config: RunOptions,
         files: list[str],
         fingerprint: str = "",
         spool: IO[bytes] | None = None,
@@ -80,11 +80,11 @@ class Corpus:
         return (line[:-1].decode() for line in self._spool)
 
 
-def corpus_class(config: Config) -> type[Corpus]:
+def corpus_class(config: RunOptions) -> type[Corpus]:
     return pkgutil.resolve_name(config.row.corpus)
 
 
-def corpus_in_files(config: Config, record: dict[str, Any] | None = None) -> Corpus:
+def corpus_in_files(config: RunOptions, record: dict[str, Any] | None = None) -> Corpus:
     kind = corpus_class(config)
     files = kind.find_files(config.corpus)
     if record and record.get("may_lack_markdown") and any(map(is_markdown, files)):
@@ -96,7 +96,7 @@ def corpus_in_files(config: Config, record: dict[str, Any] | None = None) -> Cor
 
 @contextmanager
 def corpus_in_memory(
-    config: Config, scratch: Path, sentences: Iterable[Any], **arguments: Any
+    config: RunOptions, scratch: Path, sentences: Iterable[Any], **arguments: Any
 ) -> Iterator[Corpus]:
     """The sentences wait in a file in `scratch`, since a generator can be read only once."""
     for name in rules(ReadOptions).keys() - {"layout", "language"}:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import preprocessing
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
-from fakesent_tf.config.settings import Config, is_stand_in
+from fakesent_tf.config.settings import EncoderOptions, ObjectiveOptions, is_stand_in
 from fakesent_tf.eval.encoding import Encode
 from fakesent_tf.eval.plan import Job
 from fakesent_tf.model import Model, info_of, is_light, load
@@ -23,7 +23,7 @@ _TWIN, _MEAN = "untrained twin", "mean word vectors"
 class Contender(NamedTuple):
     encode: Encode | None  # None for TF-IDF, which is fitted to each task.
     model: Any = None  # What the user named, which may have classes.
-    settings: Config | None = None  # How TF-IDF reads text.
+    settings: EncoderOptions | None = None  # How TF-IDF reads text.
     own_tasks_only: bool = False
 
     def enters(self, job: Job) -> bool:
@@ -76,7 +76,7 @@ def contenders(
     return found | {name: Contender(scaled(other), other) for name, other in others.items()}
 
 
-def _teacher(settings: Config) -> Encode | None:
+def _teacher(settings: ObjectiveOptions) -> Encode | None:
     from fakesent_tf.teachers.names import open_teacher
 
     if not (settings.is_student and settings.teacher) or settings.teacher == CORPUS_TEACHER:

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config, EncoderOptions
+from fakesent_tf.config.settings import Config, EncoderOptions, RunOptions
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.storage.model_file import damaged, read_header, unpacked_weights
@@ -110,7 +110,7 @@ class Network(keras.Model):
         return larger
 
 
-def objective_class(config: Config) -> type["Objective"]:
+def objective_class(config: RunOptions) -> type["Objective"]:
     return pkgutil.resolve_name(config.row.implementation)
 
 

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config, ObjectiveOptions
+from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.columns import ColumnMaker
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.inference.backend import Outputs
@@ -59,12 +59,12 @@ class Objective(keras.Layer):
         self.built = True
 
     @staticmethod
-    def columns(config: Config) -> dict[str, ColumnMaker]:
+    def columns(config: ObjectiveOptions) -> dict[str, ColumnMaker]:
         """What to compute once for each sentence. It arrives in `Batch.columns`."""
         return {}
 
     @staticmethod
-    def options(config: Config, token_counts: np.ndarray) -> dict[str, Any]:
+    def options(config: ObjectiveOptions, token_counts: np.ndarray) -> dict[str, Any]:
         """More arguments for the constructor, which depend on the corpus and are stored as JSON."""
         return {}
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import Config, ObjectiveOptions
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.inference.backend import Outputs
 from fakesent_tf.layers import recurrent
@@ -50,7 +50,7 @@ class SkipThought(Objective):
         return (*around, 0) if config.autoencoder else tuple(around)
 
     @staticmethod
-    def options(config: Config, token_counts: np.ndarray) -> dict[str, Any]:
+    def options(config: ObjectiveOptions, token_counts: np.ndarray) -> dict[str, Any]:
         return {"classes": len(choose_classes(token_counts, config.decoder_words))}
 
     def adapt(self, token_counts: np.ndarray) -> None:

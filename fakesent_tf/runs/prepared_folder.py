@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.config.settings import Config, is_stand_in
+from fakesent_tf.config.settings import Config, EncoderOptions, RunOptions, is_stand_in
 from fakesent_tf.data.columns import ColumnIndex
 from fakesent_tf.data.corpus import Corpus, Split, corpus_in_files, corpus_in_memory
 from fakesent_tf.data.own_fakes import check_own_corruption
@@ -84,7 +84,7 @@ def _start(
     preparation.check_sources()
     with files.scratch_path(folder.path) as staged:
         staged.mkdir()
-        statistics = read_statistics(corpus, split, staged, preparation.has_columns)
+        statistics = read_statistics(corpus, split, asked, staged, preparation.has_columns)
         config = request.config_with(preparation.choose(statistics))
         preparation.facts |= write_initial_network(config, preparation, statistics, staged)
         if not record:
@@ -98,9 +98,9 @@ def _start(
 
 
 def read_statistics(
-    corpus: Corpus, split: Split | None, folder: Path, keep_texts: bool
+    corpus: Corpus, split: Split | None, reading: EncoderOptions, folder: Path, keep_texts: bool
 ) -> CorpusStatistics:
-    statistics = CorpusStatistics(folder, corpus.config, corpus.config.seed, keep_texts)
+    statistics = CorpusStatistics(folder, reading, corpus.config.seed, keep_texts)
     if split:
         statistics.read_split(split)
     else:
@@ -135,7 +135,7 @@ def _corpus(request: Request, record: Record | None) -> AbstractContextManager[C
 def _fingerprints_now(request: Request, record: Record) -> Record:
     """Of a prepared run's texts. It can do without those that have gone, unless they are named."""
 
-    def of_corpus(config: Config) -> Record:
+    def of_corpus(config: RunOptions) -> Record:
         with _corpus(request, record) as corpus:
             return {"corpus_fingerprint": corpus.fingerprint}
 
@@ -150,7 +150,7 @@ def _fingerprints_now(request: Request, record: Record) -> Record:
     return found
 
 
-def _of_validation(config: Config) -> Record:
+def _of_validation(config: RunOptions) -> Record:
     if not config.validation:
         return {}
     return {"validation_fingerprint": fingerprint([os.path.expanduser(config.validation)])}

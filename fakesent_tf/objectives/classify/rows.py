@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import RunOptions
 from fakesent_tf.objectives.classify.split import Labelled, divide
 from fakesent_tf.readers.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
 from fakesent_tf.readers.labels import (
@@ -36,9 +36,9 @@ def epochs_for(rows: int) -> int:
     return min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
 
 
-def labels_of_files(config: Config, name: str, paths: list[str]) -> Labelled:
+def labels_of_files(config: RunOptions, name: str, paths: list[str]) -> Labelled:
     rows = _with_validation(config, read_files(config, paths))
-    return _divided(config, name, with_one_spelling(name, rows))
+    return _divided(name, with_one_spelling(name, rows), config.seed)
 
 
 def table_files(corpus: Sequence[str]) -> list[str]:
@@ -47,7 +47,7 @@ def table_files(corpus: Sequence[str]) -> list[str]:
     return corpus_files(corpus)
 
 
-def read_files(config: Config, paths: list[str]) -> Iterator[Example]:
+def read_files(config: RunOptions, paths: list[str]) -> Iterator[Example]:
     """The training and validation rows of `paths`, which are the files of `config.corpus`."""
     files = _without_tests(paths, labelled_files(paths, config.corpus, config))
     columns, tests = Columns(config, config.label_column), 0
@@ -122,7 +122,7 @@ def _plain(label: Any) -> Label:
     return text if text.strip() else None
 
 
-def labels_in_memory(config: Config, lines: Iterable[str], labels: list[Label]) -> Labelled:
+def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Label]) -> Labelled:
     if len(texts := list(lines)) != len(labels):
         raise InputError(
             f"There are {len(texts):,} sentences and {len(labels):,} labels. Give one label for "
@@ -137,11 +137,11 @@ def labels_in_memory(config: Config, lines: Iterable[str], labels: list[Label]) 
     for place, row in enumerate(rows):
         if row.label not in given:  # A --validation file may spell 1 as 1.0.
             rows[place] = row._replace(label=by_key.get(class_key(row.label), row.label))
-    divided = _divided(config, "labels=", rows)
+    divided = _divided("labels=", rows, config.seed)
     return divided._replace(classes=[given[label] for label in divided.classes])
 
 
-def _with_validation(config: Config, rows: Iterable[Example]) -> list[Example]:
+def _with_validation(config: RunOptions, rows: Iterable[Example]) -> list[Example]:
     examples = list(itertools.islice(rows, config.max_sentences))
     if not config.validation:
         return examples
@@ -154,9 +154,9 @@ def _with_validation(config: Config, rows: Iterable[Example]) -> list[Example]:
     return [row for row in examples if row.part != "validation"] + held
 
 
-def _divided(config: Config, name: str, examples: list[Example]) -> Labelled:
+def _divided(name: str, examples: list[Example], seed: int) -> Labelled:
     if blank := sum(not row.text for row in examples):
         warn(f"{blank:,} row(s) have no text, and are left out.")
     examples = [row for row in examples if row.text]
     check_classes(name, examples)
-    return divide(examples, config.seed)
+    return divide(examples, seed)

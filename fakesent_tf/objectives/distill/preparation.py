@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM, Settings
-from fakesent_tf.config.settings import LIMITS, Config
+from fakesent_tf.config.settings import LIMITS, Config, ObjectiveOptions
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import open_texts
 from fakesent_tf.data.statistics import CorpusStatistics
@@ -154,13 +154,13 @@ class StudentPreparation(Preparation):
     def _named_teacher(self) -> Teacher:
         return open_teacher(str(self.asked.teacher), self.function("teacher"))
 
-    def _teacher(self, config: Config) -> Teacher | None:
+    def _teacher(self, config: ObjectiveOptions) -> Teacher | None:
         """None too for the corpus's own, which is fitted later."""
         if config.is_student and config.teacher != CORPUS_TEACHER:
             return self._named_teacher
         return None
 
-    def _teacher_dim(self, config: Config) -> int:
+    def _teacher_dim(self, config: ObjectiveOptions) -> int:
         teacher = self._teacher(config)
         return teacher.dim if teacher else LSA_DIM
 
