@@ -183,7 +183,9 @@ def test_a_chunked_body_for_a_wrong_route_spares_its_connection(connection):
 
 
 @pytest.mark.parametrize(
-    "body", [BODY, gzip.compress(BODY)[:-9], gzip.compress(BODY)[:10] + b"\xff" * 20]
+    "body",
+    [BODY, gzip.compress(BODY)[:-9], gzip.compress(BODY)[:10] + b"\xff" * 20],
+    ids=["plain", "cut short", "garbled"],  # The bytes hold the time, which differs by worker.
 )
 def test_damaged_gzip(connection, body):
     status, reply = post(connection, body, GZIP)
