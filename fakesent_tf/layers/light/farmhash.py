@@ -82,7 +82,7 @@ def fingerprints(graph: Graph, data: Value, starts: Value, lengths: Value) -> Va
     case_of_string = graph.GatherElements(case_of_length, graph.Min(lengths, max(cases)))
     hashes = lengths  # Each is replaced.
     for number, case in enumerate(cases.values()):
-        places = graph.Reshape(graph.NonZero(graph.Equal(case_of_string, number)), [-1])
+        places = graph.places(graph.Equal(case_of_string, number))
         hashes = _with_case(graph, hashes, places, case, words, starts, lengths)
     return hashes
 

@@ -57,6 +57,10 @@ class Graph:
         self._constants.append(numpy_helper.from_array(array, self._name("constant")))
         return self._constants[-1].name
 
+    def places(self, mask: Value) -> Value:
+        """Where a mask [n] is true."""
+        return self.Reshape(self.NonZero(mask), [-1])
+
     def input(self, name: str, kind: int, shape: Shape) -> Value:
         self.inputs[name] = helper.make_tensor_value_info(name, kind, shape)
         return name

@@ -93,7 +93,7 @@ def _word_by_word(graph: Graph, texts: Value) -> Value:
 
 
 def _word_windows(graph: Graph, ids: Value) -> tuple[Value, _Windows]:
-    after_spaces = graph.Add(_places(graph, graph.Equal(ids, _SPACE)), 1)
+    after_spaces = graph.Add(graph.places(graph.Equal(ids, _SPACE)), 1)
     windows = _windows(graph, ids, graph.Pad(after_spaces, [1, 0]), WORD_WIDTHS)
     return graph.BitwiseAnd(ids, 0xFF), windows._replace(lengths=graph.Sub(windows.lengths, 1))
 
@@ -101,7 +101,7 @@ def _word_windows(graph: Graph, ids: Value) -> tuple[Value, _Windows]:
 def _character_windows(graph: Graph, texts: Value) -> tuple[Value, _Windows]:
     ids = graph.Pad(texts, [0, CHARACTER_WIDTHS[1] + 1], _NEW_TEXT)
     continues = graph.Equal(graph.BitwiseAnd(ids, 0xC0), 0x80)  # As UTF-8 marks them.
-    starts = _places(graph, graph.Not(continues))
+    starts = graph.places(graph.Not(continues))
     return graph.BitwiseAnd(ids, 0xFF), _windows(graph, ids, starts, CHARACTER_WIDTHS)
 
 
@@ -115,7 +115,7 @@ def _windows(graph: Graph, ids: Value, bounds: Value, widths: tuple[int, int]) -
     ]
     starts = graph.Concat(*[graph.Unsqueeze(firsts, [1])] * len(ends), axis=1)
     lengths = graph.Sub(graph.Concat(*ends, axis=1), starts)
-    new_texts = _places(graph, graph.Equal(graph.GatherElements(ids, firsts), _NEW_TEXT))
+    new_texts = graph.places(graph.Equal(graph.GatherElements(ids, firsts), _NEW_TEXT))
     edges = graph.Mul(new_texts, len(ends))
     return _Windows(graph.Reshape(starts, [-1]), graph.Reshape(lengths, [-1]), edges)
 
@@ -148,10 +148,6 @@ def _cuckoo(keys: np.ndarray) -> tuple[int, list[tuple[int, int]], np.ndarray]:
         if (slots >= 0).all():
             return size, choices, slots
     raise ValueError("The n-grams' keys are no hashes.")
-
-
-def _places(graph: Graph, mask: Value) -> Value:
-    return graph.Reshape(graph.NonZero(mask), [-1])
 
 
 def _pairs(graph: Graph, edges: Value) -> tuple[Value, Value]:
