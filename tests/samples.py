@@ -46,8 +46,8 @@ def write_vectors(path, words=WORDS, size=6):
 
 def new_network(teacher_dim=None, **settings):
     """An initialised network on WORDS, the first three learned, with no corpus and no training."""
+    from fakesent_tf.config.tokens import SPECIAL_TOKENS
     from fakesent_tf.modeling.network import Network, new_encoder
-    from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
     from fakesent_tf.text.vocabulary import Vocabulary
 
     config = resolve({"hidden_size": 4, "word_vectors": "some.txt", **settings})

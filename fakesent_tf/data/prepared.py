@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.objective_table import Row, those_that
+from fakesent_tf.config.tokens import UNKNOWN
 from fakesent_tf.data.columns import ColumnIndex
 from fakesent_tf.data.examples import Examples
 from fakesent_tf.data.order import looks_shuffled
@@ -20,7 +21,7 @@ from fakesent_tf.storage import layout
 from fakesent_tf.storage.versions import current_index
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
+from fakesent_tf.text.tokenizer import Tokenizer
 
 _PARTS = "training", "validation"
 FEWEST_SENTENCES = 2 * BLOCK

@@ -13,11 +13,12 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import EncoderOptions
+from fakesent_tf.config.tokens import BYTES_PER_TOKEN
 from fakesent_tf.data.corpus import Split
 from fakesent_tf.data.shards import Rows
 from fakesent_tf.support.arrays import batched, copy_key
 from fakesent_tf.support.messages import Progress
-from fakesent_tf.text.tokenizer import BYTES_PER_TOKEN, split_words
+from fakesent_tf.text.tokenizer import split_words
 
 BLOCK = 20  # Validation sentences come in runs of this many, so that they have neighbours.
 SHARD_SENTENCES = 100_000

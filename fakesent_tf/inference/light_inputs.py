@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tokenizers
 
+from fakesent_tf.config.tokens import BYTES_PER_TOKEN, END, UNKNOWN
+
 # The kinds of input. Each has a tokenizer of its own.
 TOKENS, WORDS, BYTES = "input_ids", "word_ids", "text_bytes"
 _FILES = {TOKENS: "tokenizer", WORDS: "word_tokenizer", BYTES: "byte_tokenizer"}
 
-# As in `text.tokenizer`, which needs TensorFlow.
-_UNKNOWN, _END = 1, 3
-_BYTES_PER_TOKEN = 100
 
 Rows = tuple[np.ndarray, np.ndarray]  # All the rows' int64 values, and each row's length.
 _Counts = tuple[np.ndarray, np.ndarray]  # Each text's tokens, and how many are unknown.
@@ -69,17 +68,17 @@ class Reader:
         inputs: dict[str, Rows] = {}
         clipped, counts = np.zeros(len(texts), bool), []
         for part, max_tokens in enumerate(self._max_tokens):
-            starts = [_start(text, max_tokens * _BYTES_PER_TOKEN) for text in texts]
+            starts = [_start(text, max_tokens * BYTES_PER_TOKEN) for text in texts]
             name = input_name(TOKENS, part)
             rows = _encode(self._tokenizers[name], starts)
             for place, row in enumerate(rows):
                 if len(row) > max_tokens + 2:
-                    row[max_tokens + 1 :] = [_END]
+                    row[max_tokens + 1 :] = [END]
                     clipped[place] = True
                 elif starts[place] is not texts[place]:
                     clipped[place] = True
             inputs[name] = _flat(rows)
-            unknown = np.array([row.count(_UNKNOWN) for row in rows], np.int64)
+            unknown = np.array([row.count(UNKNOWN) for row in rows], np.int64)
             counts.append((inputs[name][1] - 2, unknown))
             for kind in (WORDS, BYTES) if extras else (WORDS,):
                 if (name := input_name(kind, part)) in self._tokenizers:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import END, START
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.cells import Tensors, equations, with_biases
 from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
@@ -12,7 +13,6 @@ from fakesent_tf.layers.cpu.scan import by_gate, distinct, project, scan
 from fakesent_tf.layers.embedding import Embedding
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.text.ragged import owners
-from fakesent_tf.text.tokenizer import END, START
 
 
 class ConditionalGru(keras.Layer):

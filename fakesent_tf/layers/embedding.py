@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import PAD
 from fakesent_tf.layers.recurrent import uniform
 from fakesent_tf.layers.token_tables import gather_rows
-from fakesent_tf.text.tokenizer import PAD
 
 _SLICE_ROWS = 16_384
 

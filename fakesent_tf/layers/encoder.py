@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import END, START, UNKNOWN
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.few_rows import are_few, scan_few_rows
 from fakesent_tf.layers.cpu.scan import distinct, scan_rows
@@ -16,14 +17,7 @@ from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.text_layer import TextLayer
 from fakesent_tf.storage.versions import check_options
 from fakesent_tf.text.ragged import between, owners
-from fakesent_tf.text.tokenizer import (
-    END,
-    START,
-    UNKNOWN,
-    TextOps,
-    Tokenizer,
-    Tokens,
-)
+from fakesent_tf.text.tokenizer import TextOps, Tokenizer, Tokens
 
 
 class States(NamedTuple):

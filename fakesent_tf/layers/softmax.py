@@ -4,9 +4,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import END, UNKNOWN
 from fakesent_tf.layers.recurrent import uniform
 from fakesent_tf.layers.token_tables import gather_rows
-from fakesent_tf.text.tokenizer import END, UNKNOWN
 
 _OTHER = 1  # The unknown token's class.
 

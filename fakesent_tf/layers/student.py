@@ -6,13 +6,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import END, SPECIAL_TOKENS, START
 from fakesent_tf.layers.encoder import SentenceEncoder, States
 from fakesent_tf.layers.meaning import Meaning
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.storage.versions import check_options
 from fakesent_tf.text.ragged import between, distinct_pairs, leading, owners
-from fakesent_tf.text.tokenizer import END, SPECIAL_TOKENS, START, Tokens
+from fakesent_tf.text.tokenizer import Tokens
 
 # The other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing; longer,
 # they would cost the cosine its sense.

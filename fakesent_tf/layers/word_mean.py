@@ -3,9 +3,10 @@
 import keras
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import UNKNOWN
 from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.text.ragged import owners
-from fakesent_tf.text.tokenizer import UNKNOWN, Tokenizer
+from fakesent_tf.text.tokenizer import Tokenizer
 
 
 class WordMean(keras.Layer):

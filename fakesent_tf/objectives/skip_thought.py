@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Config, ObjectiveOptions
+from fakesent_tf.config.tokens import END, START
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.inference.backend import Outputs
 from fakesent_tf.layers import recurrent
@@ -19,7 +20,7 @@ from fakesent_tf.layers.weights import copy_rows, copy_weights
 from fakesent_tf.model import Model
 from fakesent_tf.objectives.base import Measures, Objective, Signature, unpadded
 from fakesent_tf.text.ragged import between
-from fakesent_tf.text.tokenizer import END, START, Tokens, detokenize
+from fakesent_tf.text.tokenizer import Tokens, detokenize
 
 
 class SkipThought(Objective):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.config.settings import Config, EncoderOptions, RunOptions
+from fakesent_tf.config.tokens import SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.objectives.preparation import Preparation
 from fakesent_tf.support.messages import say, warn
 from fakesent_tf.text.fit import looks_turkish, measure_fit
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.text.vocabulary import Vocabulary
 
 _FEW_NEIGHBORS = 0.8  # of the sentences

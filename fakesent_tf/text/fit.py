@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNSPACED_BLOCKS, Tokenizer
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
+from fakesent_tf.text.tokenizer import UNSPACED_BLOCKS, Tokenizer
 from fakesent_tf.text.vocabulary import count_parts
 
 _POOR = 70  # Percent. The default table has 90 or more on English.

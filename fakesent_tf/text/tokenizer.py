@@ -13,14 +13,10 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from fakesent_tf.config.settings import Casing
+from fakesent_tf.config.tokens import BYTES_PER_TOKEN, SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.text import core_ops
 from fakesent_tf.text.ragged import leading, owners
 
-SPECIAL_TOKENS = ("<pad>", "<unk>", "<s>", "</s>")
-PAD, UNKNOWN, START, END = range(len(SPECIAL_TOKENS))
-
-# Bounds the work on a huge text before any regular expression sees it.
-BYTES_PER_TOKEN = 100
 WORD_WIDTHS, CHARACTER_WIDTHS = (1, 2), (2, 5)  # Of the n-grams of TF-IDF.
 
 # Scripts that are written without spaces count one word a character.

@@ -10,12 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import Casing
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.readers.vector_files import Row, vector_rows
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.hub import Repository
 from fakesent_tf.support.messages import Progress
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, normalize
+from fakesent_tf.text.tokenizer import normalize
 
 _WEIGHTS = "model.safetensors"
 _WITHOUT = "Or name a folder or a vector file in --word_vectors, or pass --word_vectors=none."

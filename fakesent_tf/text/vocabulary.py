@@ -8,11 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.config.settings import VocabularyOptions
+from fakesent_tf.config.tokens import SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.support.arrays import batched
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.text.ragged import owners
 from fakesent_tf.text.subwords import learn_pieces
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, UNKNOWN, Tokenizer, split_parts
+from fakesent_tf.text.tokenizer import Tokenizer, split_parts
 from fakesent_tf.text.vectors import VectorSource, WordVectors
 
 _TABLE_DEVIATION = 0.4  # GloVe's. One scale lets one learning rate suit any table.

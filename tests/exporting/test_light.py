@@ -10,6 +10,7 @@ import pytest
 from samples import ROOT, TEXTS, WORDS, jiggle, new_network, sentences
 
 import fakesent_tf
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.exporting.light import publishing
 from fakesent_tf.exporting.light.agreement import Reference
 from fakesent_tf.exporting.light.assembly import assemble
@@ -21,7 +22,6 @@ from fakesent_tf.layers.light.tables import Rows
 from fakesent_tf.model import Model
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 
 SAMPLES = [*TEXTS, *sentences(5), "the the the owl owl", "fox " * 200]
 

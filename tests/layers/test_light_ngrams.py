@@ -11,6 +11,7 @@ import tensorflow as tf
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.exporting.light.tokenizer import byte_tokenizer, token_tokenizer, word_tokenizer
 from fakesent_tf.inference.light_inputs import Reader
 from fakesent_tf.layers.light.farmhash import fingerprints
@@ -20,7 +21,7 @@ from fakesent_tf.layers.light.word_ids import word_ids
 from fakesent_tf.layers.ngrams import Ngrams
 from fakesent_tf.layers.word_mean import WordMean
 from fakesent_tf.text.tfidf import Tfidf
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, Tokenizer
+from fakesent_tf.text.tokenizer import Tokenizer
 
 MAX_TOKENS, CLASSES = 4, 3
 WORDS = ["a", "card", "Don't", "isn't", "it's", "we'll", "пароль", "世界", "𐐀𐐀𐐀𐐀𐐀", "3.5", "é", "?"]

@@ -5,9 +5,10 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import op_callbacks
 
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.layers.word_mean import WordMean
-from fakesent_tf.text.tokenizer import CORE_OPS, LIBRARY_OPS, SPECIAL_TOKENS, Tokenizer
+from fakesent_tf.text.tokenizer import CORE_OPS, LIBRARY_OPS, Tokenizer
 from fakesent_tf.text.vocabulary import count_parts
 
 TOKENS = [*SPECIAL_TOKENS, "a", "##a", "1", ","]

@@ -6,11 +6,11 @@ import tensorflow as tf
 from samples import jiggle, new_network
 from scipy.special import expit, log_softmax
 
+from fakesent_tf.config.tokens import END, START, UNKNOWN
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.cpu.prefix_tree import prefix_tree
 from fakesent_tf.layers.recurrent import Engine, directions
 from fakesent_tf.layers.softmax import TokenSoftmax, choose_classes
-from fakesent_tf.text.tokenizer import END, START, UNKNOWN
 
 # Shared starts and ends, a repeated row, one token, and none.
 ROWS = [[4, 9, 12, 7, 30], [4, 9, 7, 30], [5], [], [4, 9, 7, 30], [20, 1, 6, 6, 6, 11, 30]]

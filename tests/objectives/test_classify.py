@@ -20,6 +20,7 @@ from tiny_teachers import bag_teacher, write_transformer
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
@@ -29,7 +30,7 @@ from fakesent_tf.objectives.classify.preparation import teacher_weight
 from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example
 from fakesent_tf.serving.server import DevelopmentServer
-from fakesent_tf.text.tokenizer import CORE_OPS, SPECIAL_TOKENS, Tokenizer
+from fakesent_tf.text.tokenizer import CORE_OPS, Tokenizer
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 

@@ -6,7 +6,8 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fakesent_tf.text.tokenizer import CORE_OPS, LIBRARY_OPS, SPECIAL_TOKENS, Tokenizer, normalize
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
+from fakesent_tf.text.tokenizer import CORE_OPS, LIBRARY_OPS, Tokenizer, normalize
 
 STRINGS = [tf.TensorSpec([None], tf.string)]
 PIECES = ["a", "ab", "abc", "e", "é", "ᄒ", "##b", "##bc", "##c", "##a", "##é", "##ᅡ", "'", "世"]

@@ -13,12 +13,13 @@ from tiny_teachers import bag_teacher, write_transformer
 
 import fakesent_tf
 from fakesent_tf.config.objective_table import MINILM
+from fakesent_tf.config.tokens import UNKNOWN
 from fakesent_tf.data.corruption import corrupt_texts
 from fakesent_tf.objectives.distill import preparation, sources
 from fakesent_tf.teachers.corpus import Lsa
 from fakesent_tf.text.fit import measure_fit
 from fakesent_tf.text.subwords import learn_pieces
-from fakesent_tf.text.tokenizer import UNKNOWN, normalize
+from fakesent_tf.text.tokenizer import normalize
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 

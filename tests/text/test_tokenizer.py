@@ -5,7 +5,8 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, Tokenizer, detokenize, split_words
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
+from fakesent_tf.text.tokenizer import Tokenizer, detokenize, split_words
 
 WORD_TOKENS = ["i", "do", "n't", "café", "паром", "世", "界", ".", "3.5", "I"]
 PIECES = ["i", "don", "'", "t", "cafe", "walk", "##ing", "."]

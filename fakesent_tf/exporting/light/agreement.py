@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.backend import EMBED, Backend
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS, detokenize
+from fakesent_tf.text.tokenizer import detokenize
 
 _LEAST_COSINE, _MOST_CHANGE, _MOST_ACCURACY_COST = 0.995, 0.02, 0.2
 _MOST_TEXTS, _MADE_UP_TEXTS = 1_000, 200

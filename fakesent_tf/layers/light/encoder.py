@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.light_inputs import TOKENS, WORDS, input_name, mask_name
 from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.encoder import SentenceEncoder
@@ -18,7 +19,6 @@ from fakesent_tf.layers.light.tables import Rows, matrix
 from fakesent_tf.layers.light.word_ids import word_ids
 from fakesent_tf.layers.meaning import INPUT_SCALE, OUTPUT_SCALE, Meaning
 from fakesent_tf.layers.student import STATES_LENGTH, TOKENS_LENGTH, WORDS_LENGTH, StudentEncoder
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 
 # The meaning's table reaches the vector as it is, while the LSTM smooths the other's rounding.
 _MEANING_BITS = 5

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fakesent_tf.config.tokens import PAD, UNKNOWN
 from fakesent_tf.layers.light.graph import INT64, Graph, Value
 from fakesent_tf.layers.word_mean import WordMean
-from fakesent_tf.text.tokenizer import CLITICS, PAD, UNKNOWN
+from fakesent_tf.text.tokenizer import CLITICS
 
 
 def clitic_ids(words: Sequence[str]) -> dict[str, int]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM, Settings
 from fakesent_tf.config.settings import LIMITS, Config, ObjectiveOptions
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import open_texts
 from fakesent_tf.data.statistics import CorpusStatistics
@@ -24,7 +25,6 @@ from fakesent_tf.teachers.corpus import DIM as LSA_DIM
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.text import vocabulary
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 from fakesent_tf.text.vectors import VectorSource, WordVectors
 from fakesent_tf.text.vocabulary import Vocabulary
 

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import sparse
 
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.data.columns import ColumnIndex
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.layers.meaning import ROW_LENGTH
@@ -19,7 +20,6 @@ from fakesent_tf.objectives.distill.teacher_vectors import (
     token_counts,
 )
 from fakesent_tf.support.arrays import batched, unit_length
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 from fakesent_tf.text.vocabulary import rescaled
 
 _SMOOTHING = 3e-3  # Arora et al.'s (2017) `a`: a token of this frequency has half its weight.

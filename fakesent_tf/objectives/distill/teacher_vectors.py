@@ -8,6 +8,7 @@ import numpy as np
 
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import EncoderOptions
+from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.data.columns import ColumnIndex, Part, append
 from fakesent_tf.data.examples import sentences_of
 from fakesent_tf.data.prepared import Prepared
@@ -21,7 +22,6 @@ from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import say
 from fakesent_tf.teachers import corpus
 from fakesent_tf.teachers.teacher import Teacher
-from fakesent_tf.text.tokenizer import SPECIAL_TOKENS
 
 COLUMN, TOKENS = "teacher", "tokens"  # The column of its vectors, and the part that is not text.
 FITTED_SENTENCES = 40_000  # The most that a corpus's teacher or a starting table is fitted to.
