@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import precision_recall_fscore_support
 
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, centred, merge, percentage
@@ -17,12 +18,31 @@ def accuracy_and_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
     classes, numbers = _numbered(truth, predicted)
 
     def macro_f1(rows: np.ndarray) -> dict[str, float]:
-        true, found, hits = _counts(numbers[:, rows], len(classes))
-        return {"macro_f1": np.mean(200 * hits[true > 0] / (true + found)[true > 0])}
+        return {"macro_f1": _macro_f1(*_counts(numbers[:, rows], len(classes)))}
 
     # Resampling unbalances a stratified set, which lowers the F1 of its rare classes.
     f1 = centred(bootstrap(macro_f1, len(truth)))
     return merge(percentage("accuracy", truth == predicted), f1)
+
+
+def micro_and_macro_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
+    """Both are boolean `[rows, classes]`. Macro-F1 is over the classes that some row has."""
+    marks = [
+        sparse.csr_array(each.T, dtype=float) for each in (truth, predicted, truth & predicted)
+    ]
+
+    def counts(rows: np.ndarray) -> list[np.ndarray]:
+        times_drawn = np.bincount(rows, minlength=len(truth))
+        return [each @ times_drawn for each in marks]
+
+    def micro_f1(rows: np.ndarray) -> dict[str, float]:
+        true, found, hits = counts(rows)
+        return {"micro_f1": 200 * hits.sum() / max(1, true.sum() + found.sum())}
+
+    def macro_f1(rows: np.ndarray) -> dict[str, float]:
+        return {"macro_f1": _macro_f1(*counts(rows))}
+
+    return merge(bootstrap(micro_f1, len(truth)), centred(bootstrap(macro_f1, len(truth))))
 
 
 def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
@@ -56,6 +76,12 @@ def calibration_error(confidence: np.ndarray, hits: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, over bins of equal width."""
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
     return float(np.abs(np.bincount(bins, confidence - hits)).sum() / len(hits))
+
+
+def _macro_f1(true: np.ndarray, found: np.ndarray, hits: np.ndarray) -> float:
+    if not true.any():
+        return 0.0
+    return float(np.mean(200 * hits[true > 0] / (true + found)[true > 0]))
 
 
 def _numbered(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
