@@ -156,7 +156,7 @@ OBJECTIVES = {
     "distill": Row(
         "fakesent_tf.objectives.distill.objective:Distill",
         {"small": _distill, "base": _BASE_STUDENT | {"hidden_size": 128}},
-        (*_DETECTION_SETTINGS, "detection_weight", "teacher"),
+        (*_DETECTION_SETTINGS, "detection_weight", "teacher", "pairs"),
         fakes="mixed",
         gives=("score",),
         light=True,
@@ -164,7 +164,7 @@ OBJECTIVES = {
     "classify": Row(
         "fakesent_tf.objectives.classify.objective:Classify",
         {"small": _classify, "base": _BASE_STUDENT},
-        ("teacher", "label_column", "validation"),
+        ("teacher", "label_column", "label_separator", "validation"),
         sentences="any",  # An emoji or a row of question marks may well have a label.
         corpus="fakesent_tf.objectives.classify.corpus:LabelledCorpus",
         takes=("labels",),

@@ -73,6 +73,12 @@ class RunOptions(ReadOptions):
     seed: int = setting(0, "Seeds the weights, the order and the fakes.", maximum=2**31 - 1)
     max_sentences: int | None = setting(None, "Read only the first sentences.", int, minimum=1)
     label_column: str | None = setting(None, "classify: the column of labels.", str)
+    label_separator: str | None = setting(
+        None, "classify: what stands between a text's labels, if it may have several.", str
+    )
+    pairs: str | None = setting(
+        None, "distill: a table of questions, each with its answer's text or id.", str
+    )
     validation: str | None = setting(
         None, "classify: a labelled file to validate on. Default: a share of the corpus.", str
     )

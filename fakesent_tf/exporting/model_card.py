@@ -25,7 +25,7 @@ folder above this one as `--model_base_path`.
 """
 _PATHS = (
     *("corpus", "run_dir", "init_from", "word_vectors", "expand_vectors", "focus_words"),
-    *("eval_tasks", "data_dir", "teacher", "validation"),
+    *("eval_tasks", "data_dir", "teacher", "validation", "pairs"),
 )
 _HUB_NAMES = "word_vectors", "teacher"  # These may instead name a model on Hugging Face.
 
