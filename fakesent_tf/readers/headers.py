@@ -11,6 +11,11 @@ from fakesent_tf.support.messages import warn
 
 TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent")
+# What --output adds to a table, which is no guess for its text or labels when it is read again.
+RESULT_NAME = re.compile(
+    r"(input_)?(row|predicted_labels?|probabilit(y|ies)|familiarity|top_\w+|explanation|words)"
+    r"(_\d+)?"
+)
 _USUAL_NAMES = (*LABEL_NAMES, "id", "comment", "review", "message", "question", "title")
 _MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 _LETTER = re.compile(r"[^\W\d]")
@@ -40,7 +45,8 @@ def find_header(rows: list[Row], options: ReadOptions) -> tuple[Row | None, bool
     if [cell for cell in rows[0][1] if cell] == list(map(str, range(_width(rows[0][1])))):
         return rows[0], _width(rows[0][1]) < len(rows[0][1])  # pandas numbers unnamed columns.
     table = [[_shape(cell) for cell in cells] for _, cells in rows[:_WEIGHED_ROWS]]
-    names = {*TEXT_NAMES, _shape(options.text_column or "")} - {"", "0"}
+    wanted = options.text_column or ""
+    names = {*TEXT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
     found = [_weigh(table, place, names) for place in range(min(len(table), _DEEPEST_HEADER))]
 
     def rank(place: int) -> tuple[int, int]:

@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.label_columns import find_labels, refuse_label_studio
+from fakesent_tf.readers.label_columns import LabelColumns, find_labels, refuse_label_studio
+from fakesent_tf.readers.label_lists import NO_SEPARATOR, check_not_joined
 from fakesent_tf.readers.marks import part_named
 from fakesent_tf.readers.sentences import tidy
 from fakesent_tf.readers.tables import Table
@@ -29,19 +30,92 @@ class Columns(NamedTuple):
     reading: ReadOptions = ReadOptions()
     label: str | None = None
     pair: str | None = None  # The second sentence's column, for a task on pairs.
+    separator: str | None = None  # What stands between the labels in a cell.
+    multilabel: bool = False  # Known from elsewhere, even if no row here has several labels.
 
 
 class Example(NamedTuple):
     part: str
-    label: str  # "" for none.
+    label: str  # "" for none, and in a multi-label table.
     text: str
     other: str | None = None  # The second sentence of a pair.
+    labels: tuple[str, ...] | None = None  # Of a labelled row in a multi-label table. May be ().
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.label) or self.labels is not None
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        """In either kind of table."""
+        return self.labels or ((self.label,) if self.label else ())
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    labels: tuple[str, ...] | None
+    reason: str  # Why it is unlabelled, if the file says so.
 
 
 def read_examples(
     table: Table, columns: Columns, part: str | None = None, gaps: bool = False
 ) -> Iterator[Example]:
     """`part` is that of all the rows. With `gaps`, a label or a text may be empty."""
+    text, pair, split, found = _find_columns(table, columns)
+    used = [name for name in (text, pair, None if part else split) if name]
+    rows = [
+        _Row(line, {name: tidy(table.cell(row, name)) for name in used}, *found.read(line, row))
+        for line, row in table.rows
+        if "".join(row.values()).strip()
+    ]
+    rows, multilabel = _of_one_kind(rows, found, columns, gaps)
+    for line, cells, labels, reason in rows:
+        if reason and not gaps:
+            continue
+        empty = [name for name in cells if not cells[name]]
+        empty += found.names[:1] if labels is None else []
+        if empty and not gaps:
+            none = ", with [] if no label applies," if multilabel and labels is None else ""
+            raise InputError(
+                f"{table.name}, line {line}: {empty[0]!r} is empty. "
+                f"Fill it in{none} or remove the row."
+            )
+        named = part or (split and cells[split])
+        named = named or ("" if split and labels is not None else "train")
+        if not (its_part := part_named(named)):
+            raise InputError(
+                f"{table.name}, line {line}: the split is {named!r}. "
+                "Make it train, validation or test."
+            )
+        yield _example(its_part, labels, multilabel, cells[text], pair and cells[pair])
+
+
+def every_example(table: Table, columns: Columns, classes: Collection[object]) -> list[Example]:
+    """One for each row, blank or not, for a model with these `classes`. Labels are optional."""
+    known = {spelling for each in classes for spelling in (str(each), f"{each}.0")}
+    text, _, _, found = _find_columns(table, columns, known)
+    rows = [
+        _Row(line, {text: tidy(table.cell(row, text))}, *found.read(line, row))
+        for line, row in table.rows
+    ]
+    rows, multilabel = _of_one_kind(rows, found, columns, True, known)
+    examples = [_example("train", row.labels, multilabel, row.cells[text]) for row in rows]
+    return with_one_spelling(table.name, examples)
+
+
+def _example(
+    part: str, labels: tuple[str, ...] | None, multilabel: bool, text: str, other: str | None = None
+) -> Example:
+    if multilabel:
+        return Example(part, "", text, other, labels)
+    return Example(part, labels[0] if labels else "", text, other)
+
+
+def _find_columns(
+    table: Table, columns: Columns, known: Collection[str] | None = None
+) -> tuple[str, str | None, str | None, LabelColumns]:
+    """Those of the text, the pair's second text, the split and the labels."""
     columns.reading.warn_of_unused(table.name, table.format, splits=False)
     if not any(any(row.values()) for row in table.sample):
         raise InputError(f"{table.name} has no rows. Give it a text and a label on each line.")
@@ -49,34 +123,46 @@ def read_examples(
     text = table.text_column(columns.reading.text_column)
     pair = columns.pair and table.column(columns.pair, "--pair_column")
     split = _split_column(table, columns.label)
-    labels = find_labels(table, columns.label, text, {pair, split})
-    found = ", ".join(map(repr, labels.names))
-    say(f"Reading {table.name}: {table.description}, column {text!r}, labels in {found}")
-    used = [name for name in (text, pair, None if part else split) if name]
-    unlabelled: Counter[str] = Counter()
-    for number, row in table.rows:
-        if not "".join(row.values()).strip():
-            continue
-        label, reason = labels.read(number, row)
-        if reason:
-            unlabelled[reason] += 1
-            if not gaps:
-                continue
-        cells = {name: tidy(table.cell(row, name)) for name in used} | {labels.names[0]: label}
-        if not gaps and (empty := [name for name in cells if not cells[name]]):
-            raise InputError(
-                f"{table.name}, line {number}: {empty[0]!r} is empty. Fill it in or remove the row."
-            )
-        named = part or (split and cells[split]) or ("" if split and label else "train")
-        if not (its_part := part_named(named)):
-            raise InputError(
-                f"{table.name}, line {number}: the split is {named!r}. "
-                "Make it train, validation or test."
-            )
-        yield Example(its_part, label, cells[text], pair and cells[pair])
-    for reason, count in unlabelled.items():
+    separator = NO_SEPARATOR if columns.separator == "" else columns.separator
+    found = find_labels(table, columns.label, text, {pair, split}, separator, known)
+    where = f"labels in {', '.join(map(repr, found.names))}" if found.names else "no labels"
+    if found.are_vectors:
+        where += ", as lists of 0 and 1 whose places number the classes from 0"
+    say(f"Reading {table.name}: {table.description}, column {text!r}, {where}")
+    return text, pair, split, found
+
+
+def _of_one_kind(
+    rows: list[_Row], found: LabelColumns, columns: Columns, gaps: bool, known: Collection[str] = ()
+) -> tuple[list[_Row], bool]:
+    """Whether the table is multi-label. If it isn't, a row with no label is unlabelled."""
+    name = found.table.name
+    several = sum(len(row.labels or ()) > 1 for row in rows)
+    is_split = found.separator not in (None, NO_SEPARATOR)
+    multilabel = bool(several) or is_split or columns.multilabel
+    if found.separator is None and not found.are_flags:
+        labels = {label for row in rows for label in row.labels or ()}
+        if not several and not labels.issubset(known):
+            check_not_joined(name, labels)
+    if multilabel:
+        none = sum(row.labels == () for row in rows)
+        rest = f", and {none:,} have none, which means that none applies" if none else ""
+        say(f"{name}: {several:,} row(s) have several labels{rest}.")
+    else:
+        zeros = "none of the class columns has a 1" if found.are_flags else ""
+        rows = [
+            row._replace(labels=None, reason=zeros) if row.labels == () else row for row in rows
+        ]
+    reasons = Counter(row.reason for row in rows if row.reason)
+    blank = sum(row.labels is None and not row.reason for row in rows)
+    if multilabel and gaps and blank and not known:
+        reasons["their labels are blank. Write [] where no label applies"] = blank
+    for reason, count in reasons.items():
         fate = "count as unlabelled" if gaps else "are left out"
-        warn(f"{table.name}: {count:,} row(s) {fate}, since {reason}.")
+        warn(f"{name}: {count:,} row(s) {fate}, since {reason}.")
+    if is_split and not several:
+        warn(f"{name}: no cell has {found.separator!r} between labels. Check --label_separator.")
+    return rows, multilabel
 
 
 def _split_column(table: Table, label_column: str | None) -> str | None:
@@ -97,8 +183,11 @@ def _split_column(table: Table, label_column: str | None) -> str | None:
 
 
 def with_one_spelling(name: str, examples: list[Example]) -> list[Example]:
-    """Undoes what spreadsheets and typing do to a label in only some rows."""
-    spellings = Counter(example.label for example in examples)
+    """Undoes what spreadsheets and typing do to a label in only some rows.
+
+    If any of the examples is multi-label, as one of several files may be, all become so.
+    """
+    spellings = Counter(label for example in examples for label in example.all_labels)
     chosen = {class_key(label): label for label, _ in reversed(spellings.most_common())}
     if merged := _groups(spellings, class_key):
         say(f"{name}: these labels are spellings of one value, and so one class: {merged}.")
@@ -106,12 +195,23 @@ def with_one_spelling(name: str, examples: list[Example]) -> list[Example]:
     if _groups(filter(_WHOLE.fullmatch, spellings), class_key):
         chosen |= {key: key for key in chosen if _WHOLE.fullmatch(key)}
     classes = {label: chosen[class_key(label)] for label in spellings}
-    return [example._replace(label=classes[example.label]) for example in examples]
+    if not is_multilabel(examples):
+        return [example._replace(label=classes.get(example.label, "")) for example in examples]
+    return [
+        row._replace(label="", labels=tuple(dict.fromkeys(classes[x] for x in row.all_labels)))
+        if row.is_labelled
+        else row
+        for row in examples
+    ]
+
+
+def is_multilabel(examples: Iterable[Example]) -> bool:
+    return any(example.labels is not None for example in examples)
 
 
 def check_classes(name: str, examples: list[Example]) -> None:
     """Checks that the training rows can teach the classes."""
-    labels = {example.label for example in examples} - {""}
+    labels = {label for example in examples for label in example.all_labels}
     if alike := _groups(labels, lambda label: tidy(label).casefold()):
         warn(
             f"{name}: these labels differ only in letter case or spacing, and stay apart: {alike}. "
@@ -122,8 +222,10 @@ def check_classes(name: str, examples: list[Example]) -> None:
     if {"-1", "0", "1", "2"} <= keys and "-2" not in keys:  # Not a scale such as -1, 0, 1.
         odd.append("-1")
     if odd:
-        warn(f"{name}: {odd[0]!r} counts as a class. If it means no label, empty those cells.")
-    counts = Counter(row.label for row in examples if row.part == "train" and row.label)
+        remedy = "write [] there" if is_multilabel(examples) else "empty those cells"
+        warn(f"{name}: {odd[0]!r} counts as a class. If it means no label, {remedy}.")
+    training = [row for row in examples if row.part == "train" and row.is_labelled]
+    counts = Counter(label for row in training for label in row.all_labels)
     if not counts:
         raise InputError(
             f"No training row of {name} has a label. A task needs at least two classes, in a "
@@ -132,7 +234,7 @@ def check_classes(name: str, examples: list[Example]) -> None:
     if len(counts) < 2 or len(counts) > counts.total() / 2:
         like_ids = ", as an id would" if len(counts) > 1 else ""
         raise InputError(
-            f"{name} has {len(counts):,} different values in {counts.total():,} labelled training "
+            f"{name} has {len(counts):,} different values in {len(training):,} labelled training "
             f"rows{like_ids}. A task needs at least two classes, with several rows each. "
             "Add rows, or name the right column with --label_column."
         )

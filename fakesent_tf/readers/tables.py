@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.delimited import Rows, is_table, read_delimited
-from fakesent_tf.readers.headers import TEXT_NAMES
+from fakesent_tf.readers.headers import RESULT_NAME, TEXT_NAMES
 from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, open_bytes, peek
 from fakesent_tf.readers.workbooks import is_workbook, read_workbook
 from fakesent_tf.support.errors import InputError
@@ -35,6 +35,16 @@ class Joined(str):
     items: list[str]
 
 
+class Several(str):
+    """The name of a text that is made of several columns, as in "subject,body"."""
+
+    parts: list[str]
+
+
+def columns_of(name: str) -> list[str]:
+    return name.parts if isinstance(name, Several) else [name]
+
+
 class Table(NamedTuple):
     name: str
     format: str
@@ -46,22 +56,39 @@ class Table(NamedTuple):
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that `wanted` names or numbers."""
-        found = [name for name in self.columns if name == wanted]
-        found += [name for name in self.columns if name.strip().lower() == wanted.strip().lower()]
-        found += [name for number, name in enumerate(self.columns, 1) if str(number) == wanted]
-        if not found:
+        if not (found := self._matches(wanted)):
             names = ", ".join(self.columns[:30])
             raise InputError(f"{self.name} has no column {wanted!r}. Choose {flag} from: {names}.")
         return found[0]
 
+    def listed_columns(self, wanted: str, flag: str) -> list[str]:
+        """Those that `wanted` lists between commas. A column's own name may hold commas too."""
+        pieces, names = wanted.split(","), []
+        while pieces:
+            runs = [",".join(pieces[:end]) for end in range(len(pieces), 0, -1)]
+            longest = next(filter(self._matches, runs), pieces[0])
+            names.append(self.column(longest, flag))
+            del pieces[: longest.count(",") + 1]
+        return list(dict.fromkeys(names))
+
+    def _matches(self, wanted: str) -> list[str]:
+        found = [name for name in self.columns if name == wanted]
+        wanted = wanted.strip().lower()
+        found += [name for name in self.columns if name.strip().lower() == wanted]
+        return found + [name for n, name in enumerate(self.columns, 1) if str(n) == wanted]
+
     def text_column(self, wanted: str | None) -> str:
-        """The column that `wanted` names or numbers, or else the one that clearly holds text."""
+        """What `wanted` names or numbers, or else the column that clearly holds text."""
         if wanted is not None:
-            return self.column(wanted, "--text_column")
+            names = self.listed_columns(wanted, "--text_column")
+            several = Several(",".join(names))
+            several.parts = names
+            return several if len(names) > 1 else names[0]
         exact = [name for name in self.columns if name.strip().lower() == "text"]
         named = [name for name in self.columns if name.strip().lower() in TEXT_NAMES]
-        prose = list(filter(self._holds_prose, self.columns))
-        for found in exact, self.columns, [name for name in named if name in prose], prose or named:
+        own = [name for name in self.columns if not RESULT_NAME.fullmatch(name)] or self.columns
+        prose = list(filter(self._holds_prose, own))
+        for found in exact, own, [name for name in named if name in prose], prose or named:
             if len(found) == 1:
                 return found[0]
         raise InputError(
@@ -78,6 +105,8 @@ class Table(NamedTuple):
         return f"{self.description}, column {column!r}", texts
 
     def cell(self, cells: dict[str, str], column: str) -> str:
+        if isinstance(column, Several):  # A line break ends a word, and a sentence of a corpus.
+            return "\n".join(filter(str.strip, (self.cell(cells, part) for part in column.parts)))
         if isinstance(cell := cells.get(column, ""), Nested):
             raise InputError(
                 f"{self.name}: {column!r} holds a list of several items, not a text. Save its "

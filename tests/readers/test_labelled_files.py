@@ -271,27 +271,12 @@ def test_other_ways_to_store_a_label(tmp_path, capsys, name):
 
 def test_one_hot_columns_can_be_named_and_a_row_may_have_none(tmp_path, capsys):
     path = saved(tmp_path / "a.csv", "text,shop,a,b\nOne.,x1,1,0\nTwo.,x2,0,1\nSix.,x1,0,0\n")
-    with pytest.raises(FakesentError, match="one-hot columns between commas"):
+    with pytest.raises(FakesentError, match="columns of 0 and 1 between commas"):
         shown(path, text_column="text")
     assert shown(path, label_column="a,b") == [("One.", "a"), ("Two.", "b"), ("Six.", "")]
     assert "1 row(s) count as unlabelled" in capsys.readouterr().err
     with pytest.raises(FakesentError, match="line 14: 'bus' is not 0 or 1"):
         shown(saved(path, one_hot(1, 0) + ",Total,4,4,4\n"))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("a.csv", "text,a,b\nOne.,1,1\nTwo.,0,1\n"),
-        ("a.txt", "__label__a One.\n__label__a __label__b Two.\n"),
-        ("b.txt", "__label__a\tOne.\n__label__a __label__b\tTwo.\n"),
-        ("a.jsonl", as_jsonl({"text": "One.", "label": v} for v in (["a"], ["a", "b"]))),
-        ("b.jsonl", as_jsonl({"text": "One.", "label": v} for v in ("a", {"choices": [1, 2]}))),
-    ],
-)
-def test_several_labels_never_become_one_class(tmp_path, name, content):
-    with pytest.raises(FakesentError, match="line 2 has several labels"):
-        shown(saved(tmp_path / name, content))
 
 
 def test_rejected_labels_are_not_learned(tmp_path, capsys):
