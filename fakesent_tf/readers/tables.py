@@ -240,7 +240,7 @@ def _fasttext_rows(lines: Lines) -> Rows:
             label = re.compile(f"{pattern}|{_FASTTEXT_LABEL.pattern}")
     for number, line in lines.numbered:
         labels = [found[found.lastindex or 0] for found in label.finditer(line)]
-        record = {"text": label.sub("", line).strip(), "label": labels}
+        record = {"text": label.sub("", line).strip(), "label": labels or None}
         yield number, _cells(record) if line.strip() else {}
 
 
