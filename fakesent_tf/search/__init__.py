@@ -1,0 +1,1 @@
+"""Documents made searchable, by their passages' vectors and by keywords. Start at `index.py`."""
