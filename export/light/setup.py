@@ -28,6 +28,10 @@ setup(
         "tokenizers>=0.20,<2",
         "tqdm>=4.66",
     ],
-    extras_require={"excel": ["openpyxl>=3.1"], "parquet": ["pyarrow>=15"]},
+    extras_require={
+        "excel": ["openpyxl>=3.1"],
+        "parquet": ["pyarrow>=15"],
+        "search": ["tantivy>=0.27,<0.28"],
+    },
     entry_points={"console_scripts": ["fakesent = fakesent_tf.cli:main"]},
 )
