@@ -17,6 +17,7 @@ from fakesent_tf.support.install import naming_the_full_install as _naming_the_f
 if TYPE_CHECKING:
     from fakesent_tf.eval import evaluate
     from fakesent_tf.exporting.publishing import export
+    from fakesent_tf.inference.words import Word
     from fakesent_tf.layers.encoder import SentenceEncoder
     from fakesent_tf.model import Hit, Model, load
     from fakesent_tf.runs.previews import preview
@@ -32,6 +33,7 @@ __all__ = [
     "Model",
     "SentenceEncoder",
     "SentenceVectorizer",
+    "Word",
     "evaluate",
     "export",
     "load",
@@ -46,6 +48,7 @@ _HOMES = {
     "Model": "model",
     "SentenceEncoder": "layers.encoder",
     "SentenceVectorizer": "transformer",
+    "Word": "inference.words",
     "evaluate": "eval",
     "export": "exporting.publishing",
     "load": "model",

@@ -14,6 +14,7 @@ from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, Mod
 from fakesent_tf.inference.duplicates import duplicate_groups
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.search import nearest
+from fakesent_tf.inference.words import Word, score_words
 from fakesent_tf.storage.light_folder import is_meant_as_light
 from fakesent_tf.storage.model_file import read_header, run_of, split_paths
 from fakesent_tf.storage.outputs import checked_output
@@ -32,9 +33,12 @@ ModelPaths = PathLike | Iterable[PathLike]
 
 @dataclass(frozen=True)
 class Hit:
+    """From an `Index`, `sentence` is a document's best passage, and `id` is that document's."""
+
     index: int
     sentence: str
     score: float
+    id: str | int | None = None
 
 
 class Model:
@@ -115,6 +119,19 @@ class Model:
         True
         """
         return self._run("score", "detector", sentences)["probabilities"]
+
+    def score_words(self, sentences: Sentences) -> list[list[Word]]:
+        """Each text's words and punctuation marks, with the probability that each is right.
+
+        It covers the whole text, however long. A model has these scores if it was trained with
+        `word_scores`, as a student is by default.
+
+        >>> [words] = fakesent_tf.load("words.keras").score_words(["The owl sees hills two."])
+        >>> words[1].text, words[1].start, words[1].end
+        ('owl', 4, 7)
+        >>> doubtful = [word.text for word in words if word.score < 0.5]
+        """
+        return score_words(self._predictor.backend, as_texts(sentences))
 
     def similarity(self, these: Sentences, those: Sentences) -> np.ndarray:
         """The cosines [n, m].

@@ -32,6 +32,7 @@ def names(drop_run, drop_model, vectors, tmp_path_factory):
     write_lines(folder / "corpus.txt", texts)
     write_lines(folder / "tickets.csv", ["text,label", *(f"{t},{'dawn' in t}" for t in texts)])
     model_of(new_network(objective="next", max_tokens=8)).save(folder / "next.keras")
+    model_of(new_network(objective="mixed", word_scores=True)).save(folder / "words.keras")
     labels = ["morning" if "dawn" in text else "other" for text in sentences(200)]
     settings = TINY | {"teacher": "none", "word_vectors": vectors, "max_steps": 0}
     with pytest.MonkeyPatch.context() as patch:

@@ -125,12 +125,12 @@ def _classify(given: Settings) -> Settings:
     return _student(given) | {"learning_rate": 2e-3, "batch_size": 32, "epochs": 4}
 
 
-def _detection(edit: str, **small: Any) -> Row:
+def _detection(edit: str, *settings: str, **small: Any) -> Row:
     base = _BASE | {"hidden_size": 192, "learning_rate": 6e-3, "weight_decay": 0.07}
     return Row(
         "fakesent_tf.objectives.detection:Detection",
         {"small": small, "base": base, "paper": _detection_paper},
-        _DETECTION_SETTINGS,
+        (*_DETECTION_SETTINGS, *settings),
         fakes=edit,
         sentences="varied",
         gives=("score",),
@@ -152,11 +152,11 @@ def _decoder(*settings: str) -> Row:
 OBJECTIVES = {
     "drop": _detection("drop"),
     "shuffle": _detection("shuffle"),
-    "mixed": _detection("mixed", rank_weight=1.0),
+    "mixed": _detection("mixed", "word_scores", rank_weight=1.0),
     "distill": Row(
         "fakesent_tf.objectives.distill.objective:Distill",
         {"small": _distill, "base": _BASE_STUDENT | {"hidden_size": 128}},
-        (*_DETECTION_SETTINGS, "detection_weight", "teacher", "pairs"),
+        (*_DETECTION_SETTINGS, "word_scores", "detection_weight", "teacher", "pairs"),
         fakes="mixed",
         gives=("score",),
         light=True,

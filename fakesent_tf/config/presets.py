@@ -105,6 +105,9 @@ def _check_together(config: Config, named: set[str]) -> None:
         "--embedding_size is for learned vectors: add --word_vectors=none, or leave it out.": (
             "embedding_size" in named and pretrained
         ),
+        "--word_scores needs to know what each fake changed, which corruption= doesn't tell.": (
+            config.word_scores and config.corruption
+        ),
         "--eval_tasks needs --data_dir, the folder that `fakesent download` fills.": (
             config.eval_tasks and not config.data_dir
         ),

@@ -143,6 +143,9 @@ class ObjectiveOptions:
     fakes: int = setting(1, "Detection: fakes per real sentence.", minimum=1, maximum=100)
     head_size: int = setting(16, "Detection: first hidden layer; the second is half.", minimum=2)
     rank_weight: float = setting(0.0, "Detection: weighs ranking a sentence above its own fake.")
+    word_scores: bool = setting(
+        False, "mixed, distill: learn to score each word, from likely errors and junk."
+    )
     focus_words: str | None = setting(None, "Detection: a file of words to corrupt most.", str)
     corruption: str | None = setting(None, "Detection: the user's function for fakes.", str)
     window: int = setting(

@@ -8,6 +8,7 @@ import numpy as np
 
 from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.backend import EMBED, Backend
+from fakesent_tf.inference.words import SCORE_WORDS
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.arrays import unit_length
@@ -68,6 +69,8 @@ class Reference:
     def compare(self, light: Backend) -> Agreement:
         changes, accuracy_cost = [], None
         for signature in light.info.signatures:
+            if signature == SCORE_WORDS:  # Its shape varies, and `score` is made of it.
+                continue
             if signature not in self._results:
                 self._results[signature] = self._model.run(signature, self._texts)[0]
             for key, found in light.run(signature, self._texts)[0].items():
