@@ -1,6 +1,6 @@
 """Flags that several commands share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from fakesent_tf.support.messages import Progress
 
 if TYPE_CHECKING:
     from fakesent_tf.model import Model
+    from fakesent_tf.readers.result_table import ResultTable
 
 _CORPUS_ONLY = ("layout", "language")  # An input is never split, since row N must stay row N.
 
@@ -93,6 +94,24 @@ def output_file(values: flags.FlagValues) -> Path:
     models += [path / layout.MODEL for path in models]
     others = [values[name].value for name in ("ca_file",) if name in values]
     return checked_output(required(values, "output"), [required(values, "input"), *models, *others])
+
+
+def define_output(values: flags.FlagValues) -> None:
+    text = (
+        "A table to write, with the input's columns and then the results: "
+        ".csv, .tsv, .jsonl, .parquet or .xlsx."
+    )
+    flags.DEFINE_string("output", None, text, flag_values=values)
+
+
+def result_table(values: flags.FlagValues, first: Collection[str] = ()) -> "ResultTable":
+    """The table from --input to --output. Both are checked at once, so call this before a model."""
+    from fakesent_tf.readers.result_table import ResultTable
+    from fakesent_tf.readers.table_writers import writer_for
+
+    writer = writer_for(required(values, "output"))
+    target = output_file(values)
+    return ResultTable(required(values, "input"), reading(values), target, writer, first)
 
 
 def define_model(values: flags.FlagValues, dim: bool = False) -> None:

@@ -1,1 +1,1 @@
-"""Users' files as records, documents and sentences. No TensorFlow. Internal."""
+"""Users' files as records, documents and sentences, and tables out. No TensorFlow. Internal."""

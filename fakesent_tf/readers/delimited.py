@@ -1,14 +1,16 @@
 """CSV and TSV as spreadsheets save them: any usual separator, title rows, or no header."""
 
 import csv
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from statistics import multimode
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.headers import Row, check_header, describe, find_header
-from fakesent_tf.readers.streams import MAX_RECORD_CHARACTERS, Lines
+from fakesent_tf.readers.streams import MAX_RECORD_CHARACTERS, Lines, altered, stored
 from fakesent_tf.support.errors import InputError, SettingsError
 
 _DELIMITERS = "\t;|,"  # On a tie the earlier wins, since commas also occur in prose and numbers.
@@ -50,7 +52,8 @@ def read_delimited(lines: Lines, options: ReadOptions, tabs: bool) -> tuple[str,
         dialect = max(tried, key=lambda each: each.fit)
     start = dialect.header[0] if dialect.header else 1 + bool(declared)
     body = (line if number >= start else "" for number, line in lines.numbered)
-    rows = (row for row in _strictly(lines.name, body, dialect) if row[0] >= start)
+    parse = _exactly if lines.exact else _strictly
+    rows = (row for row in parse(lines.name, body, dialect) if row[0] >= start)
     check_header(lines.name, dialect.rows, dialect.header, dialect.sure, options)
     separator = "one column" if dialect.width == 1 else f"separator {dialect.delimiter!r}"
     records = by_column(lines.name, rows, dialect.header, dialect.width)
@@ -63,7 +66,11 @@ def _dialect(sample: list[str], delimiter: str, options: ReadOptions) -> _Dialec
         quoted = _is_quoted(sample, delimiter)
     rows = [row for row in _parse(sample, delimiter, quoted, False) if "".join(row[1]).strip()]
     header, sure = find_header(rows, options)
-    widths = [len(cells) for line, cells in rows if not header or line >= header[0]] or [1]
+    body = [cells for line, cells in rows if not header or line >= header[0]]
+    if header:  # Empty cells beyond its last column are only padding.
+        named = len(header[1])
+        body = [cells if any(cells[named:]) else cells[:named] for cells in body]
+    widths = [*map(len, body)] or [1]
     usual = max(multimode(widths))
     width = len(header[1]) if header else usual
     share = sum(each == width or each == usual > 1 for each in widths) / len(widths)
@@ -99,8 +106,11 @@ def by_column(name: str, rows: Iterable[Row], header: Row | None, width: int) ->
     """The rows below the header. Columns with no name of their own go by their number."""
     header_line, names = header or (0, [""] * width)
     columns: list[str] = []
-    for number, column in enumerate(map(str.strip, names), 1):
-        columns.append(column if column and column not in columns else str(number))
+    for number, name_given in enumerate(names, 1):
+        column = name_given.strip()
+        column = column if column and column not in columns else str(number)
+        column = unused_name(column, columns)
+        columns.append(altered(column, str(name_given) if header else None))
     for line, cells in rows:
         # Tables that were joined end to end repeat their header.
         if line <= header_line or (header and cells == names and len(names) > 1):
@@ -113,6 +123,35 @@ def by_column(name: str, rows: Iterable[Row], header: Row | None, width: int) ->
                 "columns. Put quotes round that text, or check --delimiter and --header_row."
             )
         yield line, dict(zip(columns, cells and cells + [""] * len(columns), strict=False))
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)
+
+
+def _exactly(name: str, lines: Iterable[str], dialect: _Dialect) -> Iterator[Row]:
+    """Each cell keeps the spaces and line ends that `_parse` evens out, as its `stored` form."""
+    row_lines: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in lines:
+            row_lines.append(stored(line))
+            yield line
+
+    quoting: Any = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
+    for line, cells in _strictly(name, remembered(), dialect):
+        # A stray carriage return, or a space before a quote, can give other cells.
+        with suppress(csv.Error, ValueError):
+            [exact] = csv.reader(row_lines, delimiter=dialect.delimiter, quoting=quoting)
+            if exact != cells:
+                cells = [*itertools.starmap(_with_spacing, zip(cells, exact, strict=True))]
+        row_lines.clear()
+        yield line, cells
+
+
+def _with_spacing(cell: str, exact: str) -> str:
+    return altered(cell, exact) if exact.replace("\0", " ").split() == cell.split() else cell
 
 
 def _strictly(name: str, lines: Iterable[str], dialect: _Dialect) -> Iterator[Row]:

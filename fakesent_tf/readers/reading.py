@@ -137,11 +137,16 @@ def _documents(table: Table, options: ReadOptions) -> tuple[str, Iterable[Iterab
     return description, [itertools.chain.from_iterable(split)] if table.format == "text" else split
 
 
-def read_rows(path: PathLike, options: ReadOptions) -> Iterator[str]:
-    """One text for each line or record, blank ones included."""
-    table = read_table(path, options)
+def open_input(path: PathLike, options: ReadOptions, exact: bool = False) -> Table:
+    table = read_table(path, options, exact)
     if not table.sample:
         raise InputError(f"{table.name} is empty. Name a file with a text on each line.")
+    return table
+
+
+def read_rows(path: PathLike, options: ReadOptions) -> Iterator[str]:
+    """One text for each line or record, blank ones included."""
+    table = open_input(path, options)
     description, texts = table.texts(options.text_column)
     say(f"Reading {table.name}: {description}")
     options.warn_of_unused(table.name, table.format)

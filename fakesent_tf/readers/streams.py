@@ -32,6 +32,24 @@ _AS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in
 Item = TypeVar("Item")
 
 
+class Altered(str):
+    """A line, a cell or a column's name as it is read, with what the file has in its place."""
+
+    stored: Any
+
+
+def altered(text: str, as_stored: Any) -> str:
+    if text == as_stored:
+        return text
+    result = Altered(text)
+    result.stored = as_stored
+    return result
+
+
+def stored(text: str) -> Any:
+    return text.stored if isinstance(text, Altered) else text
+
+
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[tuple[str, io.BufferedReader]]:
     """The name and unpacked bytes of a file, `archive.zip/member`, or "-" for standard input."""
@@ -71,9 +89,15 @@ def _open(given: PathLike, stack: ExitStack) -> tuple[str, Any]:
 
 
 class Lines:
-    """The decoded lines of a stream, without their line ends. `sample` holds the first ones."""
+    """The decoded lines of a stream, without their line ends. `sample` holds the first ones.
 
-    def __init__(self, name: str, stream: io.BufferedReader, encoding: str = "auto") -> None:
+    With `exact`, each line also keeps its `stored` form, line end and all.
+    """
+
+    def __init__(
+        self, name: str, stream: io.BufferedReader, encoding: str = "auto", exact: bool = False
+    ) -> None:
+        self.exact = exact
         self.name, self.encoding = name, _detect(stream.peek()) if encoding == "auto" else encoding
         try:
             head = stream.peek().decode(self.encoding, "replace")
@@ -86,7 +110,7 @@ class Lines:
         if head.count("\ufffd") > max(20, len(head) / 3):
             raise InputError(f"{name} is not {self.encoding}. Name it, as in --encoding=cp1251.")
         # A stray carriage return must not add a row, so it ends lines only where nothing else does.
-        end = None if head.count("\r") > 2 * head.count("\n") else "\n"
+        end = "" if head.count("\r") > 2 * head.count("\n") else "\n"
         text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", end)
         self.sample, lines = peek(self._read(text), len, SAMPLE_SIZE)
         self.numbered = enumerate(lines, 1)
@@ -103,7 +127,9 @@ class Lines:
                     )
                 if not line.isascii() and (found := _STRAY.findall(line)):
                     line, strays = line.translate(_AS_1252), strays + len(found)
-                yield line.removeprefix("\ufeff").rstrip("\r\n").replace("\r", " ")
+                line = line.removeprefix("\ufeff")
+                plain = line.rstrip("\r\n").replace("\r", " ")
+                yield altered(plain, line) if self.exact else plain
         except UnicodeError as error:
             raise InputError(f"{self.name} is not {self.encoding}. Name its --encoding.") from error
         finally:

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.delimited import Rows, is_table, read_delimited
+from fakesent_tf.readers.delimited import Rows, is_table, read_delimited, unused_name
 from fakesent_tf.readers.headers import RESULT_NAME, TEXT_NAMES
-from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, open_bytes, peek
+from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, altered, open_bytes, peek, stored
 from fakesent_tf.readers.workbooks import is_workbook, read_workbook
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
@@ -35,6 +35,12 @@ class Joined(str):
     items: list[str]
 
 
+class Flattened(dict[str, str]):
+    """The cells of a JSON or Parquet record."""
+
+    record: dict[str, Any]
+
+
 class Several(str):
     """The name of a text that is made of several columns, as in "subject,body"."""
 
@@ -53,6 +59,7 @@ class Table(NamedTuple):
     sample: list[dict[str, str]]  # the first rows, which `rows` yields too
     rows: Rows
     class_names: dict[str, list[str]]  # of the columns that hold the numbers of classes
+    schema: Any = None  # Arrow's, of a Parquet file
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that `wanted` names or numbers."""
@@ -126,25 +133,29 @@ def suffix_format(name: str) -> str | None:
     return "parquet" if name.endswith(".parquet") else next(formats, None)
 
 
-def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
-    """Opens `path`. The file is closed when the table's rows run out or are dropped."""
+def read_table(path: PathLike, options: ReadOptions | None = None, exact: bool = False) -> Table:
+    """Opens `path`. The file is closed when the table's rows run out or are dropped.
+
+    With `exact`, the cells of a text file keep their `stored` form, which takes longer.
+    """
     options = options or ReadOptions()
     with ExitStack() as stack:
         name, stream = stack.enter_context(open_bytes(path))
         named = suffix_format(name) or suffix_format(str(path))
         class_names: dict[str, list[str]] = {}
+        schema = None
         if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
             format = description = "parquet"
-            class_names, rows = _read_parquet(path, stack)
+            schema, class_names, rows = _read_parquet(path, stack)
         elif is_workbook(name, stream):
             sheet, rows = read_workbook(path, stream, options)
             format, description, rows = "xlsx", f"xlsx, {sheet}", _without_final_blanks(rows)
         else:
-            lines = Lines(name, stream, options.encoding)
+            lines = Lines(name, stream, options.encoding, exact)
             format = _sniff(lines, named, options) if options.format == "auto" else options.format
             description = f"{format}, {lines.encoding}"
             if format == "text" or not lines.sample:
-                rows = ((number, {"text": line}) for number, line in lines.numbered)
+                rows = _text_rows(lines)
             elif format == "jsonl":
                 rows = _without_final_blanks(_json_rows(lines))
             elif format == "fasttext":
@@ -156,7 +167,7 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
         sample = [cells for _, cells in first]
         columns = list(dict.fromkeys(itertools.chain.from_iterable(sample))) or ["text"]
         rows = _closing(rows, stack.pop_all())
-        return Table(name, format, description, columns, sample, rows, class_names)
+        return Table(name, format, description, columns, sample, rows, class_names, schema)
 
 
 def _closing(rows: Rows, stack: ExitStack) -> Rows:
@@ -192,6 +203,13 @@ def _without_final_blanks(rows: Rows) -> Rows:
         blanks = 0 if cells else blanks + 1
 
 
+def _text_rows(lines: Lines) -> Rows:
+    for number, line in lines.numbered:
+        if lines.exact:
+            line = altered(str(line), stored(line).rstrip("\r\n"))
+        yield number, {"text": line}
+
+
 def _json_rows(lines: Lines) -> Rows:
     filled = [line.strip() for line in lines.sample if line.strip()]
     if len(filled) > 1 and re.fullmatch(r'\{.*\}|".*"', filled[0]):
@@ -210,7 +228,7 @@ def _json_rows(lines: Lines) -> Rows:
         if not isinstance(record, dict | str | None):
             example = '[{"text": "One."}, {"text": "Two."}]'
             raise InputError(f"{lines.name}, item {number}: not a record. Save it as {example}.")
-        yield number, _cells(record if isinstance(record, dict) else {"text": record})
+        yield number, _flattened(record if isinstance(record, dict) else {"text": record})
 
 
 def _load(name: str, text: str, line: int = 1) -> Any:
@@ -241,11 +259,11 @@ def _fasttext_rows(lines: Lines) -> Rows:
     for number, line in lines.numbered:
         labels = [found[found.lastindex or 0] for found in label.finditer(line)]
         record = {"text": label.sub("", line).strip(), "label": labels or None}
-        yield number, _cells(record) if line.strip() else {}
+        yield number, _flattened(record) if line.strip() else {}
 
 
-def _read_parquet(path: PathLike, stack: ExitStack) -> tuple[dict[str, list[str]], Rows]:
-    """The class names that Hugging Face's `datasets` stores for its columns, and the rows."""
+def _read_parquet(path: PathLike, stack: ExitStack) -> tuple[Any, dict[str, list[str]], Rows]:
+    """The schema, the class names that Hugging Face's `datasets` stores, and the rows."""
     try:
         import pyarrow.parquet
     except ImportError as error:
@@ -268,8 +286,20 @@ def _read_parquet(path: PathLike, stack: ExitStack) -> tuple[dict[str, list[str]
             feature = feature.get("feature", feature)  # That of the items, in a list.
         if isinstance(feature, dict) and isinstance(feature.get("names"), list):
             class_names[column] = feature["names"]
-    batches = (batch.to_pylist() for batch in file.iter_batches(batch_size=256))
-    return class_names, enumerate(map(_cells, itertools.chain.from_iterable(batches)), 1)
+    names: list[str] = []
+    for name in file.schema_arrow.names:
+        names.append(unused_name(name, names))
+    fields = [field.with_name(name) for field, name in zip(file.schema_arrow, names, strict=True)]
+    batches = (pyarrow.table(batch.columns, names) for batch in file.iter_batches(batch_size=256))
+    records = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
+    schema = pyarrow.schema(fields, file.schema_arrow.metadata)
+    return schema, class_names, enumerate(map(_flattened, records), 1)
+
+
+def _flattened(record: dict[str, Any]) -> Flattened:
+    cells = Flattened(_cells(record))
+    cells.record = record
+    return cells
 
 
 def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.delimited import Rows, by_column
 from fakesent_tf.readers.headers import Row, check_header, describe, find_header
-from fakesent_tf.readers.streams import WORKBOOK_SUFFIXES
+from fakesent_tf.readers.streams import WORKBOOK_SUFFIXES, altered
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import warn
@@ -78,10 +78,15 @@ def _rows(path: PathLike, sheet: Any) -> Iterator[Row]:
     """Without the empty cells that end them."""
     from openpyxl.utils.escape import unescape
 
+    def cell(value: Any) -> str:
+        if isinstance(value, str | None):
+            return unescape(value or "")
+        return altered(str(value), value)
+
     sheet.reset_dimensions()  # Some programs store a wrong size, which would cut the rows short.
     try:
         for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells = ["" if value is None else unescape(str(value)) for value in values]
+            cells = [*map(cell, values)]
             while cells and not cells[-1].strip():
                 cells.pop()
             yield line, cells
