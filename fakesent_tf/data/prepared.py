@@ -146,7 +146,7 @@ def write(
             write_shard(folder / _texts_name(name), texts)
         return len(rows)
 
-    numbers, texts, heldout = statistics.heldout()
+    numbers, texts, heldout = statistics.heldout
     heldout_rows, usable = cleaned(heldout.words, np.ones(len(numbers), bool))
     seen = np.zeros(len(numbers), bool)
     training: dict[str, int] = {}

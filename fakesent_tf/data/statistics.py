@@ -6,6 +6,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,8 +81,12 @@ class CorpusStatistics:
         heldout = list(itertools.starmap(self._sentence, enumerate(split.validation)))
         self._blocks = [(0.0, len(split.training), heldout)]
 
+    @cached_property
     def heldout(self) -> tuple[np.ndarray, list[str], Scanned]:
-        """The validation sentences: their numbers in the corpus, their text and their words."""
+        """The validation sentences: their numbers in the corpus, their text and their words.
+
+        Ask only once the corpus has been read.
+        """
         wanted = max(1, round(_VALIDATION_SHARE * self.sentences / BLOCK))
         blocks = sorted(block[1:] for block in heapq.nlargest(wanted, self._blocks))
         numbers = np.concatenate([first + np.arange(len(block)) for first, block in blocks])
@@ -93,7 +98,7 @@ class CorpusStatistics:
 
     def word_counts(self, heldout: bool = False) -> dict[str, int]:
         """Each word, in the order of their numbers, with its count in the training sentences."""
-        held = np.bincount(self.heldout()[2].words.words, minlength=len(self._counts))
+        held = np.bincount(self.heldout[2].words.words, minlength=len(self._counts))
         counts = held if heldout else self._counts - held
         return dict(zip(map(bytes.decode, self._numbers), counts.tolist(), strict=True))
 

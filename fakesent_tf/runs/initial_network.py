@@ -54,7 +54,7 @@ def write_initial_network(
     network.encoder.embedding.fill_table(tokens.table)
     network.objective.adapt(lexicon.token_counts)
     del tokens, words, lexicon
-    preparation.initialize(network, trained, statistics.heldout()[1])
+    preparation.initialize(network, trained, statistics.heldout[1])
     network.write(folder / layout.INITIAL_MODEL)
     return {"corpus": counts, "vocabulary": coverage}
 

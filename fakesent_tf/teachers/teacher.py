@@ -68,18 +68,23 @@ class Teacher:
         return bool(self.files) and 2 * len(set(own).intersection(tokens)) > len(own)
 
     def of_tokens(self, tokens: list[str], seconds: float = math.inf) -> np.ndarray:
-        """As a call, for a student's tokens. Those that are the teacher's own come from a cache.
+        """As a call, for tokens that it `caches`. Those that are its own come from the cache.
 
-        The cache holds the whole vocabulary and nothing else, so it tells nothing of a corpus.
+        It keeps the whole vocabulary and nothing else, so it tells nothing of a corpus.
         Raises `TimeoutError` as soon as filling it looks set to take more than `seconds`.
         """
-        if not self.caches(tokens):
-            return np.concatenate([*map(self, batched(tokens, _CHUNK))])
         own = self._own_tokens
         rows = {token: row for row, token in enumerate(dict.fromkeys([*own, *tokens]))}
         others = batched(list(rows)[len(own) :], _CHUNK)
         table = np.concatenate([*self._own_vectors(seconds), *map(self, others)])
         return table[[rows[token] for token in tokens]]
+
+    def of_documents(self, texts: list[str]) -> np.ndarray:
+        """As a call, but kept in the cache, since every evaluation on a corpus needs the same."""
+        if not self.files:
+            return self(texts)
+        digest = hashlib.sha256(repr((self._fingerprint, texts)).encode())
+        return self._cached(texts, cache_path(f"documents/{digest.hexdigest()}.npz"))
 
     @cached_property
     def _own_tokens(self) -> list[str]:
@@ -87,7 +92,7 @@ class Teacher:
 
     def _own_vectors(self, seconds: float) -> Iterator[np.ndarray]:
         """An int8 model's numbers depend on the rest of the batch, so the chunks never vary."""
-        own, folder = self._own_tokens, cache_path(f"tokens/{self._fingerprint()}")
+        own, folder = self._own_tokens, cache_path(f"tokens/{self._fingerprint}")
         began = time.monotonic()
         with Progress() as progress:
             for done in range(0, len(own), _CHUNK):
@@ -110,6 +115,7 @@ class Teacher:
         store(path, lambda partial: np.savez(partial, vectors=vectors))
         return vectors
 
+    @cached_property
     def _fingerprint(self) -> str:
         """A few answers stand for what the files don't show: settings, runtime and hardware."""
         digest = hashlib.sha256(repr((_CHUNK, self._own_tokens)).encode())

@@ -106,10 +106,12 @@ def test_a_slow_teacher_keeps_to_a_time_limit_and_loses_no_work(folder, tmp_path
     assert [seen.count(word) for word in WORDS[1:]] == [1] * (len(WORDS) - 1)
 
 
-def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache):
+def test_a_function_or_a_few_tokens_leave_no_cache(folder, cache, tmp_path):
     function, model = open_teacher("mine", bag_teacher), open_teacher(str(folder))
-    np.testing.assert_array_equal(function.of_tokens(TOKENS), function(TOKENS))
-    np.testing.assert_array_equal(model.of_tokens(TOKENS[:3]), model(TOKENS[:3]))
+    for teacher, tokens in (function, TOKENS), (model, TOKENS[:3]):
+        index, part = ColumnIndex(), Part("tokens", len(tokens), lambda _, t=tokens: t, 0.5)
+        fill_from_cache(teacher, tmp_path, index, part, max_minutes=None)
+        assert not index.rows
     assert not cache.exists()
 
 
