@@ -74,7 +74,7 @@ class RunOptions(ReadOptions):
     max_sentences: int | None = setting(None, "Read only the first sentences.", int, minimum=1)
     label_column: str | None = setting(None, "classify: the column of labels.", str)
     label_separator: str | None = setting(
-        None, "classify: what stands between a text's labels, if it may have several.", str
+        None, "classify: what stands between a text's labels; none if each cell is one.", str
     )
     pairs: str | None = setting(
         None, "distill: a table of questions, each with its answer's text or id.", str

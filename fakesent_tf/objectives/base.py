@@ -11,7 +11,7 @@ import tensorflow as tf
 from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.columns import ColumnMaker
 from fakesent_tf.data.pipeline import Batch
-from fakesent_tf.inference.backend import Outputs
+from fakesent_tf.inference.backend import ModelInfo, Outputs
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.light.encoder import Encoded
 from fakesent_tf.layers.light.graph import Graph, Value
@@ -26,12 +26,18 @@ from fakesent_tf.text.tokenizer import Tokens
 Measures = dict[str, tuple[tf.Tensor, tf.Tensor]]
 
 
+Tensors = dict[str, tf.Tensor]
+Run = Callable[[tf.Tensor], Tensors]  # From strings [batch] to a signature's own outputs.
+
+
 class Signature(NamedTuple):
     """Something that a model can compute for a batch of texts, as named outputs [batch, ...]."""
 
     compute: Callable[[SentenceEncoder, Tokens, Engine], dict[str, tf.Tensor]]
     description: str | None  # For the model card. With None, it is left out of exports.
     finish: Callable[[Outputs], Outputs] = dict  # A last step in Python, for one that is left out.
+    # For an export, the twin of the steps that `Model` takes around a backend's run.
+    around: Callable[[Run, tf.Tensor, ModelInfo], Tensors] | None = None
 
 
 class LightOutput(NamedTuple):

@@ -9,15 +9,24 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from fakesent_tf.config.settings import Casing
+from fakesent_tf.eval.classifiers.thresholds import best_thresholds, decided, quality
+from fakesent_tf.inference.thresholds import Thresholds
 from fakesent_tf.text.tfidf import Tfidf, affordable
 
 COSTS = 0.03, 0.1, 0.3, 1.0, 3.0, 10.0  # scikit-learn's `C`.
 _FIRST_COST = 2
 _FEATURES, _WEIGHTS = (20_000, 400_000), 16_000_000  # Many classes get fewer features.
+_ABSENT = -2.0  # The score of a class that the rows lack.
+
+Weights = tuple[np.ndarray, np.ndarray]  # A kernel [features, classes], and a bias [classes].
 
 
 class NgramSvm:
-    """`kernel` is [features, classes]. It is fitted to the first `rows` texts: all, or many."""
+    """It is fitted to the first `rows` texts: all, or many.
+
+    Labels, and so predictions, are classes [texts], or for several a text bool [texts, classes].
+    Those need the `thresholds` that `tune` chooses.
+    """
 
     def __init__(
         self,
@@ -28,40 +37,50 @@ class NgramSvm:
         max_tokens: int,
     ) -> None:
         self.tfidf = Tfidf(casing, max_tokens, int(np.clip(_WEIGHTS // classes, *_FEATURES)))
-        self.rows, self._classes = affordable(texts), classes
-        self._features = self.tfidf.fit_transform(texts[: self.rows]).astype(float)
-        self._labels = labels[: self.rows]
+        self.rows = affordable(texts)
+        self.features = self.tfidf.fit_transform(texts[: self.rows]).astype(float)
+        self.thresholds: Thresholds | None = None
+        self._truth = one_against_the_rest(labels[: self.rows], classes)
 
     def fit(self, cost: float) -> None:
-        self.cost, (self.kernel, self.bias) = cost, self._weights(cost)
+        self.cost, (self.kernel, self.bias) = cost, svm_weights(self.features, self._truth, cost)
 
     def tune(self, texts: Sequence[str], labels: np.ndarray) -> np.ndarray:
-        """Follows the costs for as long as accuracy on these rises, and returns its predictions."""
+        """Follows the costs for as long as it does better on these, and returns its predictions."""
         features = self.tfidf.transform(texts)
         self.fit(COSTS[_FIRST_COST])
-        best = self.predict(features)
+        best = decided(features @ self.kernel + self.bias, labels)
         for costs in COSTS[_FIRST_COST + 1 :], COSTS[_FIRST_COST - 1 :: -1]:
             for cost in costs if self.cost == COSTS[_FIRST_COST] else ():
-                kernel, bias = self._weights(cost)
-                predicted = (features @ kernel + bias).argmax(axis=1)
-                if (predicted == labels).sum() <= (best == labels).sum():
+                kernel, bias = svm_weights(self.features, self._truth, cost)
+                predicted = decided(features @ kernel + bias, labels)
+                if quality(predicted, labels) <= quality(best, labels):
                     break
                 self.cost, self.kernel, self.bias, best = cost, kernel, bias, predicted
+        if labels.ndim == 2:
+            self.thresholds = best_thresholds(features @ self.kernel + self.bias, labels)
         return best
 
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
-        return (features @ self.kernel + self.bias).argmax(axis=1)
+        scores = features @ self.kernel + self.bias
+        return self.thresholds.apply(scores) if self.thresholds else scores.argmax(axis=1)
 
-    def _weights(self, cost: float) -> tuple[np.ndarray, np.ndarray]:
-        kernel = np.zeros((self._features.shape[1], self._classes), np.float32)
-        bias = np.full(self._classes, -2, np.float32)  # For a class that these rows lack.
-        if len(present := np.unique(self._labels)) == 1:
-            bias[present] = 1
-            return kernel, bias
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            svm = LinearSVC(C=cost, dual=True, tol=0.05, random_state=0)
-            svm.fit(self._features, self._labels)
-        signs = np.array([-1, 1] if len(present) == 2 else 1, "f4")  # Two classes share one score.
-        kernel[:, present], bias[present] = svm.coef_.T.astype("f4") * signs, svm.intercept_ * signs
-        return kernel, bias
+
+def one_against_the_rest(labels: np.ndarray, classes: int) -> np.ndarray:
+    """bool [rows, classes], from labels in either form."""
+    return labels if labels.ndim == 2 else labels[:, None] == np.arange(classes)
+
+
+def svm_weights(features: sparse.csr_matrix, truth: np.ndarray, cost: float) -> Weights:
+    """An SVM for each column of `truth`, which is bool [rows, classes]."""
+    kernel = np.zeros((features.shape[1], truth.shape[1]), np.float32)
+    bias = np.where(truth.all(axis=0), 1, _ABSENT).astype(np.float32)
+    for label, column in enumerate(truth.T):
+        if label and np.array_equal(column, ~truth[:, 0]):  # Two classes share one score.
+            kernel[:, label], bias[label] = -kernel[:, 0], -bias[0]
+        elif column.any() and not column.all():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                svm = LinearSVC(C=cost, dual=True, tol=0.05, random_state=0).fit(features, column)
+            kernel[:, label], bias[label] = svm.coef_[0], svm.intercept_[0]
+    return kernel, bias

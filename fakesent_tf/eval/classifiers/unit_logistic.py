@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
@@ -15,7 +16,12 @@ _ABSENT = -20.0  # The logit of a class that the training rows lack.
 def tuned_logistic(
     vectors: np.ndarray, labels: np.ndarray, classes: int, held: np.ndarray, truth: np.ndarray
 ) -> np.ndarray:
-    """Weights [dim + 1, classes], with the bias last, at the cost of least loss on `held`."""
+    """Weights [dim + 1, classes], with the bias last, at the cost of least loss on `held`.
+
+    `labels` and `truth` are classes [rows], or for several labels a row bool [rows, classes].
+    """
+    if labels.ndim == 2:
+        return _one_against_the_rest(vectors, labels, held, truth)
     present = np.unique(labels)
     best, least = np.zeros((vectors.shape[1] + 1, classes), np.float32), np.inf
     best[-1] = np.where(np.isin(np.arange(classes), present), 0, _ABSENT)
@@ -33,3 +39,39 @@ def tuned_logistic(
             break
         best, least = weights, loss
     return best
+
+
+def _one_against_the_rest(
+    vectors: np.ndarray, labels: np.ndarray, held: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """All the labels' regressions share each pass over the vectors, which is many times quicker."""
+    mean, shape = vectors.mean(axis=0), (vectors.shape[1] + 1, labels.shape[1])
+    # L-BFGS needs few steps once the features are centred and the bias is on their scale.
+    scale = float(vectors.std(axis=0).mean()) * 3 or 1.0
+    features = np.pad(vectors - mean, [(0, 0), (0, 1)], constant_values=scale).astype(np.float32)
+
+    def penalised_loss(flat: np.ndarray, cost: float) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(shape)
+        logits = features @ weights.astype(np.float32)
+        decay = np.pad(weights[:-1], [(0, 1), (0, 0)]) / cost
+        loss = sigmoid_loss(logits, labels) + (decay * weights).sum() / 2
+        return loss, (features.T @ (expit(logits) - labels) + decay).ravel()
+
+    flat, best, least = np.zeros(shape).ravel(), np.zeros(shape), np.inf
+    for cost in _COSTS:
+        options = {"maxiter": 100, "ftol": 1e-6}
+        with threadpool_limits(1):
+            flat = minimize(penalised_loss, flat, (cost,), "L-BFGS-B", True, options=options).x
+        kernel, bias = np.split(flat.reshape(shape), [-1])
+        weights = np.vstack([kernel, scale * bias - mean @ kernel])
+        loss = sigmoid_loss(held @ weights[:-1] + weights[-1], truth)
+        if loss >= least:
+            break
+        best, least = weights, loss
+    return best.astype(np.float32)
+
+
+def sigmoid_loss(logits: np.ndarray, truth: np.ndarray) -> float:
+    """The summed cross-entropy of labels that each may or may not apply."""
+    softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+    return float((softplus - logits * truth).sum(dtype=float))
