@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fakesent_tf.model import Hit, Model, load
     from fakesent_tf.runs.previews import preview
     from fakesent_tf.runs.runner import train
+    from fakesent_tf.search.index import Index
     from fakesent_tf.serving.client import Client
     from fakesent_tf.transformer import SentenceVectorizer
 
@@ -30,6 +31,7 @@ __all__ = [
     "Client",
     "FakesentError",
     "Hit",
+    "Index",
     "Model",
     "SentenceEncoder",
     "SentenceVectorizer",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     "Client": "serving.client",
     "Hit": "model",
+    "Index": "search.index",
     "Model": "model",
     "SentenceEncoder": "layers.encoder",
     "SentenceVectorizer": "transformer",

@@ -1,7 +1,15 @@
-"""Print the texts of a file that are nearest to a query: the cosine, a tab, and the text.
+"""Print the documents of an index, or the texts of a file, that best answer a query.
 
+With --index, a line has a score, a document's id and its best passage, with tabs between them.
+With --model and --input, it has the cosine, a tab, and the text.
 With several queries, or with --queries, each line starts with its query and a tab.
 """
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from absl import flags
 
@@ -10,8 +18,13 @@ from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.messages import one_line
 
+if TYPE_CHECKING:
+    from fakesent_tf.model import Hit
+
 
 def define(values: flags.FlagValues) -> None:
+    text = "A folder that `fakesent index` wrote, in place of --model and --input."
+    flags.DEFINE_string("index", None, text, flag_values=values)
     options.define_model(values, dim=True)
     flags.DEFINE_multi_string("query", None, "A sentence to search for.", flag_values=values)
     text = "A file with a query on each line."
@@ -19,18 +32,47 @@ def define(values: flags.FlagValues) -> None:
     text = "The .npy file that `encode` wrote for --input, which saves encoding it again."
     flags.DEFINE_string("vectors", None, text, flag_values=values)
     flags.DEFINE_integer("top_k", 5, "How many texts to print.", 1, flag_values=values)
+    text = "Print each hit as a line of JSON, with query, rank, id, score and passage."
+    flags.DEFINE_bool("jsonl", False, text, flag_values=values)
     options.define_input(values)
 
 
 def run(values: flags.FlagValues) -> None:
     queries = _queries(values)
-    texts = (text for chunk in options.input_chunks(values) for text in chunk)
-    with options.load_model(values) as model:
-        found = model.search(queries, texts, values.top_k, vectors=values.vectors)
+    found = _from_index(values, queries) if values.index else _from_file(values, queries)
     for query, hits in zip(queries, found, strict=True):
         start = f"{one_line(query)}\t" if values.queries or len(queries) > 1 else ""
-        for hit in hits:
-            print(f"{start}{hit.score:.4f}\t{one_line(hit.sentence)}")
+        for rank, hit in enumerate(hits, 1):
+            if values.jsonl:
+                print(_json_line(query, rank, hit))
+            elif values.index:
+                print(f"{start}{hit.score:.4f}\t{one_line(str(hit.id))}\t{one_line(hit.sentence)}")
+            else:
+                print(f"{start}{hit.score:.4f}\t{one_line(hit.sentence)}")
+
+
+def _from_index(values: flags.FlagValues, queries: list[str]) -> Iterator[list["Hit"]]:
+    from fakesent_tf.search.index import Index
+
+    for name in "model", "input", "vectors", "dim":
+        if values[name].value is not None:
+            raise SettingsError(f"An index holds its own model and texts. Leave out --{name}.")
+    return map(Index.load(values.index).search, queries, itertools.repeat(values.top_k))
+
+
+def _from_file(values: flags.FlagValues, queries: list[str]) -> list[list["Hit"]]:
+    texts = (text for chunk in options.input_chunks(values) for text in chunk)
+    with options.load_model(values) as model:
+        return model.search(queries, texts, values.top_k, vectors=values.vectors)
+
+
+def _json_line(query: str, rank: int, hit: "Hit") -> str:
+    """Without an index, the id is the row's number, from 1."""
+    id = str(hit.index + 1) if hit.id is None else hit.id
+    record = {"query": query, "rank": rank, "id": id, "score": round(hit.score, 4)}
+    line = json.dumps(record | {"passage": hit.sentence}, ensure_ascii=False)
+    # JSON lets these stand, but they can command a terminal or end a line.
+    return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def _queries(values: flags.FlagValues) -> list[str]:

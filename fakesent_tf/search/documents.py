@@ -1,9 +1,10 @@
 """Users' documents, each with its id: the rows of a table, or the files of a folder."""
 
 import glob
+import numbers
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from fakesent_tf.readers.sentences import without_colors
 from fakesent_tf.readers.streams import Lines, open_bytes
 from fakesent_tf.readers.tables import Table, read_table, suffix_format
 from fakesent_tf.search import markdown
+from fakesent_tf.support.arrays import Sentences, each_text
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
 
 Id = str | int
 
+_ENDED = object()
 _ID_NAMES = ("_id", "id", "docid", "documentid", "uuid")
 _TITLE_NAMES = ("title", "subject", "heading", "headline")
 
@@ -31,6 +34,37 @@ class Document(NamedTuple):
     @property
     def is_blank(self) -> bool:
         return not (self.title.strip() or self.text.strip())
+
+
+def documents_of(
+    texts: Sentences, ids: Iterable[Id] | None, titles: Sentences | None
+) -> Iterator[Document]:
+    """Python's arguments, lazily. A text or a title that is None or NaN counts as blank."""
+    if isinstance(ids, str | bytes):
+        raise TypeError("Expected an id for each text but got one string.")
+    given_ids = None if ids is None else iter(ids)
+    given_titles = None if titles is None else each_text(titles, missing="")
+    for place, text in enumerate(each_text(texts, missing="")):
+        id = place if given_ids is None else next(given_ids, _ENDED)
+        title = "" if given_titles is None else next(given_titles, None)
+        if id is _ENDED or title is None:
+            name = "titles" if title is None else "ids"
+            raise InputError(f"There are more texts than {name}. Give one for each text.")
+        yield Document(_checked_id(id, place), title, text)
+    for name, rest in ("ids", given_ids), ("titles", given_titles):
+        if rest is not None and next(rest, _ENDED) is not _ENDED:
+            raise InputError(f"There are more {name} than texts. Give one for each text.")
+
+
+def _checked_id(id: object, place: int) -> Id:
+    if isinstance(id, str) and id.strip():
+        return id.encode("utf-8", "backslashreplace").decode()
+    if isinstance(id, numbers.Integral) and -(2**63) <= int(id) < 2**63:
+        return int(id)
+    raise InputError(
+        f"ids[{place}] is {id!r:.60}. Each must be a string that isn't blank, or a whole number of "
+        "64 bits."
+    )
 
 
 def read_documents(
@@ -48,7 +82,7 @@ def read_documents(
             warn(f"{path} has no columns to name: each file is a document, and its path is its id.")
         if os.path.isdir(path):
             return _folder_documents(path, options.encoding)
-        return iter([file_document(path, Path(path).name, options.encoding)])
+        return iter([file_document(path, _spelled(Path(path).name), options.encoding)])
     table = read_table(path, options)
     options.warn_of_unused(table.name, table.format, splits=True)
     return table_documents(table, options.text_column, id_column, title_column, report=True)
@@ -62,7 +96,7 @@ def file_document(path: str, id: Id, encoding: str = "auto") -> Document:
     if is_markdown(path):
         title, text = markdown.title_and_text(text)
     if text and not title:
-        title = re.sub(r"[-_]+", " ", re.sub(r"(\.[a-zA-Z]\w*)+$", "", Path(path).name))
+        title = re.sub(r"[-_]+", " ", re.sub(r"(\.[a-zA-Z]\w*)+$", "", _spelled(Path(path).name)))
     return Document(id, title, text)
 
 
@@ -115,6 +149,11 @@ def _row_documents(
 def _column(table: Table, wanted: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
     if wanted is not None:
         return table.column(wanted, flag)
+    return named_column(table, usual)
+
+
+def named_column(table: Table, usual: tuple[str, ...]) -> str | None:
+    """The column with the first of those names, whatever its case and spacing."""
     columns = {re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower()): name for name in table.columns}
     return next((columns[name] for name in usual if name in columns), None)
 
@@ -133,7 +172,11 @@ def _folder_documents(folder: str, encoding: str) -> Iterator[Document]:
     if left_out := tables + others:
         tell = warn if len(left_out) > len(pages) else say
         tell(f"Left out {len(left_out):,} file(s) of other kinds, such as {left_out[0]}.")
-    for page in pages:
-        # A name that isn't UTF-8 is spelled with escapes, so that it can be stored and printed.
-        name = os.fsencode(os.path.relpath(page, folder)).decode("utf-8", "backslashreplace")
-        yield file_document(page, name, encoding)
+    return (
+        file_document(page, _spelled(os.path.relpath(page, folder)), encoding) for page in pages
+    )
+
+
+def _spelled(name: str) -> str:
+    """A file's name that isn't UTF-8 gets escapes, so that it can be stored and printed."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")

@@ -27,6 +27,12 @@ MODEL_CARD = "README.md"
 ARCHIVE = "*.tar.gz"
 LIGHT_GRAPH, LIGHT_CONFIG, LIGHT_FINDINGS = "model.onnx", "config.json", "findings.json"
 
+# In a search index. Its record names the one folder of data that is current.
+SEARCH_RECORD, SEARCH_DATA = "search-index.json", "data-*"
+SEARCH_MODEL, SEARCH_KEYWORDS = "model", "keywords"
+SEARCH_TEXTS, SEARCH_SECTIONS = "texts.sqlite", "sections.npy"
+SEARCH_VECTORS, SEARCH_SIGNS = "vectors.npy", "signs.npy"
+
 # All that training writes, but for its record and its exports. The metrics, which mark a run as
 # finished, go first.
 TRAINED = (

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from fakesent_tf.storage import layout, light_folder
+from fakesent_tf.storage import index_folder, layout, light_folder
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, SettingsError
 
@@ -45,9 +45,11 @@ def find_among(path: Path, inputs: Iterable[files.PathLike | None]) -> files.Pat
 
 
 def owner_of(path: Path) -> str | None:
-    """The run or the export that wrote a file, in words."""
+    """The run, the export or the index that wrote a file, in words."""
     if path.match(layout.named(layout.ARCHIVE, "[0-9]*")):
         path = path.with_name(path.name.partition(".")[0]) / layout.SAVED_MODEL
+    if index := index_folder.holding(path):
+        return f"the index {index}"
     if path in light_folder.own_files(path.parent):
         return f"the light model {path.parent}"
     for folder in path.parents[:2]:

@@ -1,0 +1,150 @@
+"""BM25 over the sections of documents, by tantivy."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fakesent_tf.search.terms import Analyzer, tantivy
+from fakesent_tf.support import files
+
+_TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
+_WRITER_BYTES = 64_000_000
+_MOST_TERMS = 256  # Of a query. The rarest are kept.
+
+# A query's literal is a code in it, a quotation, or all of it if it is as short as a name.
+_QUOTED = re.compile(r'["“]([^"“”]+)["”]')
+_JOINED = re.compile(r"[a-zA-Z\d]+(?:[-_./:]+[a-zA-Z\d]+)*")
+_CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z].?(\d\D?){3}|(\d\D?){3}[a-zA-Z]{3}")
+_LONGEST_NAME = 4  # Words.
+_MOST_HOLDERS = 10  # A literal that more sections hold singles none of them out.
+_MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
+
+
+class Question(NamedTuple):
+    """A query as keywords."""
+
+    weights: dict[str, float]  # Each term's inverse document frequency.
+    literals: list[list[str]]  # The terms of each literal that a few sections hold.
+    holders: list[np.ndarray]  # Those sections.
+
+
+class KeywordWriter:
+    def __init__(self, writer: tantivy.IndexWriter, analyzer: Analyzer) -> None:
+        self._writer, self._analyzer = writer, analyzer
+
+    def add(self, section: int, text: str) -> None:
+        document = tantivy.Document()
+        document.add_unsigned(_SECTION, section)
+        document.add_text(_TEXT, self._analyzer.prepared(text))
+        with _as_os_error():
+            self._writer.add_document(document)
+
+
+@contextmanager
+def writing(folder: Path, analyzer: Analyzer) -> Iterator[KeywordWriter]:
+    schema = tantivy.SchemaBuilder()
+    schema.add_text_field(_TEXT, tokenizer_name=_ANALYZER)
+    schema.add_unsigned_field(_SECTION, indexed=True, fast=True)
+    folder.mkdir()
+    with _as_os_error():
+        index = tantivy.Index(schema.build(), str(folder))
+        index.config_reader("manual")
+        index.register_tokenizer(_ANALYZER, analyzer.of_prepared)
+        writer = index.writer(_WRITER_BYTES, num_threads=1)
+    try:
+        yield KeywordWriter(writer, analyzer)
+        with _as_os_error():
+            writer.commit()
+    finally:
+        with _as_os_error():
+            writer.wait_merging_threads()  # Nothing may write once the folder is moved or deleted.
+    for path in folder.glob(".*"):  # Only a writer needs them, and a copy may leave them out.
+        files.remove(path)
+    for path in folder.iterdir():  # tantivy keeps its list of segments from other users.
+        path.chmod(folder.stat().st_mode & 0o666)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """tantivy reports a full disk as a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise OSError(str(error)) from error
+
+
+class Keywords:
+    def __init__(self, folder: Path, analyzer: Analyzer) -> None:
+        self.analyzer = analyzer
+        # A reader writes a lock file beside the data, which may be on a read-only disk.
+        with tempfile.TemporaryDirectory() as links:
+            for path in folder.iterdir():
+                Path(links, path.name).symlink_to(path.absolute())
+            index = tantivy.Index.open(links)
+            index.config_reader("manual")
+            self._schema, self._searcher = index.schema, index.searcher()
+        self.count = self._searcher.num_docs
+
+    def question(self, query: str) -> Question:
+        counts = {term: self._frequency(term) for term in self.analyzer.query_terms(query)}
+        known = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]
+        weights = {
+            term: math.log(1 + (self.count - counts[term] + 0.5) / (counts[term] + 0.5))
+            for term in known
+        }
+        question = Question(weights, [], [])
+        for terms in map(self.analyzer.terms, _literals(query)):
+            if terms not in question.literals and len(holders := self._holders(terms)):
+                question.literals.append(terms)
+                question.holders.append(holders)
+        return question
+
+    def best(self, question: Question, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to that many sections, and their scores."""
+        return self._search(self._any_term(question), count)
+
+    def scores(self, question: Question, sections: np.ndarray) -> np.ndarray:
+        """For the sections, which are in order."""
+        wanted = tantivy.Query.term_set_query(self._schema, _SECTION, sections.tolist())
+        query = tantivy.Query.const_score_query(wanted, 0).and_must_match(self._any_term(question))
+        found, scores = self._search(query, len(sections))
+        all_scores = np.zeros(len(sections), np.float32)
+        all_scores[np.searchsorted(sections, found)] = scores
+        return all_scores
+
+    def _any_term(self, question: Question) -> tantivy.Query:
+        terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
+        return tantivy.Query.boolean_query(terms)
+
+    def _holders(self, terms: list[str]) -> np.ndarray:
+        if 0 < min(map(self._frequency, terms), default=0) <= _MOST_TO_READ:
+            phrase = self._term(terms[0])
+            if len(terms) > 1:
+                phrase = tantivy.Query.phrase_query(self._schema, _TEXT, [*terms])
+            sections, _ = self._search(phrase, _MOST_HOLDERS + 1)
+            if len(sections) <= _MOST_HOLDERS:
+                return sections
+        return np.zeros(0, np.int64)
+
+    def _term(self, term: str) -> tantivy.Query:
+        return tantivy.Query.term_query(self._schema, _TEXT, term, "freq")
+
+    def _frequency(self, term: str) -> int:
+        return self._searcher.doc_freq(_TEXT, term)
+
+    def _search(self, query: tantivy.Query, count: int) -> tuple[np.ndarray, np.ndarray]:
+        hits = self._searcher.search(query, max(1, min(count, self.count)), count=False).hits
+        sections = self._searcher.fast_field_values(_SECTION, [address for _, address in hits])
+        return np.array(sections, np.int64), np.array([score for score, _ in hits], np.float32)
+
+
+def _literals(query: str) -> list[str]:
+    codes = [word for word in _JOINED.findall(query) if _CODE.search(word)]
+    name = [query] if len(query.split()) <= _LONGEST_NAME else []
+    return [*name, *_QUOTED.findall(query), *codes][:_MOST_TERMS]

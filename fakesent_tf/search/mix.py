@@ -1,0 +1,76 @@
+"""How much keywords count beside vectors: by default, or as judged queries show."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.readers import beir
+from fakesent_tf.readers.beir import Judged
+from fakesent_tf.readers.tables import read_table
+from fakesent_tf.search.documents import Id, named_column
+from fakesent_tf.search.ranking import Ranker
+from fakesent_tf.support.errors import InputError
+from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.ranking import ndcg
+
+# Never 0 or 1, so that a code still finds its document, and so does a query in other words.
+_WEIGHTS = tuple(step / 20 for step in range(1, 20))
+_MOST_QUERIES = 1_000
+_RESAMPLES = 200
+
+
+def default_weight(ranker: Ranker) -> float:
+    return 0.4
+
+
+def choose_weight(ranker: Ranker, judged: list[Judged]) -> float:
+    """The mean of the best weights by nDCG@10 in resamples of the queries.
+
+    That is steadier than the one best weight. Where weights tie, the default's neighbor wins.
+    """
+    random, default = np.random.default_rng(0), default_weight(ranker)
+    judged = [judged[place] for place in random.permutation(len(judged))[:_MOST_QUERIES]]
+    weights = sorted({default, *_WEIGHTS}, key=lambda weight: abs(weight - default))
+    rankings = ranker.rankings([query.text for query in judged], weights, 11)
+    scores = np.zeros((len(judged), len(weights)))
+    for column, weight in enumerate(weights):
+        for row, (query, ids) in enumerate(zip(judged, rankings[weight], strict=True)):
+            scores[row, column] = ndcg(query.without_itself(map(str, ids)), query.grades)
+    samples = random.integers(len(judged), size=(_RESAMPLES, len(judged)))
+    best = [weights[np.argmax(scores[sample].sum(axis=0))] for sample in samples]
+    return round(float(np.mean(best)), 2)
+
+
+def from_pairs(pairs: Iterable[tuple[str, Id]]) -> list[Judged]:
+    """Each pair is a query and the id of a document that answers it."""
+    judged: dict[str, Judged] = {}
+    for query, id in pairs:
+        judged.setdefault(query, Judged("", query, {})).grades[str(id)] = 1
+    return list(judged.values())
+
+
+def read_judged(path: PathLike) -> list[Judged]:
+    """A table of queries and ids, or BEIR's folder, whose test queries are left for testing."""
+    if os.path.isdir(folder := Path(path).expanduser()):
+        judged = beir.read_split(folder, "dev") or beir.read_split(folder, "train")
+        if not judged:
+            raise InputError(
+                f"{folder} has no qrels/dev.tsv or qrels/train.tsv. Give --judged a folder that "
+                "has one, or a table with the columns query and id."
+            )
+        return judged
+    table = read_table(path, ReadOptions())
+    queries = named_column(table, ("query", "question", "text"))
+    ids = named_column(table, ("docid", "documentid", "corpusid", "answerid", "document", "id"))
+    if not (queries and ids):
+        raise InputError(
+            f"{table.name} has the columns {', '.join(table.columns[:30])}. For --judged, name "
+            "them query and id."
+        )
+    pairs = [(table.cell(row, queries), table.cell(row, ids).strip()) for _, row in table.rows]
+    if not (judged := from_pairs((query, id) for query, id in pairs if query.strip() and id)):
+        raise InputError(f"{table.name} has no row with both a query and an id. Add some.")
+    return judged

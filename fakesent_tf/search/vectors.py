@@ -1,0 +1,90 @@
+"""The passages' vectors, in 16 bits, and their signs, which are quick to search."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from fakesent_tf.storage import layout
+
+MOST_FOR_EXACT_SEARCH = 30_000  # Passages.
+SHORTLIST = 4_000  # Passages whose signs agree best with a query's, which are then scored exactly.
+
+_BLOCK = 32_768  # Passages whose signs stay in a core's cache.
+_HEEDED_SHARE = 0.6  # Of a query's numbers. The signs of its smallest would only add noise.
+
+
+def write_vectors(data: Path, count: int, chunks: Iterable[np.ndarray]) -> None:
+    """`chunks` are unit vectors [n, dim], with `count` rows in all."""
+    total = np.zeros(())
+    with (data / layout.SEARCH_VECTORS).open("w+b") as stream:
+        for chunk in chunks:
+            if not total.ndim:
+                start = _write_header(stream, "<f2", (count, chunk.shape[1]))
+            chunk = chunk.astype("<f2", copy=False)
+            total = total + chunk.sum(axis=0, dtype=np.float64)
+            stream.write(chunk.tobytes())
+        stream.seek(start)
+        _write_signs(data, stream, count, (total / count).astype(np.float32))
+
+
+def _write_signs(data: Path, vectors: BinaryIO, count: int, mean: np.ndarray) -> None:
+    """[words, passages]. Taken about the mean, each bit divides the passages in two."""
+    with (data / layout.SEARCH_SIGNS).open("wb") as stream:
+        start = _write_header(stream, "<u8", (-(-len(mean) // 64), count))
+        for first in range(0, count, _BLOCK // 4):
+            block = np.frombuffer(vectors.read(_BLOCK // 4 * 2 * len(mean)), "<f2")
+            for word, bits in enumerate(_packed(block.reshape(-1, len(mean)) > mean).T):
+                stream.seek(start + 8 * (word * count + first))
+                stream.write(bits.tobytes())
+
+
+def _write_header(stream: BinaryIO, dtype: str, shape: tuple[int, int]) -> int:
+    header = {"descr": dtype, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream, header)
+    return stream.tell()
+
+
+def _packed(bits: np.ndarray) -> np.ndarray:
+    """bool [n, dim] as uint64 [n, words]."""
+    return np.packbits(np.pad(bits, [(0, 0), (0, -bits.shape[1] % 64)]), axis=1).view("<u8")
+
+
+class Vectors:
+    def __init__(self, data: Path) -> None:
+        self.rows = np.asarray(np.load(data / layout.SEARCH_VECTORS, "r"))
+        self._signs = np.asarray(np.load(data / layout.SEARCH_SIGNS, "r"))
+        self._is_exact = len(self.rows) <= MOST_FOR_EXACT_SEARCH
+        self._quick_rows = self.rows.astype(np.float32) if self._is_exact else self.rows
+
+    def cosines(self, query: np.ndarray, passages: np.ndarray | slice) -> np.ndarray:
+        # Unlike a matrix product, this gives equal vectors equal scores wherever they stand.
+        return np.vecdot(self._quick_rows[passages].astype(np.float32, copy=False), query)
+
+    def nearest(self, query: np.ndarray, count: int) -> np.ndarray:
+        """Up to that many passages, in no order."""
+        if self._is_exact:
+            return _least(-self.cosines(query, slice(None)), count)
+        shortlist = _least(self._disagreements(query), max(SHORTLIST, 4 * count))
+        return shortlist[_least(-self.cosines(query, shortlist), count)]
+
+    def _disagreements(self, query: np.ndarray) -> np.ndarray:
+        is_heeded = abs(query) >= np.quantile(abs(query), 1 - _HEEDED_SHARE)
+        signs, heeded = _packed(np.stack([query > 0, is_heeded]))
+        counts = np.zeros(len(self.rows), np.uint16)
+        for first in range(0, len(counts), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            for word, bits in enumerate(self._signs[:, block]):
+                differing = bits ^ signs[word]
+                differing &= heeded[word]
+                counts[block] += np.bitwise_count(differing)
+        return counts
+
+
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the least values. Of equal ones, the earlier are taken."""
+    if count >= len(values):
+        return np.arange(len(values))
+    limit = np.partition(values, count - 1)[count - 1]
+    return np.concatenate([np.flatnonzero(values < limit), np.flatnonzero(values == limit)])[:count]
