@@ -103,9 +103,15 @@ class KerasBackend:
         return digest.hexdigest()[:16]
 
     def outputs(self, signature: str, texts: tf.Tensor, engine: Engine, ops: TextOps) -> Tensors:
-        """In the graph, for strings [batch]."""
-        tokens = self.encoder.read(at_least_one(texts), ops)
-        return _first(tf.size(texts), self._compute(signature, tokens, engine))
+        """In the graph, for strings [batch], as an export gives them."""
+
+        def run(texts: tf.Tensor) -> Tensors:
+            tokens = self.encoder.read(at_least_one(texts), ops)
+            return _first(tf.size(texts), self._compute(signature, tokens, engine))
+
+        if signature in self.signatures and (around := self.signatures[signature].around):
+            return around(run, texts, self.info)
+        return run(texts)
 
     def _outputs_and_coverage(self, signature: str, texts: tf.Tensor) -> Tensors:
         engine = Engine.choose(fused=self.precision == "float32")  # The fused op has no bfloat16.
