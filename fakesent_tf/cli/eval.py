@@ -22,13 +22,16 @@ def define(values: flags.FlagValues) -> None:
     for name, meaning in {
         "data_dir": "A folder in SentEval's layout, such as `download` fills.",
         "tasks": "Comma-separated tasks (MR, SICK-R, ...), groups (all, downstream, probing, "
-        "heldout) and labelled CSV, TSV or JSONL files, or folders of train, dev and test tables. "
+        "heldout), labelled CSV, TSV or JSONL files, folders of train, dev and test tables, "
+        "folders in BEIR's layout, and files of marked words. "
         "Default: all with --data_dir, or heldout.",
         "output": "A folder for results.json and report.html, or the path of either file. "
         "Default: eval/ in the run folder, or in the current one if there isn't exactly one run.",
-        "heldout": "A text file, one sentence a line, to use as the held-out sentences.",
+        "heldout": "A text file, one sentence a line, to use as the held-out sentences, and to "
+        "fit the baselines for marked words to.",
         "label_column": "A labelled file's column of classes.",
         "pair_column": "A labelled file's column of second sentences, for a task on pairs.",
+        "label_separator": "What stands between the labels in a cell, if a text may have several.",
     }.items():
         flags.DEFINE_string(name, None, meaning, flag_values=values)
     flags.DEFINE_integer("folds", 10, "Folds of cross-validation.", 2, flag_values=values)
@@ -37,7 +40,7 @@ def define(values: flags.FlagValues) -> None:
         "controls",
         True,
         "Also score the model's untrained twin and the mean of its word vectors, and on your own "
-        "tasks TF-IDF and a student's teacher.",
+        "tasks such rivals as TF-IDF, BM25 and a student's teacher.",
         flag_values=values,
     )
     text = "Another model to score beside it. Repeat the flag for more."
@@ -74,6 +77,7 @@ def _evaluate(model: "Model", values: flags.FlagValues) -> None:
             heldout=values.heldout,
             label_column=values.label_column,
             pair_column=values.pair_column,
+            label_separator=values.label_separator,
             reading=options.reading(values),
             output=values.output or default_output,
         )

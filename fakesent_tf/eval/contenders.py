@@ -11,25 +11,30 @@ from sklearn import preprocessing
 from fakesent_tf.config.objective_table import CORPUS_TEACHER
 from fakesent_tf.config.settings import EncoderOptions, ObjectiveOptions, is_stand_in
 from fakesent_tf.eval.encoding import Encode
-from fakesent_tf.eval.plan import Job
+from fakesent_tf.eval.plan import CUSTOM, ERRORS, SEARCH, Job
+from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.model import Model, info_of, is_light, load
 from fakesent_tf.support.errors import FakesentError, SettingsError
 from fakesent_tf.support.messages import say, warn
 
 MODEL, TEACHER, TFIDF = "model", "teacher", "TF-IDF"
 _TWIN, _MEAN = "untrained twin", "mean word vectors"
+# The columns that a search, and a task of marked words, add themselves.
+VECTORS, BM25, TEACHER_AND_BM25 = "vectors alone", "BM25", "teacher + BM25"
+CHANCE, FREQUENCY, NGRAMS = "chance", "word frequency", "n-gram model"
+_ADDED = {SEARCH: (VECTORS, BM25, TEACHER_AND_BM25), ERRORS: (CHANCE, FREQUENCY, NGRAMS)}
 
 
 class Contender(NamedTuple):
     encode: Encode | None  # None for TF-IDF, which is fitted to each task.
     model: Any = None  # What the user named, which may have classes.
     settings: EncoderOptions | None = None  # How TF-IDF reads text.
-    own_tasks_only: bool = False
+    groups: frozenset[str] | None = None  # Of the tasks that it enters, if not all.
 
     def enters(self, job: Job) -> bool:
-        if job.group != "custom":
-            return not self.own_tasks_only
-        return bool(self.encode) or len(job.data.sentences) == len(job.data)
+        if self.settings and isinstance(job.data, Dataset) and job.data.has_pairs:
+            return False
+        return self.groups is None or job.group in self.groups
 
 
 def opened(encoder: Any) -> Any:
@@ -44,9 +49,13 @@ def model_in(encoder: Any) -> Model | None:
 
 
 def contenders(
-    encoder: Any, normalize: bool, controls: bool, compare: Mapping[str, Any], own_tasks: bool
+    encoder: Any,
+    normalize: bool,
+    controls: bool,
+    compare: Mapping[str, Any],
+    groups: frozenset[str],
 ) -> dict[str, Contender]:
-    """Only a model has controls."""
+    """For tasks of these `groups`. Only a model has controls."""
 
     def scaled(source: Any) -> Encode:
         if hasattr(source, "untrained_twin"):
@@ -55,24 +64,25 @@ def contenders(
             raise TypeError(f"Expected a model or a function, but got {type(source).__name__}.")
         return _unit_length(encode) if normalize else encode
 
-    if taken := sorted(compare.keys() & {MODEL, TEACHER, TFIDF, _TWIN, _MEAN}):
+    added = (name for group in groups for name in _ADDED.get(group, ()))
+    if taken := sorted(compare.keys() & {MODEL, TEACHER, TFIDF, _TWIN, _MEAN, *added}):
         raise SettingsError(
             f"The report has its own column {taken[0]!r}. Name the other ./{taken[0]}."
         )
     others = {str(name): opened(other) for name, other in compare.items()}
     found = {MODEL: Contender(scaled(encoder), encoder)}
     if controls and hasattr(encoder, "untrained_twin"):
-        model = model_in(encoder)
-        if model and is_light(model):
+        model, probed = model_in(encoder), groups - {SEARCH, ERRORS}
+        if probed and model and is_light(model):
             say("A light model has no untrained twin. For that control, name its run folder.")
-        else:
-            found[_TWIN] = Contender(scaled(encoder.untrained_twin()))
-            found[_MEAN] = Contender(scaled(encoder.mean_word_vectors))
-        if own_tasks and model:
+        elif probed:
+            found[_TWIN] = Contender(scaled(encoder.untrained_twin()), groups=probed)
+            found[_MEAN] = Contender(scaled(encoder.mean_word_vectors), groups=probed)
+        if model and (rivalled := groups & {CUSTOM, SEARCH}):
             settings = info_of(model).settings[0]
-            found[TFIDF] = Contender(None, settings=settings, own_tasks_only=True)
+            found[TFIDF] = Contender(None, settings=settings, groups=groups & {CUSTOM})
             if teacher := _teacher(settings):
-                found[TEACHER] = Contender(teacher, own_tasks_only=True)
+                found[TEACHER] = Contender(teacher, groups=rivalled)
     return found | {name: Contender(scaled(other), other) for name, other in others.items()}
 
 

@@ -11,11 +11,10 @@ from typing import Any
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.eval.contenders import contenders, model_in, opened
-from fakesent_tf.eval.judge import Judge
+from fakesent_tf.eval.judge import Judge, Rules
 from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
 from fakesent_tf.eval.scoring.intervals import Result
-from fakesent_tf.eval.tasks.labelled import tables_of
 from fakesent_tf.model import fingerprint_of
 from fakesent_tf.readers.labels import Columns
 from fakesent_tf.readers.reading import read_rows
@@ -48,6 +47,7 @@ def evaluate(
     heldout: PathLike | Iterable[str] | None = None,
     label_column: str | None = None,
     pair_column: str | None = None,
+    label_separator: str | None = None,
     reading: ReadOptions | None = None,
     output: PathLike | None = None,
     **reading_flags: Any,
@@ -60,18 +60,22 @@ def evaluate(
 
     Args:
       encoder: A model, its path, or any function from a list of sentences to `[n, dim]` vectors.
-      tasks: Names of tasks or groups, and paths of labelled files or of folders with train, dev
-        and test tables. The default is "all" with a `data_dir`, and "heldout" without.
+      tasks: Names of tasks or groups, and paths: of labelled files, folders with train, dev and
+        test tables, folders in BEIR's layout, or files of marked words. The default is "all" with
+        a `data_dir`, and "heldout" without.
       data_dir: A folder in SentEval's layout.
       folds: For the tasks that are cross-validated.
       normalize: Scales each vector to unit length first.
       controls: For a model, also scores its untrained twin and the mean of its word vectors,
-        and on labelled files TF-IDF and a student's teacher.
+        and on labelled files TF-IDF and a student's teacher. A search gets BM25 and the teacher,
+        and marked words get word frequency and an n-gram model.
       compare: More encoders to score, by name. Their results stand among the "controls".
       probe: The probing tasks' classifier: "logistic" or "mlp".
-      heldout: Sentences for the "heldout" tasks, or a file of them, in place of the run's own.
+      heldout: Sentences, or a file of them, in place of the run's own: for the "heldout" tasks,
+        and to fit the baselines for marked words to.
       label_column: A labelled file's column of classes, if its name doesn't show it.
       pair_column: A labelled file's column of second sentences, for a task on pairs.
+      label_separator: What stands between the labels in a cell, if a text may have several.
       reading: The reading keywords below, as one object.
       output: A folder for results.json and report.html, or the path of either, to put the other
         beside it under the same stem.
@@ -87,19 +91,26 @@ def evaluate(
         )
     encoder = opened(encoder)
     run_dirs = getattr(getattr(encoder, "__self__", encoder), "run_dirs", [])
+    multilabel = getattr(encoder, "multilabel", False)
+    columns = Columns(reading, label_column, pair_column, label_separator, multilabel)
+    sentences = _heldout(run_dirs, heldout, reading)
     jobs = plan(
         ("all" if data_dir else "heldout") if tasks is None else tasks,
         data_dir,
         folds,
-        _heldout(run_dirs, heldout, reading),
-        columns := Columns(reading, label_column, pair_column),
+        sentences,
+        columns,
     )
     warn_of_unused(jobs, columns, data_dir, folds, probe, heldout)
-    own = [str(path) for job in jobs if job.group == "custom" for path in tables_of(Path(job.name))]
+    own = [file for job in jobs for file in job.files]
     inputs = own + ([os.fspath(heldout)] if isinstance(heldout, str | os.PathLike) else [])
     paths = _output_paths(Path(output), inputs) if output else None
-    field = contenders(encoder, normalize, controls, compare or {}, bool(own))
-    judge = Judge(jobs, field, folds, probe)
+    field = contenders(
+        encoder, normalize, controls, compare or {}, frozenset(job.group for job in jobs)
+    )
+    judge = Judge(
+        jobs, field, Rules(folds, probe, controls, None if heldout is None else sentences)
+    )
     # It lets a model card tell a model's own results from another's in the same folder.
     model = model_in(encoder)
     origin = {"model_fingerprint": fingerprint_of(model) if model else ""}

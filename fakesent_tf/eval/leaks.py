@@ -43,7 +43,7 @@ def leaks(name: str, encoder: Any, data: Dataset) -> Iterator[str]:
 
 def _neighbors_agree(heldout: list[str], data: Dataset) -> float | None:
     """Held-out sentences are runs of the corpus in its order, so they stand for it."""
-    label_of = {text_key(example.text): example.label for example in data.examples}
+    label_of = {text_key(example.text): example.all_labels for example in data.examples}
     labels = [label_of[key] for key in map(text_key, heldout) if key in label_of]
     if len(labels) <= _FEWEST_PAIRS:
         return None

@@ -14,15 +14,20 @@ from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
 from fakesent_tf.eval.tasks.captions import Captioned
 from fakesent_tf.eval.tasks.catalog import TASKS, Task
+from fakesent_tf.eval.tasks.collection import Collection, read_collection
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.eval.tasks.labelled import read_labelled
+from fakesent_tf.eval.tasks.labelled import read_labelled, tables_of
+from fakesent_tf.readers import beir
 from fakesent_tf.readers.labels import Columns
+from fakesent_tf.readers.marked_words import MarkedSentence, is_marked_words, read_marked_words
 from fakesent_tf.readers.reading import is_member
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
 
 FOLDS = 10
+# The groups of a user's own tasks: labelled texts, judged queries and marked words.
+CUSTOM, SEARCH, ERRORS = OWN_GROUPS = "custom", "search", "errors"
 _HELDOUT = {name: partial(probes.build, label) for name, label in probes.PROBES.items()} | {
     "ShuffleRank": partial(neighbors.build, "shuffle"),
     "DropRank": partial(neighbors.build, "drop"),
@@ -48,9 +53,16 @@ _NAMES |= {_key(name): name for name in _HELDOUT}
 
 class Job(NamedTuple):
     name: str
-    group: str  # downstream, retrieval, probing, heldout or custom
-    data: Dataset | Captioned | neighbors.Fakes
+    group: str  # downstream, retrieval, probing, heldout, or one of `OWN_GROUPS`
+    data: Dataset | Captioned | neighbors.Fakes | Collection | list[MarkedSentence]
     full_size: bool = False  # Whether published scores were measured on data of this size.
+
+    @property
+    def files(self) -> list[str]:
+        """Those of the user's that it reads."""
+        if self.group == SEARCH:
+            return [*map(str, beir.files_of(Path(self.name)))]
+        return tables_of(Path(self.name)) if self.group in OWN_GROUPS else []
 
 
 def plan(
@@ -80,7 +92,7 @@ def plan(
             lack = f"too few of the {len(heldout):,} held-out sentences suit it"
             job = Job(name, "heldout", data) if data else (lack, _MORE_TEXT)
         else:
-            job = Job(name, "custom", read_labelled(Path(name), columns or Columns()))
+            job = _own(name, columns or Columns())
         if isinstance(job, Job):
             _check_folds(job, folds)
             jobs.append(job)
@@ -104,16 +116,20 @@ def warn_of_unused(
 ) -> None:
     groups = {job.group for job in jobs}
     folded = any(isinstance(j.data, Dataset) and not len(j.data.rows("validation")) for j in jobs)
-    for_files = {"label_column": columns.label, "pair_column": columns.pair} | {
-        name: value != getattr(ReadOptions, name) for name, value in vars(columns.reading).items()
-    }
-    if isinstance(heldout, str | os.PathLike):
-        del for_files["encoding"]
-    unused = {name: given and "custom" not in groups for name, given in for_files.items()} | {
-        "data_dir": data_dir and not groups - {"heldout", "custom"},
+    for_tables = {
+        "label_column": columns.label,
+        "pair_column": columns.pair,
+        "label_separator": columns.separator,
+    } | {name: value != getattr(ReadOptions, name) for name, value in vars(columns.reading).items()}
+    if isinstance(heldout, str | os.PathLike) or groups & {SEARCH, ERRORS}:
+        del for_tables["encoding"]
+    if ERRORS in groups:
+        del for_tables["delimiter"], for_tables["quotes"]
+    unused = {name: given and CUSTOM not in groups for name, given in for_tables.items()} | {
+        "data_dir": data_dir and not groups - {"heldout", *OWN_GROUPS},
         "folds": folds != FOLDS and not folded,
         "probe": probe == "mlp" and not groups & {"probing", "heldout"},
-        "heldout": heldout is not None and "heldout" not in groups,
+        "heldout": heldout is not None and not groups & {"heldout", ERRORS},
     }
     for name in filter(unused.get, unused):
         warn(f"--{name} has no effect: none of these tasks uses it.")
@@ -139,6 +155,15 @@ def _resolve(tasks: PathLike | Iterable[PathLike]) -> dict[str, bool]:
                 f"a group ({', '.join(_GROUPS)}) or any of {', '.join(_GROUPS['all'])}."
             )
     return wanted
+
+
+def _own(name: str, columns: Columns) -> Job:
+    path = Path(name)
+    if beir.is_beir(path):
+        return Job(name, SEARCH, read_collection(path, columns.reading.encoding))
+    if is_marked_words(path):
+        return Job(name, ERRORS, read_marked_words(path, columns.reading))
+    return Job(name, CUSTOM, read_labelled(path, columns))
 
 
 def _data_folder(data_dir: PathLike | None) -> Path | None:
@@ -175,8 +200,9 @@ def _check_folds(job: Job, folds: int) -> None:
     # Inner folds are drawn from what an outer fold leaves, which is two rows fewer at worst.
     most = max(counts.values()) - (0 if len(data.rows("test")) else 2)
     if most < folds:
+        which = "it" if data.multilabel else "its largest class"
         raise InputError(
-            f"{job.name} is too small for {folds} folds: its largest class has "
+            f"{job.name} is too small for {folds} folds: {which} has "
             f"{max(counts.values())} training rows. Add rows"
             + (f", or use --folds={most}." if most >= 2 else ".")
         )

@@ -7,6 +7,7 @@ from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.scoring import retrieval, supervised
 from fakesent_tf.eval.tasks.captions import Captioned
 from fakesent_tf.eval.tasks.dataset import Dataset
+from fakesent_tf.support.errors import SettingsError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import Progress, say
 
@@ -21,7 +22,9 @@ def validation_scorer(
     """
     data = {}
     for job in plan(tasks, data_dir, folds, heldout=None):
-        assert isinstance(job.data, Dataset | Captioned)  # The rest need held-out sentences.
+        is_multilabel = isinstance(job.data, Dataset) and job.data.multilabel
+        if is_multilabel or not isinstance(job.data, Dataset | Captioned):
+            raise SettingsError(f"{job.name} runs only in `fakesent eval`. Name another task.")
         data[job.name] = job.data.without_test()
         if len(data[job.name]) == len(job.data):
             say(

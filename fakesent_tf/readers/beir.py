@@ -39,9 +39,8 @@ def files_of(folder: Path) -> list[Path]:
     return [*_files(folder, CORPUS), *_files(folder, QUERIES), *(folder / QRELS).glob("*")]
 
 
-def read_corpus(folder: Path, options: ReadOptions | None = None) -> dict[str, str]:
-    """Each document's title and text, by its id."""
-    return _texts(read_table(_required(folder, CORPUS), options))
+def corpus_file(folder: Path) -> Path:
+    return _required(folder, CORPUS)
 
 
 def read_split(folder: Path, split: str, options: ReadOptions | None = None) -> list[Judged]:
@@ -54,7 +53,7 @@ def read_split(folder: Path, split: str, options: ReadOptions | None = None) -> 
 def read_judged(
     queries: PathLike, qrels: PathLike, options: ReadOptions | None = None
 ) -> list[Judged]:
-    texts = _texts(read_table(queries, options))
+    texts = _queries(read_table(queries, options))
     table = read_table(qrels, options)
     columns = [_column(table, names) for names in (_QUERY_ID, _DOCUMENT_ID, _GRADE)]
     judged: dict[str, Judged] = {}
@@ -80,16 +79,14 @@ def read_judged(
     return list(judged.values())
 
 
-def _texts(table: Table) -> dict[str, str]:
-    id_column = _column(table, ("_id", "id", *_QUERY_ID, *_DOCUMENT_ID))
+def _queries(table: Table) -> dict[str, str]:
+    id_column = _column(table, ("_id", "id", *_QUERY_ID))
     text_column = _column(table, ("text",))
-    title_column = next((name for name in table.columns if _key(name) == "title"), "title")
     texts: dict[str, str] = {}
     for place, row in _filled_rows(table):
         if not (name := row.get(id_column, "").strip()):
             raise InputError(f"{place}: {id_column!r} is empty. Give each row an id.")
-        parts = (table.cell(row, column).strip() for column in (title_column, text_column))
-        text = "\n\n".join(filter(None, parts))
+        text = table.cell(row, text_column).strip()
         if texts.setdefault(name, text) != text:
             raise InputError(f"{place}: an earlier row has the id {name!r:.80}. Give each its own.")
     return texts

@@ -18,7 +18,7 @@ from fakesent_tf.eval import format_results
 from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import bootstrap, compared, percentage
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("untraced", "unchecked_exports")
 
 TEXTS = list(dict.fromkeys(sentences(700)))
 PARTS = {"train.csv": TEXTS[:150], "dev.csv": TEXTS[150:200], "Test.csv": TEXTS[200:300]}

@@ -30,7 +30,8 @@ def test_formats(tmp_path, task, line, expected):
     header = [source.format.header + "\tmore"] if source.format.header else []
     for file in source.files:
         write(tmp_path / file.path, [*header, line, ""], "\r\n", "utf-8-sig")
-    assert source.read(tmp_path).examples == [(file.part, *expected) for file in source.files]
+    rows = [example[:4] for example in source.read(tmp_path).examples]
+    assert rows == [(file.part, *expected) for file in source.files]
 
 
 def test_blank_lines_are_examples_and_character_0x85_ends_no_line(tmp_path):
@@ -117,7 +118,8 @@ def test_own_pairs_splits_and_respelled_labels(tmp_path, capsys):
     path = write(tmp_path / "own.csv", ["one,two,same,split", *rows, ",,,", "k,l,FALSE,test"])
     data = read_labelled(path, Columns(ReadOptions(text_column="one"), pair="two"))
     assert [example.label for example in data.examples[:4]] == ["1", "1", "False", "False"]
-    assert data.examples[4:] == [("validation", "1", "i", "j"), ("test", "False", "k", "l")]
+    rows = [example[:4] for example in data.examples[4:]]
+    assert rows == [("validation", "1", "i", "j"), ("test", "False", "k", "l")]
     assert "'1' and '1.0' and '1e+00'; 'FALSE' and 'False' and 'false'" in capsys.readouterr().err
 
 

@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fakesent_tf.eval.contenders import MODEL
+from fakesent_tf.eval.plan import OWN_GROUPS
 from fakesent_tf.eval.reports.published import PAPERS
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.support.messages import one_line
 
 _IN_TERMINAL = 5  # Classes and confusions. The page has them all.
+_DIGITS = {"pearson": 3, "spearman": 3, "mse": 3, "times_chance": 2}  # The rest have 1.
 _TITLES = {
     "downstream": "Downstream tasks",
     "custom": "Your tasks",
+    "search": "Search",
+    "errors": "Wrong words",
     "retrieval": "Caption and image retrieval",
     "probing": "Probing tasks",
     "heldout": "Probes on held-out sentences",
@@ -63,7 +67,7 @@ def details(results: dict[str, Result], most: int | None = None) -> Iterator[Tab
         yield Table(f"{task}: {which}", header, rows, words=1)
         rows = [
             [row["label"], row["predicted"], _examples(row["examples"], most), str(row["count"])]
-            for row in result["confusions"][:most]
+            for row in result.get("confusions", [])[:most]
         ]
         if rows:
             header = ["class", "taken for", "such as", "rows"]
@@ -73,7 +77,8 @@ def details(results: dict[str, Result], most: int | None = None) -> Iterator[Tab
 def notes(results: dict[str, Result]) -> Iterator[str]:
     for task, result in results.items():
         for name, scores in encoders(result).items():
-            if scores.get("own_predictions"):
+            yield from (f"{task}: {note}" for note in scores.get("notes", ()))
+            if "calibration_error" in scores:
                 yield (
                     f"{task}: {name} is scored by its own predictions. Their expected calibration "
                     f"error is {scores['calibration_error']:.3f}."
@@ -124,7 +129,7 @@ def _differences(results: dict[str, Result]) -> Table:
     rows = [
         [task, metric, *(_difference(result["controls"].get(name, {}), metric) for name in names)]
         for task, result in results.items()
-        for metric in [*result["intervals"]][: None if result["group"] == "custom" else 1]
+        for metric in [*result["intervals"]][: None if result["group"] in OWN_GROUPS else 1]
     ]
     title = "The model minus each of the others, with paired 95% intervals"
     return Table(title, ["task", "metric", *names], rows)
@@ -145,7 +150,8 @@ def _examples(texts: list[str], brief: int | None) -> str:
 
 
 def _number(value: float, metric: str, sign: str = "") -> str:
-    return f"{value:{sign}.{3 if metric.endswith(('pearson', 'spearman', 'mse')) else 1}f}"
+    digits = _DIGITS.get(metric.removeprefix("cosine_"), 1)
+    return f"{value:{sign}.{digits}f}"
 
 
 def _with_interval(result: Result | None, metric: str) -> str:

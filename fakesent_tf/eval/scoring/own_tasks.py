@@ -1,7 +1,8 @@
 """Scores a user's task by search, by a classifier's own predictions, and by TF-IDF. Internal."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,11 @@ from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.readers.labels import class_key
 
+if TYPE_CHECKING:
+    from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
+
 _NEAREST, _QUERIES, _COSINES = 10, 5_000, 5_000_000
+_WHOLE_TEXTS = 100_000  # Tokens. The rival mustn't stop where the model does.
 
 
 def search_quality(data: Dataset, vectors: np.ndarray | sparse.csr_matrix) -> Result:
@@ -39,8 +44,9 @@ def search_quality(data: Dataset, vectors: np.ndarray | sparse.csr_matrix) -> Re
 def knows_labels(model: Any, data: Dataset) -> bool:
     """Whether it is a classifier with the labels of most of the task's rows."""
     known = {class_key(str(label)) for label in getattr(model, "classes", ())}
-    hits = sum(class_key(example.label) in known for example in data.examples)
-    return not data.has_pairs and hits > len(data) / 2
+    labels = [label for example in data.examples for label in example.all_labels]
+    hits = sum(class_key(label) in known for label in labels)
+    return not data.has_pairs and hits > len(labels) / 2
 
 
 def own_predictions(data: Dataset, model: Any) -> Result:
@@ -61,27 +67,17 @@ def tfidf(
     data: Dataset, reading: EncoderOptions, folds: int, report: Callable[[str], None]
 ) -> Result:
     """In cross-validation, the cost that the first fold chose serves them all."""
-    from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm  # It loads TensorFlow.
-
     labels, classes = supervised.numbered_labels(data), supervised.classes_of(data)
-    trials = supervised.trials_of(data, labels, folds)
-
-    def texts(rows: np.ndarray) -> list[str]:
-        return [data.examples[row].text for row in rows]
-
-    def unfitted(rows: np.ndarray) -> NgramSvm:
-        rows = np.random.default_rng(SEED).permutation(rows)  # It may take only the first.
-        return NgramSvm(texts(rows), labels[rows], len(classes), reading.casing, reading.max_tokens)
-
+    trials, texts = supervised.trials_of(data, labels, folds), partial(texts_of, data)
     report("choosing a cost")
     tuned_on, held = trials[0].splits[0]
-    svm = unfitted(tuned_on)
+    svm = unfitted_svm(data, tuned_on, labels, len(classes), reading)
     validation = 100 * float(np.mean(svm.tune(texts(held), labels[held]) == labels[held]))
     cost, predicted = svm.cost, []
     for number, trial in enumerate(trials, 1):
         if trial.train is not tuned_on:
             report(f"fitting {number} of {len(trials)}")
-            svm = unfitted(trial.train)
+            svm = unfitted_svm(data, trial.train, labels, len(classes), reading)
             svm.fit(cost)
         predicted.append(svm.predict(svm.tfidf.transform(texts(trial.test))))
     rows = data.scored_rows()
@@ -91,3 +87,16 @@ def tfidf(
         {"validation": validation, "cost": cost, "fitted_rows": min(svm.rows, len(trial.train))},
         {"training_rows": len(trial.train), "test_examples": len(rows)},
     )
+
+
+def unfitted_svm(
+    data: Dataset, rows: np.ndarray, labels: np.ndarray, classes: int, reading: EncoderOptions
+) -> "NgramSvm":
+    from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm  # It loads TensorFlow.
+
+    rows = np.random.default_rng(SEED).permutation(rows)  # It may take only the first.
+    return NgramSvm(texts_of(data, rows), labels[rows], classes, reading.casing, _WHOLE_TEXTS)
+
+
+def texts_of(data: Dataset, rows: np.ndarray) -> list[str]:
+    return [data.examples[row].text for row in rows]

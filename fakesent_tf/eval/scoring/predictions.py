@@ -47,10 +47,24 @@ def micro_and_macro_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
 
 def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
     classes = np.unique(truth)
+    return _by_name(truth, predicted, classes, classes.tolist())
+
+
+def by_label(
+    truth: np.ndarray, predicted: np.ndarray, classes: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    """As `by_class`, for boolean `[rows, classes]`."""
+    present = np.flatnonzero(truth.any(axis=0))
+    return _by_name(truth, predicted, present, [classes[column] for column in present.tolist()])
+
+
+def _by_name(
+    truth: np.ndarray, predicted: np.ndarray, labels: np.ndarray, names: list[str]
+) -> dict[str, dict[str, float]]:
     *shares, counts = precision_recall_fscore_support(
-        truth, predicted, labels=classes, zero_division=0
+        truth, predicted, labels=labels, zero_division=0
     )
-    rows = zip(classes.tolist(), counts.tolist(), *(100 * np.array(shares)).tolist(), strict=True)
+    rows = zip(names, counts.tolist(), *(100 * np.array(shares)).tolist(), strict=True)
     return {
         label: {"examples": int(count), "precision": precision, "recall": recall, "f1": f1}
         for label, count, precision, recall, f1 in rows

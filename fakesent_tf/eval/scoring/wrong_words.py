@@ -43,6 +43,13 @@ def score(sentences: list[MarkedSentence], scorer: Any) -> Result:
     }
 
 
+def length_auroc(sentences: list[MarkedSentence]) -> float:
+    """What taking the longer sentences for the wrong ones would score."""
+    lengths = np.array([len(sentence.tokens) for sentence in sentences])
+    has_error = np.array([any(sentence.wrong) for sentence in sentences])
+    return 100 * _Ranking(-lengths, has_error).auroc(np.ones(len(sentences)))
+
+
 def _token_scores(sentence: MarkedSentence, words: Sequence[Any]) -> np.ndarray:
     """The least score of the words that each token overlaps. With none, it is the least suspect."""
     by_character = np.full(len(sentence.text), np.inf)

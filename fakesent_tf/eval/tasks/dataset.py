@@ -56,6 +56,10 @@ class Dataset:
     def has_pairs(self) -> bool:
         return self.examples[0].other is not None
 
+    @property
+    def multilabel(self) -> bool:
+        return self.examples[0].labels is not None
+
     def without_test(self) -> "Dataset":
         kept = [example for example in self.examples if example.part != "test"]
         return replace(self, examples=kept)

@@ -9,6 +9,7 @@ from fakesent_tf.readers.labels import (
     Columns,
     Example,
     check_classes,
+    is_multilabel,
     read_examples,
     with_one_spelling,
 )
@@ -51,11 +52,19 @@ def tables_of(path: Path) -> list[str]:
 
 def _examples(files: list[Marked], columns: Columns) -> list[Example]:
     if files[0].label is None:
-        tables = ((read_table(file.path, columns.reading), file.part) for file in files)
-        return [row for table, part in tables for row in read_examples(table, columns, part)]
+        return _table_examples(files, columns)
     examples = [row for row in read_texts(files, columns) if row.label and row.text]
     if lacking := len(files) - len(examples):
         warn(f"{lacking:,} file(s) are empty or in no class's folder, and are left out.")
+    return examples
+
+
+def _table_examples(files: list[Marked], columns: Columns) -> list[Example]:
+    """The training rows go first, since a small test table may not show that it is multi-label."""
+    examples: list[Example] = []
+    for file in sorted(files, key=lambda file: file.part != "train"):
+        columns = columns._replace(multilabel=columns.multilabel or is_multilabel(examples))
+        examples += read_examples(read_table(file.path, columns.reading), columns, file.part)
     return examples
 
 

@@ -1,0 +1,1 @@
+"""The columns of the tasks that need more of a model than a vector a sentence. Internal."""
