@@ -1,0 +1,169 @@
+"""What an index finds."""
+
+import doctest
+import math
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas
+import pytest
+from index_samples import light_models, prose
+from samples import sentences
+
+import fakesent_tf
+from fakesent_tf import FakesentError, Index
+from fakesent_tf.search import mix, vectors
+from fakesent_tf.search.documents import documents_of
+from fakesent_tf.search.index import ranker_of, ranker_with
+from fakesent_tf.search.terms import guess_language
+from fakesent_tf.support.arrays import unit_length
+
+
+@pytest.fixture(scope="module")
+def student(tmp_path_factory):
+    return fakesent_tf.load(light_models(tmp_path_factory.mktemp("models"))[0])
+
+
+def meanings(model, texts):
+    return unit_length(model.encode(texts)[:, : model.teacher_dim])
+
+
+def test_a_score_mixes_the_cosine_with_bm25(student):
+    texts, query = sentences(60), "the clever owl and a goat paints hills"
+    index = Index.build(student, texts)
+    words = [Counter(text.lower().strip(".").split()) for text in texts]
+    lengths = np.array([counts.total() for counts in words])
+    bm25, most = np.zeros(len(texts)), 0
+    for word in "clever", "owl", "goat", "paints", "hills":
+        counts = np.array([counts[word] for counts in words])
+        holders = np.count_nonzero(counts)
+        rarity = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
+        bm25 += rarity * 2.2 * counts / (counts + 1.2 * (0.25 + 0.75 * lengths / lengths.mean()))
+        most += rarity
+    cosines = meanings(student, texts) @ meanings(student, [query])[0]
+    weight = mix.default_weight(ranker_of(index))
+    expected = (1 - weight) * cosines + weight * bm25 / most
+    hits = index.search(query, top_k=100)
+    assert [hit.score for hit in hits] == pytest.approx(sorted(expected)[::-1], abs=0.01)
+    assert [hit.score for hit in hits] == pytest.approx(expected[[h.id for h in hits]], abs=0.01)
+    assert all(hit.sentence == texts[hit.index] for hit in hits)
+    alone = ranker_of(index).rankings([query], [0, 1], 1)
+    assert alone == {0: [[cosines.argmax()]], 1: [[bm25.argmax()]]}
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(index.search, [query] * 8)) == [hits[:5]] * 8
+
+
+@pytest.mark.parametrize("code", ["E1042", "ERR-77_b", "v2.14.1", "4471928", "Zofia Kowalczyk"])
+def test_a_code_or_a_name_deep_in_a_long_document_is_found_with_its_passage(student, code):
+    query = code if " " in code else f"the old owl sees {code.lower()} at dawn?"
+    texts = [f"{prose(200)} It reads ({code}) here. {prose(50, 1)}", "The old owl sees at dawn."]
+    texts += ["E1043, err 77, v2.1.14 and 4471929.", "Kowalczyk met Zofia.", *sentences(30)]
+    first, *others = Index.build(student, texts).search(query)
+    assert first.id == 0 and code in first.sentence and len(first.sentence) <= 400
+    assert len({hit.id for hit in others} - {0}) == 4
+
+
+def test_a_long_document_leaves_room_for_others_and_ties_go_to_the_earlier(student):
+    index = Index.build(student, ["The owl sees boats. " * 6_000, "A fox.", "A goat.", "A fox."])
+    assert sorted(hit.id for hit in index.search("The owl sees boats. " * 19, 4)) == [0, 1, 2, 3]
+    assert [hit.id for hit in index.search("a fox", 2)] == [1, 3]
+    assert index.search(["", "fox"], 1) == [[], index.search(b"fox", 1)]
+
+
+def test_the_end_of_a_passage_that_the_model_would_clip_counts(student):
+    start = ". " * 190
+    these, those = (v for *_, v in Index.build(student, [f"{start}owl", f"{start}fox"]).passages())
+    assert np.array_equal(*student.encode([f"{start}owl", f"{start}fox"]))
+    assert abs(these - those).max() > 1e-3
+
+
+def test_ids_and_titles_come_from_any_iterables_and_blanks_are_reported(student, capsys):
+    table = pandas.DataFrame(
+        {"id": [7, 8, 9, 10], "text": ["An owl.", None, " ", ""], "title": ["", "", None, "Goats"]}
+    )
+    index = Index.build(student, table["text"], table["id"].to_numpy(), titles=table["title"])
+    assert "2 blank document(s)" in capsys.readouterr().err
+    assert [(hit.id, hit.index, hit.sentence) for hit in index.search("goat")] == [
+        (10, 3, "Goats"),
+        (7, 0, "An owl."),
+    ]
+    ids, texts, stored = zip(*index.passages(), strict=True)
+    assert ids == (7, 10) and len(index) == 2
+    np.testing.assert_allclose(stored, meanings(student, texts), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("texts", "ids", "message"),
+    [
+        (["a", "b", "c"], ["x", "y", "x"], "Documents 1 and 3 have the same id, 'x'"),
+        (["a", "b"], ["x"], "more texts than ids"),
+        (["a"], ["x", "y"], "more ids than texts"),
+        (["a", "b"], ["x", None], r"ids\[1\] is None"),
+        (["", " "], None, "nothing to index"),
+    ],
+)
+def test_faulty_documents_are_refused(student, texts, ids, message):
+    with pytest.raises(FakesentError, match=message):
+        Index.build(student, texts, ids)
+
+
+LANGUAGES = {
+    "en": ("the cafés are closing", "a fox is in the barn", "cafe closed"),
+    "de": ("Die Häuser sind an der Straße", "Der Hund ist nicht da", "HAUS"),
+    "ru": ("Он не читал эти книги", "Она была в городе", "книгами"),
+    "tr": ("IŞIKLAR yanıyor", "Kapı açık mı", "ışık"),
+    "ar": ("الكتاب على الطاولة", "المدينة كبيرة", "كتاب"),
+    "hi": ("किताब मेज़ पर रखी", "कातिब घर गया", "किताब"),
+    "vi": ("má tôi nấu cơm", "mà thôi", "ma\u0301"),
+    "zh": ("我的银行卡丢了", "卡车在行人旁边的银色路上", "银行卡怎么办"),
+    "ja": ("パスワードを忘れました", "ドアをパスした", "ﾊﾟｽﾜｰﾄﾞ変更"),
+    "th": ("ฉันลืมรหัสผ่าน", "ร้านอาหารผัด", "เปลี่ยนรหัสผ่าน"),
+}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_keywords_work_in_other_languages(language, tmp_path):
+    right, wrong, query = LANGUAGES[language]
+    has_stems = language in ("en", "de", "ru", "tr", "ar")
+    assert guess_language([right, wrong]) == (language if has_stems else "und")
+    documents = documents_of([wrong, right], None, None)
+    ranker = ranker_with(lambda texts: np.ones((len(texts), 1)), documents, tmp_path)
+    assert ranker.rankings([query], [1], 1) == {1: [[1]]}
+
+
+def test_the_signs_find_nearly_all_the_nearest_vectors(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    rows = unit_length(random.normal(size=(5_020, 12)) @ random.normal(size=(12, 100)) + 1)
+    rows, queries = np.split(rows.astype(np.float32), [5_000])
+    monkeypatch.setattr(vectors, "_BLOCK", 1_024)
+    monkeypatch.setattr(vectors, "MOST_FOR_EXACT_SEARCH", 0)
+    monkeypatch.setattr(vectors, "SHORTLIST", 200)
+    vectors.write_vectors(tmp_path, len(rows), np.array_split(rows, 3))
+    stored = vectors.Vectors(tmp_path)
+    found = [np.isin(stored.nearest(q, 10), np.argsort(rows @ q)[-10:]) for q in queries]
+    assert np.mean(found) > 0.9
+
+
+def test_judged_queries_move_the_mix_toward_what_answers_them(tmp_path):
+    """Vectors know a text by its first word. Each query's other word is in the next document."""
+    texts = [f"a{row} b{row}" for row in range(20)]
+
+    def encode(texts):
+        return np.eye(20)[[int(text.split()[0][1:]) for text in texts]]
+
+    ranker = ranker_with(encode, documents_of(texts, None, None), tmp_path)
+    queries = [f"q{row} b{row + 1}" for row in range(19)]
+    by_vectors = mix.from_pairs(zip(queries, range(19), strict=True))
+    by_keywords = mix.from_pairs(zip(queries, range(1, 20), strict=True))
+    for judged, answers in (by_vectors, range(19)), (by_keywords, range(1, 20)):
+        weight = mix.choose_weight(ranker, judged)
+        assert ranker.rankings(queries, [weight], 1)[weight] == [[row] for row in answers]
+
+
+def test_the_example_runs_on_a_keras_model(drop_model, tmp_path, monkeypatch, eager):
+    monkeypatch.chdir(tmp_path)
+    given = {"fakesent_tf": fakesent_tf, "model": drop_model}
+    example = doctest.DocTestParser().get_doctest(Index.__doc__, given, "Index", None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed

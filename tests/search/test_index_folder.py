@@ -1,0 +1,219 @@
+"""The `index` and `search --index` commands, and the folder that they share."""
+
+import errno
+import json
+import shutil
+import signal
+import zipfile
+from pathlib import Path
+
+import pytest
+from index_samples import light_models, prose
+from samples import ROOT, python, write_lines
+
+from fakesent_tf import FakesentError, Index
+from fakesent_tf.cli.main import execute
+from fakesent_tf.search import encoder, index
+from fakesent_tf.storage import index_folder
+
+UPDATE = ["index", "--input=help", "--output=help.index"]
+RECORD = Path("help.index/search-index.json")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("built")
+    student, _ = light_models(folder)
+    (folder / "help/birds").mkdir(parents=True)
+    write_lines(folder / "help/birds/owl.md", ["# Owls", prose(9), "## Faults", "Error E1042."])
+    write_lines(folder / "help/fox.md", [prose(5, 1), "## More", prose(5, 2)])
+    write_lines(folder / "help/goat.txt", ["A goat\x1b]0;x\x07 paints\x9b.", "Twice\tover."])
+    flags = [f"--model={student}", f"--input={folder}/help", f"--output={folder}/help.index"]
+    assert execute(["index", *flags]) == 0
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(built, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(built, tmp_path / "moved #1?"))
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    texts, encode = [], encoder.Encoder.__call__
+
+    def spy(self, some, *halvings):
+        texts.extend([] if halvings else some)
+        return encode(self, some, *halvings)
+
+    monkeypatch.setattr(encoder.Encoder, "__call__", spy)
+    return texts
+
+
+def answers(folder="help.index"):
+    return Index.load(folder).search(["E1042", "a goat paints", "the old fox"])
+
+
+def edit():
+    Path("help/goat.txt").unlink()
+    write_lines(Path("help/fox.md"), [prose(5, 1), "## More", prose(5, 3)])
+    write_lines(Path("help/new.md"), ["A goat paints hills."])
+
+
+def test_search_prints_ids_and_passages_as_lines_or_as_json(capsys):
+    shutil.rmtree("help")
+    shutil.rmtree("student")
+    assert execute(["search", "--index=help.index", "--query=what is e1042", "--top_k=1"]) == 0
+    score, id, passage = capsys.readouterr().out.removesuffix("\n").split("\t")
+    assert float(score) > 1 and id == "birds/owl.md" and passage.endswith("Error E1042.")
+    assert execute(["search", "--index=help.index", "--query=twice", "--jsonl"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 3 and all(map(str.isprintable, lines))
+    assert json.loads(lines[0]) == {
+        "query": "twice",
+        "rank": 1,
+        "id": "goat.txt",
+        "score": round(Index.load("help.index").search("twice")[0].score, 4),
+        "passage": "A goat\x1b]0;x\x07 paints\x9b.\nTwice\tover.",
+    }
+    assert execute(["search", "--index=help.index", "--query=a", "--model=classifier"]) == 2
+
+
+def test_an_update_encodes_what_is_new_and_equals_a_fresh_index(encoded, capsys):
+    edit()
+    Path("help.index/notes.txt").touch()
+    assert execute(UPDATE) == 0
+    assert encoded == [f"fox ## More\n{prose(5, 3)}", "new A goat paints hills."]
+    assert "Encoded 2 new passage(s), and dropped 1 document(s)" in capsys.readouterr().err
+    assert len(list(Path("help.index").glob("data-*"))) == 1
+    assert Path("help.index/notes.txt").exists()
+    for _ in range(2):  # An index among its documents is not one of them.
+        assert execute(["index", "--model=student", "--input=help", "--output=help/inner"]) == 0
+    assert "Left out" not in capsys.readouterr().err
+    fresh, updated = (sum(answers(folder), []) for folder in ("help/inner", "help.index"))
+    assert [(hit.id, hit.sentence) for hit in fresh] == [(hit.id, hit.sentence) for hit in updated]
+    assert [hit.score for hit in fresh] == pytest.approx([hit.score for hit in updated], abs=0.01)
+
+
+def test_another_model_encodes_everything_again(encoded):
+    earlier = Index.load("help.index")
+    Index.build("student", ["A goat paints.", prose(5, 1)], titles=["", "fox"], reuse=earlier)
+    assert encoded == ["A goat paints."]
+    assert execute([*UPDATE, "--model=classifier"]) == 0
+    assert len(encoded) == 1 + len(list(earlier.passages()))
+
+
+def test_the_mix_of_judged_queries_outlasts_an_update(capsys):
+    write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,fox.md", "And bats?,bat.md"])
+    assert execute([*UPDATE, "--judged=asked.csv"]) == 0
+    assert "1 judged id(s), such as 'bat.md', name no document" in capsys.readouterr().err
+    RECORD.write_text(json.dumps(json.loads(RECORD.read_text()) | {"keyword_weight": 0.77}))
+    assert execute(UPDATE) == 0
+    assert "77% of a score, as chosen on 2 judged queries" in capsys.readouterr().err
+    write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,fox"])
+    assert execute([*UPDATE, "--judged=asked.csv"]) == 1
+    assert "No judged query names a document" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("step", "error"),
+    [
+        ("search.encoder.Encoder.__call__", KeyboardInterrupt()),
+        ("support.files.write_json", OSError(errno.ENOSPC, "No space left on device")),
+    ],
+    ids=["interrupted", "disk full"],
+)
+def test_a_failed_update_changes_nothing(step, error, monkeypatch):
+    def fail(*_):
+        raise error
+
+    before, paths = answers(), sorted(Path().rglob("*"))
+    write_lines(Path("help/fox.md"), ["Another fox."])
+    with monkeypatch.context() as patch:
+        patch.setattr(f"fakesent_tf.{step}", fail)
+        assert execute(UPDATE) != 0
+        assert execute(["index", "--model=student", "--input=help", "--output=a/b"]) != 0
+    assert answers() == before and sorted(Path().rglob("*")) == paths
+
+
+def test_a_killed_update_leaves_the_old_index_and_the_next_tidies_up():
+    script = f"""if True:
+        import os, signal
+        from fakesent_tf.cli.main import execute
+        from fakesent_tf.support import files
+
+        files.write_json = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        execute({UPDATE})
+    """
+    before = answers()
+    edit()
+    with python("-c", script) as process:
+        assert process.wait() == -signal.SIGKILL
+    assert answers() == before and len(list(Path("help.index").glob("data-*"))) == 2
+    assert execute(UPDATE) == 0
+    assert answers() != before and len(list(Path("help.index").glob("data-*"))) == 1
+
+
+def test_readers_are_safe_during_an_update(monkeypatch):
+    opened, before, ranker = Index.load("help.index"), answers(), index.Ranker
+    edit()
+
+    def overtaken(*arguments):  # The update ends while this reader is halfway through opening.
+        monkeypatch.setattr(index, "Ranker", ranker)
+        assert execute(UPDATE) == 0
+        return ranker(*arguments)
+
+    monkeypatch.setattr(index, "Ranker", overtaken)
+    assert answers()[1][0].id == "new.md"
+    assert opened.search(["E1042", "a goat paints", "the old fox"]) == before
+    with pytest.raises(FakesentError, match="has changed since"):
+        opened.save("copy")
+
+
+def test_a_second_writer_is_turned_away(capsys):
+    before = answers()
+    with index_folder.updating(Path("help.index")) as data:
+        assert execute(UPDATE) == 1
+        assert "Another process is writing" in capsys.readouterr().err
+        assert data.exists() and answers() == before
+
+
+def test_what_is_not_an_index_is_never_replaced_nor_is_an_index(capsys):
+    assert execute(["index", "--model=student", "--input=help", "--output=help"]) == 2
+    assert (
+        execute(["encode", "--model=student", "--input=help/goat.txt", f"--output={RECORD}"]) == 2
+    )
+    assert execute(["search", "--index=help", "--query=owl"]) == 1
+    errors = capsys.readouterr().err
+    assert "is not an index" in errors and "part of the index" in errors and "no index at" in errors
+
+
+def test_damage_to_any_file_is_named_and_a_new_build_mends_it():
+    before = answers()
+    for path in [RECORD, *filter(Path.is_file, Path("help.index").glob("data-*/**/*"))]:
+        whole = path.read_bytes()
+        for damaged in whole[:-9], whole[:-2] + bytes([whole[-2] ^ 1]) + whole[-1:]:
+            path.write_bytes(damaged)
+            with pytest.raises(FakesentError, match="help.index is damaged"):
+                answers()
+        path.write_bytes(whole)
+    path.unlink()
+    assert execute(UPDATE) == 1
+    assert execute([*UPDATE, "--model=student"]) == 0
+    assert answers() == before
+
+
+def test_a_newer_format_is_neither_read_nor_replaced(capsys):
+    RECORD.write_text(json.dumps({"format_version": index_folder.INDEX_FORMAT_VERSION + 1}))
+    assert execute(["search", "--index=help.index", "--query=owl"]) == 1
+    assert execute([*UPDATE, "--model=student"]) == 1
+    assert capsys.readouterr().err.count("a newer release wrote it") == 2
+
+
+def test_format_1_gives_what_its_release_gave():
+    with zipfile.ZipFile(ROOT / "tests/formats/index-1.zip") as archive:
+        archive.extractall("pinned")
+    for query, expected in json.loads(Path("pinned/expected.json").read_text()).items():
+        hits = Index.load("pinned/help.index").search(query)
+        assert [[hit.id, hit.sentence] for hit in hits] == [hit[:2] for hit in expected]
+        assert [hit.score for hit in hits] == pytest.approx([hit[2] for hit in expected], abs=0.01)
