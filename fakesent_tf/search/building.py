@@ -19,8 +19,6 @@ from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import Progress, say, warn
 
-_SAMPLE = 100  # Passages, from which the language is guessed.
-
 
 class Earlier(NamedTuple):
     """The passages of an index with the same model, whose vectors needn't be made again."""
@@ -45,8 +43,7 @@ def write_data(
     if judged is not None:
         _check_answers(texts, judged)
     if language is None:
-        sample = np.unique(np.linspace(0, texts.passage_count - 1, _SAMPLE, dtype=int))
-        language = guess_language([texts.passages(row, row + 1)[0].text for row in sample])
+        language = guess_language([some[len(some) // 2].text for some in texts.sample()])
     done = encoded = 0
 
     def vectors_as_keywords_are_added() -> Iterator[np.ndarray]:

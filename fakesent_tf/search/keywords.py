@@ -1,5 +1,6 @@
 """BM25 over the sections of documents, by tantivy."""
 
+import itertools
 import math
 import re
 import tempfile
@@ -20,9 +21,11 @@ _MOST_TERMS = 256  # Of a query. The rarest are kept.
 # A query's literal is a code in it, a quotation, or all of it if it is as short as a name.
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JOINED = re.compile(r"[a-zA-Z\d]+(?:[-_./:]+[a-zA-Z\d]+)*")
-_CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z].?(\d\D?){3}|(\d\D?){3}[a-zA-Z]{3}")
+_CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z]\W?\d\D*\d")
+_LONGEST_CODE = 100  # Characters.
 _LONGEST_NAME = 4  # Words.
-_MOST_HOLDERS = 10  # A literal that more sections hold singles none of them out.
+# A literal that more sections hold singles none of them out. A short query may be no name at all.
+_MOST_WITH_A_CODE, _MOST_WITH_A_NAME = 100, 10
 _MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
 
 
@@ -30,8 +33,24 @@ class Question(NamedTuple):
     """A query as keywords."""
 
     weights: dict[str, float]  # Each term's inverse document frequency.
+    pairs: list[tuple[str, str]]  # The terms that follow each other in it.
     literals: list[list[str]]  # The terms of each literal that a few sections hold.
     holders: list[np.ndarray]  # Those sections.
+
+    @property
+    def total(self) -> float:
+        """The BM25 of a section of usual length that has each term once."""
+        return sum(self.weights.values()) or 1
+
+    def closeness(self, terms: list[str]) -> float:
+        """From 0 to 1: how much of the query a passage has, and how much in the same order."""
+        held = {term: self.weights[term] for term in terms if term in self.weights}
+        closeness = math.fsum(held.values())
+        if len(held) > 1:
+            in_passage = set(itertools.pairwise(terms))
+            pairs = [pair for pair in self.pairs if pair in in_passage]
+            closeness += sum(held.get(this, 0) + held.get(then, 0) for this, then in pairs) / 4
+        return min(1, closeness / (1.5 * self.total))
 
 
 class KeywordWriter:
@@ -92,15 +111,17 @@ class Keywords:
         self.count = self._searcher.num_docs
 
     def question(self, query: str) -> Question:
-        counts = {term: self._frequency(term) for term in self.analyzer.query_terms(query)}
+        in_order = self.analyzer.query_terms(query)
+        counts = {term: self._frequency(term) for term in in_order}
         known = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]
         weights = {
             term: math.log(1 + (self.count - counts[term] + 0.5) / (counts[term] + 0.5))
             for term in known
         }
-        question = Question(weights, [], [])
-        for terms in map(self.analyzer.terms, _literals(query)):
-            if terms not in question.literals and len(holders := self._holders(terms)):
+        question = Question(weights, list(dict.fromkeys(itertools.pairwise(in_order))), [], [])
+        for literal, most in _literals(query):
+            terms = self.analyzer.terms(literal)
+            if terms not in question.literals and len(holders := self._holders(terms, most)):
                 question.literals.append(terms)
                 question.holders.append(holders)
         return question
@@ -122,13 +143,13 @@ class Keywords:
         terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
         return tantivy.Query.boolean_query(terms)
 
-    def _holders(self, terms: list[str]) -> np.ndarray:
+    def _holders(self, terms: list[str], most: int) -> np.ndarray:
         if 0 < min(map(self._frequency, terms), default=0) <= _MOST_TO_READ:
             phrase = self._term(terms[0])
             if len(terms) > 1:
                 phrase = tantivy.Query.phrase_query(self._schema, _TEXT, [*terms])
-            sections, _ = self._search(phrase, _MOST_HOLDERS + 1)
-            if len(sections) <= _MOST_HOLDERS:
+            sections, _ = self._search(phrase, most + 1)
+            if len(sections) <= most:
                 return sections
         return np.zeros(0, np.int64)
 
@@ -144,7 +165,10 @@ class Keywords:
         return np.array(sections, np.int64), np.array([score for score, _ in hits], np.float32)
 
 
-def _literals(query: str) -> list[str]:
-    codes = [word for word in _JOINED.findall(query) if _CODE.search(word)]
-    name = [query] if len(query.split()) <= _LONGEST_NAME else []
-    return [*name, *_QUOTED.findall(query), *codes][:_MOST_TERMS]
+def _literals(query: str) -> list[tuple[str, int]]:
+    """Each with the most sections that may hold it."""
+    codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]
+    literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
+    if len(query.split()) <= _LONGEST_NAME:
+        literals.append((query, _MOST_WITH_A_NAME))
+    return literals[:_MOST_TERMS]

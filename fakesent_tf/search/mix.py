@@ -11,6 +11,7 @@ from fakesent_tf.readers import beir
 from fakesent_tf.readers.beir import Judged
 from fakesent_tf.readers.tables import read_table
 from fakesent_tf.search.documents import Id, named_column
+from fakesent_tf.search.passages import width
 from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
@@ -18,12 +19,15 @@ from fakesent_tf.support.ranking import ndcg
 
 # Never 0 or 1, so that a code still finds its document, and so does a query in other words.
 _WEIGHTS = tuple(step / 20 for step in range(1, 20))
+_LENGTHS, _DEFAULTS = (100, 400), (0.25, 0.5)  # Characters, and the default weight for them.
 _MOST_QUERIES = 1_000
 _RESAMPLES = 200
 
 
 def default_weight(ranker: Ranker) -> float:
-    return 0.4
+    """Keywords count for more in longer documents, whose vectors hold less of what they say."""
+    length = np.median([sum(width(p.text) for p in some) for some in ranker.texts.sample()])
+    return round(float(np.interp(length, _LENGTHS, _DEFAULTS)), 2)
 
 
 def choose_weight(ranker: Ranker, judged: list[Judged]) -> float:

@@ -61,11 +61,13 @@ def halves(text: str) -> tuple[str, str]:
     return text[:end], text[end:]
 
 
+def width(text: str) -> int:
+    """Its length, in characters of a script with spaces."""
+    return len(text) + (_UNSPACED_WIDTH - 1) * len(_IS_UNSPACED.findall(text))
+
+
 def _characters_in(size: int, text: str) -> int:
-    if text.isascii():
-        return size
-    width = len(text) + (_UNSPACED_WIDTH - 1) * len(_IS_UNSPACED.findall(text))
-    return max(2, size * len(text) // width)
+    return size if text.isascii() else max(2, size * len(text) // width(text))
 
 
 def _even_parts(text: str, size: int) -> list[str]:

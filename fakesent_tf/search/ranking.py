@@ -11,28 +11,43 @@ from fakesent_tf.search.encoder import Encode
 from fakesent_tf.search.keywords import Keywords, Question
 from fakesent_tf.search.passages import titled
 from fakesent_tf.search.terms import Analyzer
-from fakesent_tf.search.texts import Texts
+from fakesent_tf.search.texts import Passage, Texts
 from fakesent_tf.search.vectors import Vectors
 from fakesent_tf.storage import layout
 
 _CANDIDATES = 200  # From each of the two searches. Every candidate then gets both scores.
-_LITERAL_BONUS = 1.0
+_FINALISTS = 20  # The candidates whose passages are read for their closeness.
+_FIRST_WEIGHT = 0.6  # The mix that picks them.
+_CLOSENESS_SHARE = 0.6  # Of the keywords' score. BM25 has the rest.
+_LITERAL_BONUS = 2.0  # It outweighs the other scores.
+
+
+class Scores(NamedTuple):
+    """Those of some sections, or of some passages."""
+
+    cosines: np.ndarray
+    bm25: np.ndarray  # As a share of the question's total.
+    closeness: np.ndarray
+    literals: np.ndarray  # How many of the query's each one holds.
+
+    def mixed(self, weight: float) -> np.ndarray:
+        """`weight` is the keywords' share. 0 gives the plain cosines, and 1 plain BM25."""
+        if weight in (0, 1):
+            return self.bm25 if weight else self.cosines
+        keywords = (1 - _CLOSENESS_SHARE) * self.bm25 + _CLOSENESS_SHARE * self.closeness
+        return (1 - weight) * self.cosines + weight * keywords + _LITERAL_BONUS * self.literals
 
 
 class Candidates(NamedTuple):
-    """The sections that may answer a query, in order, and each one's scores."""
+    """The sections that may answer a query, in order."""
 
     vector: np.ndarray  # The query's.
     question: Question
     sections: np.ndarray
-    cosines: np.ndarray
-    keywords: np.ndarray  # BM25, where 1 is a section of usual length that has each term once.
-    literals: np.ndarray  # The share of the query's literals that it holds.
+    scores: Scores
 
 
 class Ranker:
-    """A `weight` is the keywords' share of the score: 0 for vectors alone, 1 for keywords alone."""
-
     def __init__(self, data: Path, encode: Encode, language: str) -> None:
         self.encode = encode
         self.texts, self.vectors = Texts(data), Vectors(data)
@@ -61,15 +76,20 @@ class Ranker:
             count *= 4
         matching, _ = self.keywords.best(question, count)
         sections = np.unique(np.concatenate([near, matching, *question.holders]))
-        keywords = self.keywords.scores(question, sections) / (sum(question.weights.values()) or 1)
-        held = sum((np.isin(sections, some) for some in question.holders), np.zeros(len(sections)))
-        literals = held / max(1, len(question.holders))
-        cosines = self._cosines(vector, sections)
-        return Candidates(vector, question, sections, cosines, keywords, literals)
+        scores = Scores(
+            self._cosines(vector, sections),
+            self.keywords.scores(question, sections) / question.total,
+            np.zeros(len(sections)),
+            sum((np.isin(sections, some) for some in question.holders), np.zeros(len(sections))),
+        )
+        for place in np.argsort(-scores.mixed(_FIRST_WEIGHT), kind="stable")[:_FINALISTS]:
+            passages = self.texts.section(sections[place])
+            scores.closeness[place] = max(self._closeness(question, passages))
+        return Candidates(vector, question, sections, scores)
 
     def best(self, found: Candidates, weight: float, top_k: int) -> tuple[np.ndarray, np.ndarray]:
         """The best section of each of the best documents, and its score. Ties go to the earlier."""
-        scores = _mixed(found.cosines, found.keywords, found.literals, weight)
+        scores = found.scores.mixed(weight)
         order = np.argsort(-scores, kind="stable")
         if weight == 1:
             order = order[scores[order] > 0]
@@ -78,17 +98,18 @@ class Ranker:
         return found.sections[order], scores[order]
 
     def best_passage(self, found: Candidates, section: int, weight: float) -> tuple[Id, str]:
-        first, end = self.texts.starts[section : section + 2]
-        passages, question = self.texts.passages(first, end), found.question
-        keywords, literals = np.zeros((2, len(passages)))
-        for place, passage in enumerate(passages):
-            terms = self.keywords.analyzer.terms(titled(passage.title, passage.text))
-            keywords[place] = sum(question.weights.get(term, 0) for term in sorted(set(terms)))
-            literals[place] = sum(_spaced(some) in _spaced(terms) for some in question.literals)
-        cosines = self.vectors.cosines(found.vector, slice(first, end))
-        keywords /= sum(question.weights.values()) or 1
-        best = passages[np.argmax(_mixed(cosines, keywords, literals, weight))]
+        passages, first = self.texts.section(section), self.texts.starts[section]
+        literals = np.zeros(len(passages))
+        for literal in map(_spaced, found.question.literals):
+            literals += [literal in _spaced(self.keywords.analyzer.terms(p.text)) for p in passages]
+        cosines = self.vectors.cosines(found.vector, slice(first, first + len(passages)))
+        closeness = np.array(self._closeness(found.question, passages))
+        best = passages[np.argmax(Scores(cosines, closeness, closeness, literals).mixed(weight))]
         return best.id, best.text
+
+    def _closeness(self, question: Question, passages: list[Passage]) -> list[float]:
+        texts = (titled(passage.title, passage.text) for passage in passages)
+        return [question.closeness(self.keywords.analyzer.query_terms(text)) for text in texts]
 
     def _cosines(self, vector: np.ndarray, sections: np.ndarray) -> np.ndarray:
         """Those of the sections' best passages."""
@@ -97,13 +118,6 @@ class Ranker:
         places = np.cumsum(sizes) - sizes
         passages = np.repeat(firsts - places, sizes) + np.arange(sizes.sum())
         return np.maximum.reduceat(self.vectors.cosines(vector, passages), places)
-
-
-def _mixed(
-    cosines: np.ndarray, keywords: np.ndarray, literals: np.ndarray, weight: float
-) -> np.ndarray:
-    bonus = _LITERAL_BONUS if 0 < weight < 1 else 0
-    return (1 - weight) * cosines + weight * keywords + bonus * literals
 
 
 def _spaced(terms: list[str]) -> str:

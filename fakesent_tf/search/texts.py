@@ -22,6 +22,7 @@ from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import Progress
 
 _SECTION_PASSAGES = 12
+_SAMPLE = 100
 
 # `id` has no type, so that a number stays one. A failed build is deleted, so it needs no journal.
 _TABLES = """
@@ -119,6 +120,14 @@ class Texts:
 
     def passages(self, first: int, end: int) -> list[Passage]:
         return list(map(Passage._make, self._select(_PASSAGES, [int(first), int(end)])))
+
+    def section(self, number: int) -> list[Passage]:
+        return self.passages(*self.starts[number : number + 2])
+
+    def sample(self) -> list[list[Passage]]:
+        """Some sections, evenly spread."""
+        numbers = np.unique(np.linspace(0, len(self.owners) - 1, _SAMPLE, dtype=int))
+        return [self.section(number) for number in numbers]
 
     def sections(self, passages: int = 4_096) -> Iterator[list[list[Passage]]]:
         """All the sections, in chunks of about that many passages."""

@@ -29,21 +29,25 @@ def meanings(model, texts):
     return unit_length(model.encode(texts)[:, : model.teacher_dim])
 
 
-def test_a_score_mixes_the_cosine_with_bm25(student):
+def test_a_score_mixes_the_cosine_with_bm25_and_closeness(student):
     texts, query = sentences(60), "the clever owl and a goat paints hills"
     index = Index.build(student, texts)
     words = [Counter(text.lower().strip(".").split()) for text in texts]
     lengths = np.array([counts.total() for counts in words])
-    bm25, most = np.zeros(len(texts)), 0
+    bm25, closeness, most = np.zeros(len(texts)), np.zeros(len(texts)), 0
+    pairs = "clever owl", "goat paints"  # No text has the query's other two.
     for word in "clever", "owl", "goat", "paints", "hills":
         counts = np.array([counts[word] for counts in words])
         holders = np.count_nonzero(counts)
         rarity = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
         bm25 += rarity * 2.2 * counts / (counts + 1.2 * (0.25 + 0.75 * lengths / lengths.mean()))
+        in_order = [sum(word in pair and pair in text for pair in pairs) for text in texts]
+        closeness += rarity * (counts + np.array(in_order) / 4)
         most += rarity
     cosines = meanings(student, texts) @ meanings(student, [query])[0]
-    weight = mix.default_weight(ranker_of(index))
-    expected = (1 - weight) * cosines + weight * bm25 / most
+    first = np.argsort(-(0.4 * cosines + 0.6 * 0.4 * bm25 / most))
+    closeness[first[20:]] = 0
+    expected = 0.75 * cosines + 0.25 * (0.4 * bm25 + 0.6 * closeness / 1.5) / most
     hits = index.search(query, top_k=100)
     assert [hit.score for hit in hits] == pytest.approx(sorted(expected)[::-1], abs=0.01)
     assert [hit.score for hit in hits] == pytest.approx(expected[[h.id for h in hits]], abs=0.01)
@@ -159,6 +163,14 @@ def test_judged_queries_move_the_mix_toward_what_answers_them(tmp_path):
     for judged, answers in (by_vectors, range(19)), (by_keywords, range(1, 20)):
         weight = mix.choose_weight(ranker, judged)
         assert ranker.rankings(queries, [weight], 1)[weight] == [[row] for row in answers]
+
+
+def test_keywords_count_for_more_in_longer_documents(student):
+    short, long = ([prose(count, seed) for seed in range(3)] for count in (1, 20))
+    weights = [
+        mix.default_weight(ranker_of(Index.build(student, texts))) for texts in (short, long)
+    ]
+    assert weights == [0.25, 0.5]
 
 
 def test_the_example_runs_on_a_keras_model(drop_model, tmp_path, monkeypatch, eager):
