@@ -151,13 +151,13 @@ def test_the_signs_find_nearly_all_the_nearest_vectors(tmp_path, monkeypatch):
 
 def test_judged_queries_move_the_mix_toward_what_answers_them(tmp_path):
     """Vectors know a text by its first word. Each query's other word is in the next document."""
-    texts = [f"a{row} b{row}" for row in range(20)]
+    texts = [f"{row} {row + 50}" for row in range(20)]
 
     def encode(texts):
-        return np.eye(20)[[int(text.split()[0][1:]) for text in texts]]
+        return np.eye(20)[[int(text.split()[0]) % 100 for text in texts]]
 
     ranker = ranker_with(encode, documents_of(texts, None, None), tmp_path)
-    queries = [f"q{row} b{row + 1}" for row in range(19)]
+    queries = [f"{row + 100} {row + 51}" for row in range(19)]
     by_vectors = mix.from_pairs(zip(queries, range(19), strict=True))
     by_keywords = mix.from_pairs(zip(queries, range(1, 20), strict=True))
     for judged, answers in (by_vectors, range(19)), (by_keywords, range(1, 20)):
