@@ -25,6 +25,9 @@ WITH_ONLY_THE_LIGHT_PACKAGES = """if True:
     from fakesent_tf.cli.main import execute
 
     for command in sys.argv[1:]:
+        if command.startswith("+"):  # It installs an extra's package.
+            BROUGHT.add(command[1:])
+            continue
         print("status", execute(command.split()))
 """
 
@@ -43,6 +46,7 @@ def test_it_has_the_full_installs_files_and_some_of_its_requirements(monkeypatch
     for key in "version", "packages", "package_data", "entry_points":
         assert light[key] == full[key]
     assert set(light["install_requires"]) < set(full["install_requires"])
+    assert set(light["extras_require"]["search"]) < set(full["install_requires"])
     assert (ROOT / "export/light" / light["package_dir"]["fakesent_tf"] / "model.py").is_file()
 
 
@@ -62,9 +66,13 @@ def test_its_commands_work_and_the_others_name_the_full_install(tmp_path, monkey
     ]
     light = ["--help", *(f"{command} --input=texts.csv" for command in light)]
     full = ["train", "eval --model=student", f"score --model={keras_file} --input=texts.csv"]
-    lines = output_of(python("-c", WITH_ONLY_THE_LIGHT_PACKAGES, *light, *full)).splitlines()
+    index = "index --model=student --input=texts.csv --output=texts.index"
+    extra = [index, "+tantivy", index, "search --index=texts.index --query=owl"]
+    script = WITH_ONLY_THE_LIGHT_PACKAGES
+    lines = output_of(python("-c", script, *light, *full, *extra)).splitlines()
     statuses = [line for line in lines if line.startswith("status")]
-    assert statuses == ["status 0"] * len(light) + ["status 1"] * len(full)
+    assert statuses == ["status 0"] * len(light) + ["status 1"] * (len(full) + 1) + ["status 0"] * 2
+    assert sum("light[search]" in line for line in lines) == 1
     assert sum("needs the full install" in line for line in lines) == len(full)
 
 
