@@ -69,9 +69,8 @@ class Ranker:
         question, vector = self.keywords.question(query), vector.astype(np.float32)
         count = max(_CANDIDATES, 3 * top_k)
         while True:  # Long documents may take up most of the places.
-            passages = self.vectors.nearest(vector, count)
-            near = np.searchsorted(self.texts.starts, passages, "right") - 1
-            if len(passages) < count or len(np.unique(self.texts.owners[near])) >= top_k:
+            near = self.texts.sections_of(self.vectors.nearest(vector, count))
+            if len(near) < count or len(np.unique(self.texts.owners[near])) >= top_k:
                 break
             count *= 4
         matching, _ = self.keywords.best(question, count)

@@ -124,6 +124,9 @@ class Texts:
     def section(self, number: int) -> list[Passage]:
         return self.passages(*self.starts[number : number + 2])
 
+    def sections_of(self, passages: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.starts, passages, "right") - 1
+
     def sample(self) -> list[list[Passage]]:
         """Some sections, evenly spread."""
         numbers = np.unique(np.linspace(0, len(self.owners) - 1, _SAMPLE, dtype=int))
