@@ -17,9 +17,8 @@ def define(values: flags.FlagValues) -> None:
         "objective", None, list(OBJECTIVES), "Whose examples to show.", flag_values=values
     )
     flags.DEFINE_integer("limit", 20, "Sentences to show; 0 for all.", 0, flag_values=values)
-    options.define_settings(
-        values, Config, ["seed", "focus_words", "label_column", *rules(ReadOptions)]
-    )
+    names = ["seed", "focus_words", "label_column", "label_separator", *rules(ReadOptions)]
+    options.define_settings(values, Config, names)
 
 
 def run(values: flags.FlagValues) -> None:

@@ -22,6 +22,7 @@ def preview(
     *,
     focus_words: PathLike | None = None,
     label_column: str | None = None,
+    label_separator: str | None = None,
     **reading: Any,
 ) -> Iterator[tuple[str, ...]]:
     """Yields `(sentence,)`, or with an objective `(sentence, its fake, successor or label)`.
@@ -40,10 +41,11 @@ def preview(
         raise SettingsError(f"--focus_words needs --objective={those_that(lambda row: row.fakes)}.")
     if seed and not edit:
         warn("--seed has no effect: only fakes are random, and these rows have none.")
-    if label_column and not (objective and "label_column" in OBJECTIVES[objective].settings):
+    labelling = checked(Config, {"label_column": label_column, "label_separator": label_separator})
+    if labelling and not (objective and "label_column" in OBJECTIVES[objective].settings):
         users = those_that(lambda row: "label_column" in row.settings)
-        raise SettingsError(f"--label_column needs --objective={users}.")
-    config = Config(**given | checked(ReadOptions, reading), label_column=label_column)
+        raise SettingsError(f"--{min(labelling)} needs --objective={users}.")
+    config = Config(**given | checked(ReadOptions, reading) | labelling)
     kind = corpus_class(config)
     source = kind(config, kind.find_files(config.corpus))
     rows: Iterator[tuple[str, ...]]

@@ -206,7 +206,7 @@ def test_the_walk_through_runs_on_a_teachers_pieces_with_word_vectors(
     write_lines(tmp_path / "questions.txt", texts[:2])
     teacher = write_transformer(tmp_path / "teacher")
     tiny = as_flags(TINY | {"teacher": teacher, "word_vectors": vectors, "max_steps": 2})
-    page = (ROOT / "docs/search.md").read_text().replace("384", str(DIM))
+    page = (ROOT / "docs/rows.md").read_text().replace("384", str(DIM))
     for command in re.findall(r"(?m)^fakesent (.*?)(?: +#.*)?$", page):
         if "teacher.npy" in command:  # The page has the user make this with their own library.
             np.save(
