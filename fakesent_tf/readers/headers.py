@@ -11,11 +11,6 @@ from fakesent_tf.support.messages import warn
 
 TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent")
-# What --output adds to a table, which is no guess for its text or labels when it is read again.
-RESULT_NAME = re.compile(
-    r"(input_)?(row|predicted_labels?|probabilit(y|ies)|familiarity|top_\w+|explanation|words)"
-    r"(_\d+)?"
-)
 _USUAL_NAMES = (*LABEL_NAMES, "id", "comment", "review", "message", "question", "title")
 _MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 _LETTER = re.compile(r"[^\W\d]")

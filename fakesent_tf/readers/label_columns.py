@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from fakesent_tf.readers.headers import LABEL_NAMES, RESULT_NAME
+from fakesent_tf.readers.headers import LABEL_NAMES
 from fakesent_tf.readers.label_lists import listed_labels
 from fakesent_tf.readers.sentences import tidy
 from fakesent_tf.readers.tables import Nested, Table, columns_of
@@ -101,7 +101,7 @@ def find_labels(
     free = [name for name in table.columns if name not in {*columns_of(text), *taken}]
     answers = [_word(row["answer"]) for row in table.sample if row.get("answer")]
     has_answers = "answer" in free and _mostly(each in _ANSWERS for each in answers)
-    own = [name for name in free if not RESULT_NAME.fullmatch(name)]
+    own = table.without_results(free)
     if wanted:
         names = table.listed_columns(wanted, "--label_column")
         names = names if set(names) <= set(free) else []

@@ -12,9 +12,10 @@ from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers import sentences
 from fakesent_tf.readers.delimited import unused_name
 from fakesent_tf.readers.labels import Columns, Example, every_example
+from fakesent_tf.readers.parquet_files import as_arrow
 from fakesent_tf.readers.reading import open_input
 from fakesent_tf.readers.streams import stored
-from fakesent_tf.readers.table_writers import Contents, Record, Writer
+from fakesent_tf.readers.table_writers import Chunk, Contents, Record, Writer
 from fakesent_tf.readers.tables import Flattened
 from fakesent_tf.support import files
 from fakesent_tf.support.arrays import chunked
@@ -87,7 +88,7 @@ class ResultTable:
 
     def write(self, records: Sequence[Record], results: Mapping[str, Iterable[Any]]) -> None:
         """`results` has a value for each record, under the name of each new column."""
-        rows: list[tuple[Record, Record]] = [(record, {}) for record in records]
+        rows: list[tuple[Record, Record]] = [(dict(record), {}) for record in records]
         for name, values in results.items():
             for (_, row), value in zip(rows, values, strict=True):
                 row[name] = _plain(value)
@@ -95,7 +96,9 @@ class ResultTable:
         self._results |= dict.fromkeys(results)
         self._count += len(rows)
         self._writer.check_length(self._count)
-        pickle.dump(rows, self._waiting)
+        if rows:
+            arrow = as_arrow(records) if self._table.schema and self._writer.is_arrow else None
+            pickle.dump((rows, arrow), self._waiting)
 
     def __exit__(self, error: object, *_: object) -> None:
         with self._waiting:
@@ -120,16 +123,17 @@ class ResultTable:
         last = [name for name in self._results if name not in self._first]
         order = [*first, *names.values(), *last]
 
-        def chunks() -> Iterator[list[Record]]:
+        def chunks() -> Iterator[Chunk]:
             self._waiting.seek(0)
             while self._waiting.peek(1):
-                rows = pickle.load(self._waiting)
-                yield [
+                rows, arrow = pickle.load(self._waiting)
+                records = [
                     {name: results[name] for name in first if name in results}
                     | {names[name]: value for name, value in record.items()}
                     | results
                     for record, results in rows
                 ]
+                yield Chunk(records, arrow)
 
         header = {name: headings.get(name, name) for name in order}
         return Contents(header, chunks, self._table.schema, names)

@@ -46,8 +46,8 @@ def altered(text: str, as_stored: Any) -> str:
     return result
 
 
-def stored(text: str) -> Any:
-    return text.stored if isinstance(text, Altered) else text
+def stored(value: Any) -> Any:
+    return value.stored if isinstance(value, Altered) else value
 
 
 @contextmanager

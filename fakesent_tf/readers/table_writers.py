@@ -2,10 +2,10 @@
 
 import base64
 import datetime
+import decimal
 import gzip
 import importlib.util
 import io
-import itertools
 import json
 import math
 import re
@@ -28,22 +28,31 @@ _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
 _OTHER_FORMAT = "Write .csv, .jsonl or .parquet instead."
 
 
+class Chunk(NamedTuple):
+    records: list[Record]
+    arrow: Any  # The same rows of a Parquet input, which Python's values would not keep exactly.
+
+
 class Contents(NamedTuple):
     header: dict[str, str]  # Each column's distinct name, and its heading, which needn't be.
-    chunks: Callable[[], Iterator[list[Record]]]  # From the start, at each call.
+    chunks: Callable[[], Iterator[Chunk]]  # From the start, at each call.
     schema: Any  # That of a Parquet input.
     names: dict[str, str]  # What each column of the input is called here.
+
+    def records(self) -> Iterator[Record]:
+        return (record for chunk in self.chunks() for record in chunk.records)
 
     def rows(self) -> Iterator[list[Any]]:
         """The headings, then each record's values."""
         yield list(self.header.values())
-        for record in itertools.chain.from_iterable(self.chunks()):
+        for record in self.records():
             yield [record.get(name) for name in self.header]
 
 
 class Writer(NamedTuple):
     write: Callable[[Path, Contents], None]
     most_rows: float = math.inf
+    is_arrow: bool = False
 
     def check_length(self, rows: int) -> None:
         if rows > self.most_rows:
@@ -67,7 +76,9 @@ def writer_for(name: str) -> Writer:
     package = "pyarrow" if ending == ".parquet" else "openpyxl"
     if not importlib.util.find_spec(package):
         raise SettingsError(f"To write {name}, run `pip install {package}`. Or write .csv.")
-    return Writer(_write_parquet) if ending == ".parquet" else Writer(_write_sheet, _SHEET_ROWS)
+    if ending == ".parquet":
+        return Writer(_write_parquet, is_arrow=True)
+    return Writer(_write_sheet, _SHEET_ROWS)
 
 
 @contextmanager
@@ -102,16 +113,15 @@ def _write_delimited(path: Path, contents: Contents, delimiter: str, packed: boo
 
 def _write_json_lines(path: Path, contents: Contents, packed: bool) -> None:
     with _text_file(path, packed) as stream:
-        for chunk in contents.chunks():
-            stream.writelines(_as_json(record) + "\n" for record in chunk)
+        stream.writelines(_as_json(record) + "\n" for record in contents.records())
 
 
 def _write_parquet(path: Path, contents: Contents) -> None:
     import pyarrow.parquet
 
-    fields = {contents.names[f.name]: f for f in contents.schema or ()}
+    fields = dict(zip(contents.names.values(), contents.schema or (), strict=False))
     kinds: dict[str, Any] = {name: None for name in contents.header if name not in fields}
-    for record in itertools.chain.from_iterable(contents.chunks()):
+    for record in contents.records():
         for name, kind in kinds.items():
             kinds[name] = value_kinds.widened(kind, record.get(name))
     for name, kind in kinds.items():
@@ -125,11 +135,14 @@ def _write_parquet(path: Path, contents: Contents) -> None:
         {key: notes[key] for key in kept if key in notes},
     )
     with pyarrow.parquet.ParquetWriter(path, schema) as file:
-        for chunk in filter(None, contents.chunks()):
-            columns = {name: [record.get(name) for record in chunk] for name in contents.header}
+        for records, arrow in contents.chunks():
+            columns = dict(
+                zip(contents.names.values(), arrow.columns if arrow else (), strict=False)
+            )
             for name, kind in kinds.items():
-                columns[name] = [value_kinds.fitted(kind, v, as_text) for v in columns[name]]
-            file.write_table(pyarrow.table(columns, schema))
+                values = [value_kinds.fitted(kind, row.get(name), as_text) for row in records]
+                columns[name] = pyarrow.array(values, fields[name].type)
+            file.write_table(pyarrow.table([columns[name] for name in schema.names], schema=schema))
 
 
 def _write_sheet(path: Path, contents: Contents) -> None:
@@ -188,6 +201,8 @@ def _for_json(value: Any) -> Any:
         return {key: _for_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [*map(_for_json, value)]
+    if isinstance(value, decimal.Decimal):
+        return f"{value:f}"
     if isinstance(value, bytes):
         try:
             return value.decode()

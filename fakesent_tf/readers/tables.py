@@ -3,15 +3,15 @@
 import itertools
 import json
 import math
-import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.delimited import Rows, is_table, read_delimited, unused_name
-from fakesent_tf.readers.headers import RESULT_NAME, TEXT_NAMES
+from fakesent_tf.readers.delimited import Rows, is_table, read_delimited
+from fakesent_tf.readers.headers import TEXT_NAMES
+from fakesent_tf.readers.parquet_files import read_parquet
 from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, altered, open_bytes, peek, stored
 from fakesent_tf.readers.workbooks import is_workbook, read_workbook
 from fakesent_tf.support.errors import InputError
@@ -21,6 +21,9 @@ _SUFFIXES = {"text": "te?xt|md|markdown", "csv": "csv", "tsv": "tsv|tab", "jsonl
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
 _MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
+_RESULT = re.compile(
+    r"(input_)?(row|predicted_label|probability|familiarity|top_\w+|explanation|words)(_\d+)?"
+)
 # Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
 _WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
 
@@ -93,15 +96,21 @@ class Table(NamedTuple):
             return several if len(names) > 1 else names[0]
         exact = [name for name in self.columns if name.strip().lower() == "text"]
         named = [name for name in self.columns if name.strip().lower() in TEXT_NAMES]
-        own = [name for name in self.columns if not RESULT_NAME.fullmatch(name)] or self.columns
-        prose = list(filter(self._holds_prose, own))
-        for found in exact, own, [name for name in named if name in prose], prose or named:
+        prose = list(filter(self._holds_prose, self.columns))
+        prose = self.without_results(prose) or prose
+        for found in exact, self.columns, [name for name in named if name in prose], prose or named:
             if len(found) == 1:
                 return found[0]
         raise InputError(
             f"{self.name}: it isn't clear which column holds the text. "
             f"Choose --text_column from: {', '.join((prose or self.columns)[:30])}."
         )
+
+    def without_results(self, names: list[str]) -> list[str]:
+        """What --output added to a table is no guess for its text or its labels."""
+        if "probability" not in self.columns and "predicted_label" not in self.columns:
+            return names
+        return [name for name in names if not _RESULT.fullmatch(name)]
 
     def texts(self, wanted: str | None) -> tuple[str, Iterator[str]]:
         """What was detected, and the cells of the text column."""
@@ -143,10 +152,12 @@ def read_table(path: PathLike, options: ReadOptions | None = None, exact: bool =
         name, stream = stack.enter_context(open_bytes(path))
         named = suffix_format(name) or suffix_format(str(path))
         class_names: dict[str, list[str]] = {}
+        rows: Rows
         schema = None
         if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
             format = description = "parquet"
-            schema, class_names, rows = _read_parquet(path, stack)
+            schema, records = read_parquet(path, stack)
+            class_names, rows = _class_names(name, schema), enumerate(map(_flattened, records), 1)
         elif is_workbook(name, stream):
             sheet, rows = read_workbook(path, stream, options)
             format, description, rows = "xlsx", f"xlsx, {sheet}", _without_final_blanks(rows)
@@ -262,38 +273,16 @@ def _fasttext_rows(lines: Lines) -> Rows:
         yield number, _flattened(record) if line.strip() else {}
 
 
-def _read_parquet(path: PathLike, stack: ExitStack) -> tuple[Any, dict[str, list[str]], Rows]:
-    """The schema, the class names that Hugging Face's `datasets` stores, and the rows."""
-    try:
-        import pyarrow.parquet
-    except ImportError as error:
-        raise InputError(f"{path} is a Parquet file. Run `pip install pyarrow`.") from error
-
-    @contextmanager
-    def explained() -> Iterator[None]:
-        try:
-            yield
-        except (pyarrow.ArrowException, OSError) as error:
-            message = f"{path} is not whole Parquet ({error}). Copy or unpack it."
-            raise InputError(message) from error
-
-    stack.enter_context(explained())
-    file = stack.enter_context(pyarrow.parquet.ParquetFile(os.path.expanduser(path)))
-    notes = _load(str(path), (file.schema_arrow.metadata or {}).get(b"huggingface", b"").decode())
+def _class_names(name: str, schema: Any) -> dict[str, list[str]]:
+    """Those that Hugging Face's `datasets` stores for the columns of a Parquet file."""
+    notes = _load(name, (schema.metadata or {}).get(b"huggingface", b"").decode())
     class_names = {}
     for column, feature in notes.get("info", {}).get("features", {}).items():
         if isinstance(feature, dict):
             feature = feature.get("feature", feature)  # That of the items, in a list.
         if isinstance(feature, dict) and isinstance(feature.get("names"), list):
             class_names[column] = feature["names"]
-    names: list[str] = []
-    for name in file.schema_arrow.names:
-        names.append(unused_name(name, names))
-    fields = [field.with_name(name) for field, name in zip(file.schema_arrow, names, strict=True)]
-    batches = (pyarrow.table(batch.columns, names) for batch in file.iter_batches(batch_size=256))
-    records = itertools.chain.from_iterable(batch.to_pylist() for batch in batches)
-    schema = pyarrow.schema(fields, file.schema_arrow.metadata)
-    return schema, class_names, enumerate(map(_flattened, records), 1)
+    return class_names
 
 
 def _flattened(record: dict[str, Any]) -> Flattened:

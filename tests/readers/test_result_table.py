@@ -155,7 +155,8 @@ def test_parquet_keeps_its_types(tmp_path):
         "small": pyarrow.array([1, None], pyarrow.uint8()),
         "when": pyarrow.array([moment, None], pyarrow.timestamp("ms", "UTC")),
         "price": pyarrow.array([decimal.Decimal("1.10"), None]),
-        "kind": pyarrow.array(["a", "b"]).dictionary_encode(),
+        "kind": pyarrow.DictionaryArray.from_arrays([1, 0], ["b", "a", "c"], ordered=True),
+        "time": pyarrow.array([None, 123456789], pyarrow.time64("ns")),
         "blob": pyarrow.array([b"\xff\x00", None]),
         "deep": pyarrow.array([{"a": [1.5]}, None]),
         "map": pyarrow.array([[("k", 1)], None], pyarrow.map_(pyarrow.string(), pyarrow.int8())),
@@ -165,7 +166,8 @@ def test_parquet_keeps_its_types(tmp_path):
     written = pyarrow.parquet.read_table(copied(source, tmp_path / "out.parquet"))
     assert written.drop_columns("probability").equals(pyarrow.parquet.read_table(source))
     assert written.schema.metadata[b"huggingface"] == b"{}"
-    expected = ["One.", 1, moment.isoformat(), "1.10", "a", "/wA=", {"a": [1.5]}, [["k", 1]], 0.9]
+    expected = ["One.", 1, moment.isoformat(), "1.10", "a", None, "/wA="]
+    expected += [{"a": [1.5]}, [["k", 1]], 0.9]
     assert rows_of(copied(source, tmp_path / "out.jsonl"))[1] == expected
 
 
