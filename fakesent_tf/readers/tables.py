@@ -22,7 +22,7 @@ _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
 _MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _RESULT = re.compile(
-    r"(input_)?(row|predicted_label|probability|familiarity|top_\w+|explanation|words)(_\d+)?"
+    r"(input_)?(row|predicted_label|probability|familiarity|top_\w+|explanation|reason|words)(_\d+)?"
 )
 # Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
 _WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
