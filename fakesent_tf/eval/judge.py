@@ -76,20 +76,16 @@ class Judge:
         self, name: str, index: int, data: _Encoded, report: Callable[[str], None]
     ) -> Result:
         each, folds = self._field[name], self._rules.folds
+        if isinstance(data, Dataset) and data.multilabel:
+            return self._score_multilabel(name, index, data, report)
         if each.settings and isinstance(data, Dataset):
-            tfidf = multilabel.tfidf if data.multilabel else own_tasks.tfidf
-            return tfidf(data, each.settings, folds, report)
+            return own_tasks.tfidf(data, each.settings, folds, report)
         vectors = self._encodings[name].of_task(index, report)
         if isinstance(data, Captioned):
             return retrieval.score(data, vectors, report)
         if isinstance(data, neighbors.Fakes):
             return neighbors.score(data, vectors)
-        predicts = data.own and own_tasks.knows_labels(each.model, data)
-        if data.multilabel and predicts:
-            return multilabel.own_predictions(data, each.model, name)
-        if data.multilabel:
-            return multilabel.probe(data, vectors, folds, report)
-        if predicts:
+        if data.own and own_tasks.knows_labels(each.model, data):
             result = own_tasks.own_predictions(data, each.model)
         else:
             mlp = self._rules.probe == "mlp" and self._jobs[index].group in ("probing", "heldout")
@@ -97,6 +93,16 @@ class Judge:
         if data.own:
             return merge(result, own_tasks.search_quality(data, vectors[data.scored_rows()]))
         return result
+
+    def _score_multilabel(
+        self, name: str, index: int, data: Dataset, report: Callable[[str], None]
+    ) -> Result:
+        each, folds = self._field[name], self._rules.folds
+        if each.settings:
+            return multilabel.tfidf(data, each.settings, folds, report)
+        if own_tasks.knows_labels(each.model, data):
+            return multilabel.own_predictions(data, each.model, name)
+        return multilabel.probe(data, self._encodings[name].of_task(index, report), folds, report)
 
     def _warnings(self, data: Dataset) -> list[str]:
         notes: list[str] = []

@@ -123,8 +123,6 @@ def warn_of_unused(
     } | {name: value != getattr(ReadOptions, name) for name, value in vars(columns.reading).items()}
     if isinstance(heldout, str | os.PathLike) or groups & {SEARCH, ERRORS}:
         del for_tables["encoding"]
-    if ERRORS in groups:
-        del for_tables["delimiter"], for_tables["quotes"]
     unused = {name: given and CUSTOM not in groups for name, given in for_tables.items()} | {
         "data_dir": data_dir and not groups - {"heldout", *OWN_GROUPS},
         "folds": folds != FOLDS and not folded,
@@ -162,7 +160,7 @@ def _own(name: str, columns: Columns) -> Job:
     if beir.is_beir(path):
         return Job(name, SEARCH, read_collection(path, columns.reading.encoding))
     if is_marked_words(path):
-        return Job(name, ERRORS, read_marked_words(path, columns.reading))
+        return Job(name, ERRORS, read_marked_words(path, columns.reading.encoding))
     return Job(name, CUSTOM, read_labelled(path, columns))
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.marks import part_named
+from fakesent_tf.readers.sentences import tidy
 from fakesent_tf.readers.tables import Table, read_table
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
@@ -14,7 +15,7 @@ from fakesent_tf.support.files import PathLike
 CORPUS, QUERIES, QRELS = "corpus", "queries", "qrels"
 _QUERY_ID, _DOCUMENT_ID = ("query-id", "qid"), ("corpus-id", "doc-id", "document-id", "pid")
 _GRADE = "score", "relevance", "grade"
-_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?")
+_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?(e[-+]?0?\d)?", re.I)
 
 
 class Judged(NamedTuple):
@@ -86,7 +87,7 @@ def _queries(table: Table) -> dict[str, str]:
     for place, row in _filled_rows(table):
         if not (name := row.get(id_column, "").strip()):
             raise InputError(f"{place}: {id_column!r} is empty. Give each row an id.")
-        text = table.cell(row, text_column).strip()
+        text = tidy(table.cell(row, text_column))
         if texts.setdefault(name, text) != text:
             raise InputError(f"{place}: an earlier row has the id {name!r:.80}. Give each its own.")
     return texts

@@ -1,19 +1,16 @@
 """Sentences whose wrong words are marked: a token and c or i on each line, as in MultiGED."""
 
-import dataclasses
 import os
 import re
 from typing import NamedTuple
 
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.streams import open_bytes
-from fakesent_tf.readers.tables import read_table
+from fakesent_tf.readers.streams import Lines, open_bytes
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say
 
-_IS_WRONG = {"c": False, "i": True}
-_MARKED_LINE = re.compile(rb'\S+[\t,; ]+"?[ci]"?', re.I)
+_MARKED = re.compile(r'(.{1,500})[\t,; ]"?([ci])"?[\t,; ]*', re.I)
+_PADDING = '\t,;" '  # What a spreadsheet leaves on a blank line.
 _FORM = "Give each line a token, a tab, and c (correct) or i (incorrect)."
 
 
@@ -32,37 +29,39 @@ def is_marked_words(path: PathLike) -> bool:
         return False
     with open_bytes(path) as (_, stream):
         head = stream.peek().replace(b"\0", b"")  # Without its NULs, UTF-16 looks like the rest.
-    lines = [line.rstrip(b'\t,;" ') for line in head.strip().splitlines()]
-    marked = sum(bool(_MARKED_LINE.fullmatch(line.strip())) for line in lines)
-    return b"" in lines and marked > (len(lines) - lines.count(b"")) / 2
+    lines = [line.decode("latin-1") for line in head.strip().splitlines()]
+    filled = [line for line in lines if line.strip(_PADDING)]
+    tokens = [found[1] for line in filled if (found := _MARKED.fullmatch(line))]
+    words = sum(" " not in token.strip() for token in tokens)
+    return len(lines) > len(filled) and words > len(filled) / 2
 
 
-def read_marked_words(path: PathLike, options: ReadOptions | None = None) -> list[MarkedSentence]:
-    table = read_table(
-        path, dataclasses.replace(options or ReadOptions(), format="csv", header_row=0)
-    )
+def read_marked_words(path: PathLike, encoding: str = "auto") -> list[MarkedSentence]:
+    """Line by line, since a table's reader would take two " tokens for the ends of one cell."""
     sentences = [MarkedSentence([], [])]
-    for line, row in table.rows:
-        words = " ".join(row.values()).split()
-        is_at_top = not sentences[0].tokens  # A title or a header may stand there.
-        if len(words) > 1 and words[-1].lower() in _IS_WRONG:
-            sentences[-1].tokens.append(" ".join(words[:-1]))
-            sentences[-1].wrong.append(_IS_WRONG[words[-1].lower()])
-        elif words and not is_at_top:
-            raise InputError(
-                f"{table.name}, line {line}: {' '.join(words)!r:.80} is no marked token. {_FORM}"
-            )
-        elif sentences[-1].tokens:
-            sentences.append(MarkedSentence([], []))
+    with open_bytes(path) as (name, stream):
+        for number, line in Lines(name, stream, encoding).numbered:
+            found = _MARKED.fullmatch(line)
+            if found and (token := _unquoted(found[1].strip())) and "\t" not in token:
+                sentences[-1].tokens.append(token)
+                sentences[-1].wrong.append(found[2].lower() == "i")
+            elif not line.strip(_PADDING):
+                sentences.append(MarkedSentence([], []))
+            elif found or any(sentence.tokens for sentence in sentences):  # Or it is a header.
+                raise InputError(f"{name}, line {number}: {line!r:.80} is no marked token. {_FORM}")
     sentences = [sentence for sentence in sentences if sentence.tokens]
     marks = [wrong for sentence in sentences for wrong in sentence.wrong]
     if len(sentences) < 2 or len(set(marks)) < 2:
         raise InputError(
-            f"{table.name} needs several sentences, with one blank line after each, and both "
+            f"{name} needs several sentences, with one blank line after each, and both "
             f"right and wrong words. {_FORM}"
         )
     say(
-        f"Reading {table.name}: {len(sentences):,} sentences, {sum(marks):,} of whose "
+        f"Reading {name}: {len(sentences):,} sentences, {sum(marks):,} of whose "
         f"{len(marks):,} tokens are marked as wrong"
     )
     return sentences
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch('"([^"]|"")+"', cell) else cell

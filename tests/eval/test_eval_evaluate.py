@@ -69,7 +69,8 @@ def test_test_labels_change_the_score_and_no_choice(data):
         (["train", "validation", "test"], (1, 5), False),
     ],
 )
-def test_no_protocol_chooses_by_test_labels(parts, scale, mlp):
+def test_no_protocol_chooses_by_test_labels(parts, scale, mlp, monkeypatch):
+    monkeypatch.setattr("fakesent_tf.eval.classifiers.mlp._EPOCHS", 60)
     vectors = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
     vectors = np.vstack([vectors, np.ones_like(vectors)]) if scale else vectors
 

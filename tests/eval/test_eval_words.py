@@ -54,6 +54,7 @@ def marks(tmp_path):
         (LINES, {}),
         (["token\tlabel", *LINES[:-1]], {"end": "\r\n", "encoding": "utf-16"}),
         ([line.replace("\t", " ") for line in LINES], {}),
+        (["A title", "", *(line.replace("\t", ";") + ";" for line in LINES)], {}),
         (['"""",c', "He,c", "go,I", '",",c', '"""",c', ",", ",", "I,c", "did,c", "n't,i"], {}),
     ],
 )
@@ -67,8 +68,10 @@ def test_marked_words_are_read_as_people_save_them(lines, options, tmp_path):
 
 
 def test_other_marks_are_refused_and_a_table_of_such_classes_stays_a_table(tmp_path):
-    with pytest.raises(FakesentError, match="line 11: 'Yes NA' is no marked token"):
+    with pytest.raises(FakesentError, match="line 11: 'Yes.*NA' is no marked token"):
         evaluate(bag, write(tmp_path / "a.tsv", [*LINES, "Yes\tNA"]))
+    with pytest.raises(FakesentError, match="line 1: .* is no marked token"):
+        evaluate(bag, write(tmp_path / "a.tsv", [x and f"7\t{x}" for x in LINES]))
     with pytest.raises(FakesentError, match="both right and wrong words"):
         evaluate(bag, write(tmp_path / "b.tsv", ["a\tc", "b\tc", "", "d\tc"]))
     assert not is_marked_words(write(tmp_path / "c.csv", ["text,label", "owl,c", "fox,i", ""]))

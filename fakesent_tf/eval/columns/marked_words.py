@@ -9,7 +9,7 @@ from typing import Any
 
 from fakesent_tf.config.settings import Config, is_stand_in
 from fakesent_tf.eval.baselines.word_counts import Bigrams, Chance, Frequency, words_of
-from fakesent_tf.eval.contenders import CHANCE, FREQUENCY, MODEL, NGRAMS, Contender, model_in
+from fakesent_tf.eval.contenders import CHANCE, FREQUENCY, MODEL, NGRAMS, Contender
 from fakesent_tf.eval.scoring import wrong_words
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.readers.marked_words import MarkedSentence
@@ -36,7 +36,7 @@ def columns(
             )
         return name, wrong_words.score(sentences, scorer) | {"notes": list(notes)}
 
-    scorers = {name: model_in(each.model) or each.model for name, each in field.items()}
+    scorers = {name: each.model for name, each in field.items()}
     model = scorers.pop(MODEL)
     yield scored(MODEL, model, _note_on_sentences(sentences))
     if controls:

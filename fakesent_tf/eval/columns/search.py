@@ -15,7 +15,6 @@ from fakesent_tf.eval.contenders import (
     TEACHER_AND_BM25,
     VECTORS,
     Contender,
-    model_in,
 )
 from fakesent_tf.eval.encoding import Encode, Encodings
 from fakesent_tf.eval.scoring import rankings
@@ -42,8 +41,8 @@ def columns(
 ) -> Iterator[tuple[str, Result]]:
     keywords = None
     for name, each in field.items():
-        if model := model_in(each.model):
-            mixed, alone = _indexed(data, model, name, partial(report, name))
+        if isinstance(each.model, Model):
+            mixed, alone = _indexed(data, each.model, name, partial(report, name))
             yield name, mixed
             if controls and name == MODEL:
                 yield VECTORS, alone
