@@ -11,6 +11,7 @@ from fakesent_tf.support.messages import warn
 
 TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent")
+RESULT_NAMES = ("predicted_label", "probability")  # One is in every table that --output wrote.
 _USUAL_NAMES = (*LABEL_NAMES, "id", "comment", "review", "message", "question", "title")
 _MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 _LETTER = re.compile(r"[^\W\d]")
@@ -41,7 +42,7 @@ def find_header(rows: list[Row], options: ReadOptions) -> tuple[Row | None, bool
         return rows[0], _width(rows[0][1]) < len(rows[0][1])  # pandas numbers unnamed columns.
     table = [[_shape(cell) for cell in cells] for _, cells in rows[:_WEIGHED_ROWS]]
     wanted = options.text_column or ""
-    names = {*TEXT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
+    names = {*TEXT_NAMES, *RESULT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
     found = [_weigh(table, place, names) for place in range(min(len(table), _DEEPEST_HEADER))]
 
     def rank(place: int) -> tuple[int, int]:

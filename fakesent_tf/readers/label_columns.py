@@ -35,7 +35,7 @@ class LabelColumns(NamedTuple):
             return None, f"their 'answer' is {answer}"
         if self.are_flags:
             if not any(row.get(name, "").strip() for name in self.names):
-                return None, "all their class columns are blank"
+                return None, "all their class columns are blank, not 0"
             return _distinct(self._hot_columns(place, row)), ""
         lists = {name: self._listed(row, name) for name in self.names}
         if all(items is None for items in lists.values()):
@@ -125,8 +125,10 @@ def find_labels(
             f"and the text is in {text!r}. " + remedy
         )
     found = LabelColumns(table, names, separator, has_answers)
-    if len(names) > 1:  # Otherwise each holds a label, as tag1 and tag2 would.
-        return found._replace(are_flags=any(_holds_flags(table, name) for name in names))
+    if len(names) > 1:  # They hold flags, unless each clearly holds a label, as tag1 and tag2 do.
+        filled = [name for name in names if any(row.get(name) for row in table.sample)]
+        are_flags = not filled or any(_holds_flags(table, name) for name in filled)
+        return found._replace(are_flags=are_flags)
     lists = [items for row in table.sample if (items := found._listed(row, names[0]))]
     lengths = {*map(len, lists)}
     is_even = len(lengths) == 1 and lengths != {1}
@@ -138,8 +140,8 @@ def _may_hold(table: Table, name: str, known: Collection[str]) -> bool:
     """Whether a column has the name of labels, or of a known class, or holds known classes."""
     if name.strip().casefold() in LABEL_NAMES or name in table.class_names:
         return True
-    if name in known or _PREFIX.sub("", name, 1) in known:
-        return _holds_flags(table, name)
+    if (name in known or _PREFIX.sub("", name, 1) in known) and _holds_flags(table, name):
+        return True
     cells = filter(None, (listed_labels(row.get(name, ""), None) for row in table.sample))
     firsts = [(items[0], re.split("[|;#,]", items[0])[0]) for items in cells]
     hits = sum(_spelled(whole) in known or _spelled(part) in known for whole, part in firsts)

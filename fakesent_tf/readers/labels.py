@@ -136,6 +136,8 @@ def _of_one_kind(
     rows: list[_Row], found: LabelColumns, columns: Columns, gaps: bool, known: Collection[str] = ()
 ) -> tuple[list[_Row], bool]:
     """Whether the table is multi-label. If it isn't, a row with no label is unlabelled."""
+    if not found.names:
+        return rows, columns.multilabel
     name = found.table.name
     several = sum(len(row.labels or ()) > 1 for row in rows)
     is_split = found.separator not in (None, NO_SEPARATOR)
@@ -160,7 +162,7 @@ def _of_one_kind(
     for reason, count in reasons.items():
         fate = "count as unlabelled" if gaps else "are left out"
         warn(f"{name}: {count:,} row(s) {fate}, since {reason}.")
-    if is_split and not several:
+    if is_split and not several and not known:
         warn(f"{name}: no cell has {found.separator!r} between labels. Check --label_separator.")
     return rows, multilabel
 

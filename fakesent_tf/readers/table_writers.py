@@ -92,7 +92,7 @@ def _text_file(path: Path, packed: bool) -> Iterator[TextIO]:
 
 def _write_delimited(path: Path, contents: Contents, delimiter: str, packed: bool) -> None:
     # The csv module leaves a carriage return bare, and readers drop bare spaces at the ends.
-    special = re.compile(f'["\r\n{delimiter}]|^ | $')
+    special = re.compile(f'["\t\r\n{delimiter}]|^ | $')
     formulas, place = 0, ""
     with _text_file(path, packed) as stream:
         for number, row in enumerate(contents.rows()):

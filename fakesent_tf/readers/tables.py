@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.delimited import Rows, is_table, read_delimited
-from fakesent_tf.readers.headers import TEXT_NAMES
+from fakesent_tf.readers.headers import RESULT_NAMES, TEXT_NAMES
 from fakesent_tf.readers.parquet_files import read_parquet
 from fakesent_tf.readers.streams import SAMPLE_SIZE, Lines, altered, open_bytes, peek, stored
 from fakesent_tf.readers.workbooks import is_workbook, read_workbook
@@ -22,7 +22,7 @@ _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
 _MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _RESULT = re.compile(
-    r"(input_)?(row|predicted_label|probability|familiarity|top_\w+|explanation|reason|words)(_\d+)?"
+    r"(input_)?(row|(predicted_|top_)label|(top_)?probability|familiarity|explanation|words)(_\d+)?"
 )
 # Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
 _WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
@@ -108,8 +108,10 @@ class Table(NamedTuple):
 
     def without_results(self, names: list[str]) -> list[str]:
         """What --output added to a table is no guess for its text or its labels."""
-        if "probability" not in self.columns and "predicted_label" not in self.columns:
+        if set(RESULT_NAMES).isdisjoint(self.columns):
             return names
+        if self.columns[0] == "row":  # Outside a review, a reason may well be the user's label.
+            names = [name for name in names if name != "reason"]
         return [name for name in names if not _RESULT.fullmatch(name)]
 
     def texts(self, wanted: str | None) -> tuple[str, Iterator[str]]:

@@ -15,7 +15,7 @@ import pandas
 import pyarrow.parquet
 import pytest
 from absl import flags
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fakesent_tf import FakesentError
@@ -103,6 +103,8 @@ def test_values_stay_as_they_were(tmp_path, ending):
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.text(' \t\r\n",;|\\a=é'), min_size=1, max_size=4), st.sampled_from(ENDINGS[:2]))
+@example(["text", "a"], "csv")
+@example(["a\tb", "\t", "\tc"], "csv")
 def test_any_text_survives_being_written_and_read_again(tmp_path_factory, texts, ending):
     folder = tmp_path_factory.mktemp("texts")
     records = [{"id": n, "text": text} for n, text in enumerate(texts)]
@@ -230,6 +232,7 @@ def test_formulas_are_named_once_and_are_text_in_a_workbook(tmp_path, capsys):
         (["id", "text", "shop"], lambda n: ["north"], ["", "", ""]),
         (["id", "text", "shop", "queue"], lambda n: ["north", "ab"[n]], ["a", "", "b"]),
         (["id", "text", "predicted_label"], lambda n: ["a"], ["", "", ""]),
+        (["id", "text", "reason", "probability"], lambda n: ["ab"[n], 1], ["a", "", "b"]),
         (["id", "text", "label"], lambda n: ["new" * n], ["", "", "new"]),
         (["id", "text", "a", "b", "seen"], lambda n: [1 - n, n, 1], ["a", "", "b"]),
     ],
@@ -239,10 +242,10 @@ def test_chosen_records_go_out_in_another_order(tmp_path, header, cells, labels)
     source, target = saved(tmp_path / "in.csv", [header, *rows]), tmp_path / "out.csv"
     with opened(source, target, first=["row"]) as table:
         records, examples = table.labelled(Columns(), ["a", "b"])
-        table.write([records[2], records[0]], {"probability": [0.5, 1.0], "row": np.array([3, 1])})
+        table.write([records[2], records[0]], {"familiarity": [0.5, 1.0], "row": np.array([3, 1])})
     assert [row.label for row in examples] == labels
     assert [row.text for row in examples] == ["It is late.", "", "It is lost."]
-    expected = [["row", *header, "probability"], [3, *rows[2], 0.5], [1, *rows[0], 1.0]]
+    expected = [["row", *header, "familiarity"], [3, *rows[2], 0.5], [1, *rows[0], 1.0]]
     assert rows_of(target) == as_strings(expected)
 
 
