@@ -42,8 +42,9 @@ def find_header(rows: list[Row], options: ReadOptions) -> tuple[Row | None, bool
         return rows[0], _width(rows[0][1]) < len(rows[0][1])  # pandas numbers unnamed columns.
     table = [[_shape(cell) for cell in cells] for _, cells in rows[:_WEIGHED_ROWS]]
     wanted = options.text_column or ""
-    names = {*TEXT_NAMES, *RESULT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
-    found = [_weigh(table, place, names) for place in range(min(len(table), _DEEPEST_HEADER))]
+    names = {*TEXT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
+    found = [_weigh(table, 0, names | {*RESULT_NAMES})]  # Lower down, one could be a label.
+    found += [_weigh(table, place, names) for place in range(1, min(len(table), _DEEPEST_HEADER))]
 
     def rank(place: int) -> tuple[int, int]:
         row, above = found[place], [row for row in found[:place] if row.full]
