@@ -18,14 +18,14 @@ _TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
 _WRITER_BYTES = 64_000_000
 _MOST_TERMS = 256  # Of a query. The rarest are kept.
 
-# A query's literal is a code in it, a quotation, or all of it if it is as short as a name.
+# A query's literals are what must be found as it stands: quotations, codes and names.
 _QUOTED = re.compile(r'["“]([^"“”]+)["”]')
 _JOINED = re.compile(r"[a-zA-Z\d]+(?:[-_./:]+[a-zA-Z\d]+)*")
 _CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z]\W?\d\D*\d")
 _LONGEST_CODE = 100  # Characters.
-_LONGEST_NAME = 4  # Words.
-# A literal that more sections hold singles none of them out. A short query may be no name at all.
-_MOST_WITH_A_CODE, _MOST_WITH_A_NAME = 100, 10
+_LONGEST_NAME = 4  # Words, in a query that may be all one name.
+# The less sure it is that some words are a literal, the fewer sections may hold them.
+_MOST_WITH_A_CODE, _MOST_WITH_THE_QUERY, _MOST_WITH_CAPITALS = 100, 10, 1
 _MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
 
 
@@ -170,5 +170,12 @@ def _literals(query: str) -> list[tuple[str, int]]:
     codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]
     literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
     if len(query.split()) <= _LONGEST_NAME:
-        literals.append((query, _MOST_WITH_A_NAME))
+        literals.append((query, _MOST_WITH_THE_QUERY))
+    runs = itertools.groupby(re.findall(r"\w+|[.!?]\W*\w+", query)[1:], _is_capitalized)
+    literals += [(" ".join(run), _MOST_WITH_CAPITALS) for is_name, run in runs if is_name]
     return literals[:_MOST_TERMS]
+
+
+def _is_capitalized(word: str) -> bool:
+    """A sentence's first word comes with the mark before it, and so doesn't count."""
+    return word.isalpha() and word.istitle()

@@ -19,6 +19,8 @@ from fakesent_tf.search.index import ranker_of, ranker_with
 from fakesent_tf.search.terms import guess_language
 from fakesent_tf.support.arrays import unit_length
 
+CODES = "E1042", "ERR-77_b", "v2.14.1", "4471928"
+
 
 @pytest.fixture(scope="module")
 def student(tmp_path_factory):
@@ -58,9 +60,16 @@ def test_a_score_mixes_the_cosine_with_bm25_and_closeness(student):
         assert list(pool.map(index.search, [query] * 8)) == [hits[:5]] * 8
 
 
-@pytest.mark.parametrize("code", ["E1042", "ERR-77_b", "v2.14.1", "4471928", "Zofia Kowalczyk"])
-def test_a_code_or_a_name_deep_in_a_long_document_is_found_with_its_passage(student, code):
-    query = code if " " in code else f"the old owl sees {code.lower()} at dawn?"
+@pytest.mark.parametrize(
+    ("code", "query"),
+    [
+        *((code, f"the old owl sees {code.lower()} at dawn?") for code in CODES),
+        ("Zofia Kowalczyk", "zofia kowalczyk"),
+        ("Zofia Kowalczyk", "the old owl sees Zofia Kowalczyk at dawn"),
+        ("met by chance", 'the old owl sees "met by chance" at dawn'),
+    ],
+)
+def test_a_code_or_a_name_deep_in_a_long_document_is_found(student, code, query):
     texts = [f"{prose(200)} It reads ({code}) here. {prose(50, 1)}", "The old owl sees at dawn."]
     texts += ["E1043, err 77, v2.1.14 and 4471929.", "Kowalczyk met Zofia.", *sentences(30)]
     first, *others = Index.build(student, texts).search(query)
