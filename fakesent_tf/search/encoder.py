@@ -7,16 +7,19 @@ import numpy as np
 
 from fakesent_tf.inference.backend import EMBED
 from fakesent_tf.inference.light_backend import LightBackend
+from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.model import Model, is_light, keras_backend, load
 from fakesent_tf.search.passages import halves
 from fakesent_tf.storage import layout, light_folder
 from fakesent_tf.storage.model_file import split_paths
 from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.messages import warn
 
 Encode = Callable[[list[str]], np.ndarray]  # To unit vectors [texts, dim].
 
 _MOST_HALVINGS = 4
+_MOST = 0.9  # Of the texts.
 
 
 class Encoder:
@@ -28,6 +31,14 @@ class Encoder:
 
     def model(self) -> Model:
         return Model(self._backend)
+
+    def warn_if_unreadable(self, texts: list[str]) -> None:
+        _, readable = Predictor(self._backend).unit_vectors(texts, counted=False)
+        if readable.mean() < _MOST:
+            warn(
+                f"This model knows too few of the tokens in {1 - readable.mean():.0%} of a sample "
+                "of the documents, so only keywords can find those. Train a model on them."
+            )
 
     def __call__(self, texts: list[str], halvings: int = _MOST_HALVINGS) -> np.ndarray:
         """A text that is too long for the model gets the mean of its halves' vectors."""

@@ -21,7 +21,7 @@ from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.storage import index_folder, layout
 from fakesent_tf.support.arrays import Sentences, as_texts, chunked
 from fakesent_tf.support.errors import FakesentError, InputError, NewerReleaseError, SettingsError
-from fakesent_tf.support.files import PathLike
+from fakesent_tf.support.files import PathLike, cannot_write
 from fakesent_tf.support.messages import say, warn
 
 
@@ -77,8 +77,10 @@ class Index:
         folder = Path(tempfile.mkdtemp(prefix="fakesent-index-"))
         try:
             index = cls(folder, _write(folder, model, documents, None, queries, reuse))
-        except BaseException:
+        except BaseException as error:
             shutil.rmtree(folder)
+            if isinstance(error, OSError):
+                raise cannot_write(folder.parent, error) from error
             raise
         weakref.finalize(index, _remove, folder, os.getpid())
         return index
@@ -95,6 +97,8 @@ class Index:
                 raise FakesentError(
                     f"{self._data.parent} has changed since this index was loaded. Load it again."
                 )
+            if data.parent.samefile(self._data.parent):
+                return
             shutil.copytree(self._data, data, dirs_exist_ok=True, copy_function=shutil.copyfile)
             data.chmod(data.parent.stat().st_mode)  # A temporary folder is for its owner alone.
             index_folder.commit(data, self._facts)
@@ -190,6 +194,7 @@ def _write(
                 weight = earlier._facts["keyword_weight"]
     used_language = write_data(data, documents, encoder, language, reusable, judged)
     ranker = Ranker(data, encoder, used_language)
+    encoder.warn_if_unreadable([section[0].text for section in ranker.texts.sample()])
     if judged is not None:
         weight, judged_count = mix.choose_weight(ranker, judged), len(judged)
     elif weight is None:

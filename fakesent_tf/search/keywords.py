@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fakesent_tf.search.terms import Analyzer, tantivy
-from fakesent_tf.support import files
 
 _TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
 _WRITER_BYTES = 64_000_000
@@ -83,8 +82,6 @@ def writing(folder: Path, analyzer: Analyzer) -> Iterator[KeywordWriter]:
     finally:
         with _as_os_error():
             writer.wait_merging_threads()  # Nothing may write once the folder is moved or deleted.
-    for path in folder.glob(".*"):  # Only a writer needs them, and a copy may leave them out.
-        files.remove(path)
     for path in folder.iterdir():  # tantivy keeps its list of segments from other users.
         path.chmod(folder.stat().st_mode & 0o666)
 
@@ -102,12 +99,14 @@ class Keywords:
     def __init__(self, folder: Path, analyzer: Analyzer) -> None:
         self.analyzer = analyzer
         # A reader writes a lock file beside the data, which may be on a read-only disk.
-        with tempfile.TemporaryDirectory() as links:
-            for path in folder.iterdir():
-                Path(links, path.name).symlink_to(path.absolute())
-            index = tantivy.Index.open(links)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            (links := Path(scratch, "open")).mkdir()
+            for path in folder.glob("[!.]*"):
+                (links / path.name).symlink_to(path.absolute())
+            index = tantivy.Index.open(str(links))
             index.config_reader("manual")
             self._schema, self._searcher = index.schema, index.searcher()
+            links.rename(links.with_name("closed"))  # A thread of tantivy's may yet write there.
         self.count = self._searcher.num_docs
 
     def question(self, query: str) -> Question:
@@ -171,7 +170,7 @@ def _literals(query: str) -> list[tuple[str, int]]:
     literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
     if len(query.split()) <= _LONGEST_NAME:
         literals.append((query, _MOST_WITH_THE_QUERY))
-    runs = itertools.groupby(re.findall(r"\w+|[.!?]\W*\w+", query)[1:], _is_capitalized)
+    runs = itertools.groupby(re.findall(r"\w+|[.!?][^\w.!?]*\w+", query)[1:], _is_capitalized)
     literals += [(" ".join(run), _MOST_WITH_CAPITALS) for is_name, run in runs if is_name]
     return literals[:_MOST_TERMS]
 

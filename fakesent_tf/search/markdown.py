@@ -5,7 +5,7 @@ import re
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n(\s*[\w-]+ ?[:=].*?)\n\1[ \t]*(?:\n|\Z)", re.S)
 _FIELD = re.compile(r"^(title|description|summary|keywords|tags) ?[:=][ \t]*(.*)", re.M | re.I)
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[^`\n]*$", re.M)
-_TITLE = re.compile(r"\A\s*(?:# +(.+)|(.+)\n=+[ \t]*$)", re.M)
+_TITLE = re.compile(r"\A\s*+(?:# +(.+)|(.+)\n=+[ \t]*$)", re.M)
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 _CODE_OR_MARKUP = re.compile(
     r"""

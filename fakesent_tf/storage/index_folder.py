@@ -106,7 +106,8 @@ def updating(folder: Path) -> Iterator[Path]:
 def commit(data: Path, facts: Record) -> None:
     """Makes `data` its folder's index."""
     files.publish(data, data)  # It must be on the disk before a record names it.
-    paths = sorted(path for path in data.rglob("*") if path.is_file())
+    # Only a writer needs the hidden files, and a copy may leave them out.
+    paths = sorted(path for path in data.rglob("[!.]*") if path.is_file())
     listed = {
         path.relative_to(data).as_posix(): [path.stat().st_size, _checksum(path)] for path in paths
     }

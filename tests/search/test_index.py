@@ -174,6 +174,13 @@ def test_judged_queries_move_the_mix_toward_what_answers_them(tmp_path):
         assert ranker.rankings(queries, [weight], 1)[weight] == [[row] for row in answers]
 
 
+def test_a_model_that_cannot_read_the_documents_is_named(student, capsys):
+    Index.build(student, sentences(5))
+    assert "Warning" not in capsys.readouterr().err
+    assert Index.build(student, ["我的卡丢了", "密码错误"]).search("密码")[0].id == 1
+    assert "too few of the tokens in 100%" in capsys.readouterr().err
+
+
 def test_keywords_count_for_more_in_longer_documents(student):
     short, long = ([prose(count, seed) for seed in range(3)] for count in (1, 20))
     weights = [

@@ -35,7 +35,8 @@ def built(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def in_a_copy(built, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(built, tmp_path / "moved #1?"))
+    hidden = shutil.ignore_patterns(".*")
+    monkeypatch.chdir(shutil.copytree(built, tmp_path / "moved #1?", ignore=hidden))
 
 
 @pytest.fixture
