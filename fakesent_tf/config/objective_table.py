@@ -28,6 +28,7 @@ class Row:
     corpus: str = "fakesent_tf.data.corpus:Corpus"  # The class that reads its corpus.
     takes: tuple[str, ...] = ()  # The keywords of `train` that must come with `sentences=`.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
+    not_inherited: tuple[str, ...] = ()  # The settings that --init_from doesn't suggest.
     light: bool = False  # Whether its runs end with a light export too.
 
 
@@ -122,7 +123,8 @@ def _distill(given: Settings) -> Settings:
 
 
 def _classify(given: Settings) -> Settings:
-    return _student(given) | {"learning_rate": 2e-3, "batch_size": 32, "epochs": 4}
+    long_texts = {"max_tokens": 4_096, "train_tokens": 1_024}
+    return _student(given) | long_texts | {"learning_rate": 2e-3, "batch_size": 32, "epochs": 4}
 
 
 def _detection(edit: str, *settings: str, **small: Any) -> Row:
@@ -156,7 +158,7 @@ OBJECTIVES = {
     "distill": Row(
         "fakesent_tf.objectives.distill.objective:Distill",
         {"small": _distill, "base": _BASE_STUDENT | {"hidden_size": 128}},
-        (*_DETECTION_SETTINGS, "word_scores", "detection_weight", "teacher", "pairs"),
+        (*_DETECTION_SETTINGS, "word_scores", "detection_weight", "teacher", "pairs", "id_column"),
         fakes="mixed",
         gives=("score",),
         light=True,
@@ -169,6 +171,7 @@ OBJECTIVES = {
         corpus="fakesent_tf.objectives.classify.corpus:LabelledCorpus",
         takes=("labels",),
         gives=("predict",),
+        not_inherited=("max_tokens",),
         light=True,
     ),
     "joint": Row(

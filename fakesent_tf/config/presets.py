@@ -15,6 +15,8 @@ def resolve(
     """Lays the user's settings over their preset, and over those that come from --init_from."""
     named = checked(Config, named)
     given = (suggested or {}) | named
+    for name in set(Config(**given).row.not_inherited) - named.keys():
+        given.pop(name, None)
     for name, value in (fixed or {}).items():
         if given.setdefault(name, value) != value:
             raise SettingsError(
@@ -44,6 +46,7 @@ def warn_of_unused(config: Config, named: set[str]) -> None:
         "vocab_size": (adapts and "--init_from keeps its vocabulary, and adds --new_words") or own,
         "expand_size": not config.expand_vectors and "there is no --expand_vectors",
         "data_dir": not config.eval_tasks and "there are no --eval_tasks",
+        "id_column": config.pairs in (None, "none") and "there are no --pairs",
         "focus_words": config.corruption and "corruption= makes the fakes",
     } | dict.fromkeys(_foreign(config.row), f"--objective={config.objective} doesn't use it")
     for name in sorted(named):

@@ -77,8 +77,12 @@ class RunOptions(ReadOptions):
         None, "classify: what stands between a text's labels; none if each cell is one.", str
     )
     pairs: str | None = setting(
-        None, "distill: a table of questions, each with its answer's text or id.", str
+        None,
+        "distill: a table of questions, each with its answer's text or id; or none, to learn from "
+        "no pairs at all. Default: only those that are cut from the corpus's documents.",
+        str,
     )
+    id_column: str | None = setting(None, "distill: the corpus's column of ids, for --pairs.", str)
     validation: str | None = setting(
         None, "classify: a labelled file to validate on. Default: a share of the corpus.", str
     )
