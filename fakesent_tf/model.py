@@ -11,7 +11,9 @@ import numpy as np
 from fakesent_tf.config.objective_table import those_that
 from fakesent_tf.config.settings import NEAR
 from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, ModelInfo, Outputs
+from fakesent_tf.inference.classifier import PREDICT, Calibration, Classifier, Cuts, no_familiarity
 from fakesent_tf.inference.duplicates import duplicate_groups
+from fakesent_tf.inference.explanation import USUAL_WORDS, explain
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.search import nearest
 from fakesent_tf.inference.words import Word, score_words
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     import keras
 
     from fakesent_tf.modeling.backend import KerasBackend
+    from fakesent_tf.objectives.classify.review import Reviewed
 
 ModelPaths = PathLike | Iterable[PathLike]
 
@@ -85,22 +88,78 @@ class Model:
         """A classifier's labels, in the order of `predict_proba`'s columns. Others have none."""
         return list(self._info.classes)
 
-    def predict(self, sentences: Sentences) -> np.ndarray:
-        """The likeliest label of each sentence [n].
+    @property
+    def multilabel(self) -> bool:
+        """Whether it is a classifier that gives a text any number of labels."""
+        return bool(Calibration.of(self._info).thresholds)
+
+    def predict(self, sentences: Sentences, abstain: float | Sequence[float] | None = None) -> Any:
+        """The likeliest label of each sentence [n]. A `multilabel` model gives a list for each.
 
         >>> classifier.predict(["The owl sees two boats at dawn."]).tolist()
         ['morning']
+        >>> classifier.predict(["The owl sees two boats at dawn.", ""], abstain=(0.5, 0)).tolist()
+        ['morning', None]
+
+        Args:
+          abstain: The least probability, or that and the least `familiarity`, which is otherwise
+            0.05. A sentence that falls below either, or is blank, gets None.
         """
-        chances = self.predict_proba(sentences)
-        is_mixed = len({*map(type, self.classes)}) > 1  # NumPy would make strings of the numbers.
-        return np.array(self.classes, object if is_mixed else None)[chances.argmax(axis=1)]
+        classifier, texts, classes = classifier_of(self), as_texts(sentences), self.classes
+        cuts = None if abstain is None else Cuts.checked(abstain)
+        judged = classifier.judge(texts)
+        chosen = classifier.choose(texts, judged, cuts)
+        if classifier.multilabel:
+            return [some and [classes[number] for number in some] for some in chosen]
+        if cuts:
+            return np.array([classes[some[0]] if some else None for some in chosen], object)
+        is_mixed = len({*map(type, classes)}) > 1  # NumPy would make strings of the numbers.
+        return np.array(classes, object if is_mixed else None)[judged.probabilities.argmax(axis=1)]
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
         """float32 [n, classes], the calibrated probability of each of `classes`.
 
         >>> unsure = classifier.predict_proba(texts).max(axis=1) < 0.7
         """
-        return self._run("predict", "classifier", sentences)["probabilities"]
+        return classifier_of(self).judge(as_texts(sentences)).probabilities
+
+    def familiarity(self, sentences: Sentences) -> np.ndarray:
+        """float32 [n], the share of held-out rows that look less like a classifier's training rows.
+
+        >>> off_topic = classifier.familiarity(texts) < 0.05
+        """
+        shares = classifier_of(self, "familiarity").judge(as_texts(sentences)).familiarity
+        if shares is None:
+            raise no_familiarity()
+        return shares
+
+    def explain(self, sentences: Sentences, top_k: int = USUAL_WORDS) -> list[list[Word]]:
+        """The words that count most for and against each sentence's likeliest label.
+
+        A word's score is what deleting it takes from that label's log-odds. The highest is first.
+
+        >>> classifier.explain(["The owl sees two boats at dawn."])[0][0].text
+        'dawn'
+        """
+        _check_top_k(top_k)
+        return list(explain(classifier_of(self, "explain"), as_texts(sentences), top_k))
+
+    def review(self, sentences: Sentences, labels: Iterable[Any]) -> list["Reviewed"]:
+        """The rows whose label is probably wrong, and then those most worth labelling next.
+
+        Each kind is in order, the most urgent first. `labels` are as `train` takes them, with None
+        for an unlabelled row. It needs the full install.
+
+        >>> labels = ["morning" if "dawn" in text else "other" for text in texts]
+        >>> for row in classifier.review(texts, labels):
+        ...     print(texts[row.index], row.predicted_label, row.probability, row.reason)
+        """
+        classifier_of(self, "review")
+        with naming_the_full_install("`review`"):
+            from fakesent_tf.objectives.classify.review import review_given
+
+        with self._predictor.one_job():
+            return review_given(self, as_texts(sentences), labels)
 
     def encode(self, sentences: Sentences, normalize: bool = False) -> np.ndarray:
         """float32 [n, dim]. `normalize` gives each vector unit length.
@@ -160,8 +219,7 @@ class Model:
         >>> [hits[0].index for hits in found]
         [0, 1]
         """
-        if top_k < 1:
-            raise SettingsError(f"--top_k must be at least 1. Received: {top_k}.")
+        _check_top_k(top_k)
         queries = as_texts([query] if isinstance(query, str | bytes) else query)
         with self._predictor.one_job():
             found = nearest(self._predictor, queries, each_text(sentences), top_k, vectors)
@@ -224,16 +282,19 @@ class Model:
         return backend.run(MEAN_WORD_VECTORS, as_texts(sentences))[0]["means"]
 
     def _run(self, signature: str, part: str, sentences: Sentences) -> Outputs:
+        self._check_has(signature, part, signature)
+        return self._predictor.run(signature, as_texts(sentences))
+
+    def _check_has(self, signature: str, part: str, purpose: str) -> None:
         if signature not in self._info.signatures:
             this = f"a model trained with {self._info.settings[0].objective}"
             if self._info.is_combined:
                 this = "a combined model"
             objectives = those_that(lambda row: signature in row.gives)
             raise FakesentError(
-                f"`{signature}` needs a {part}, and {this} has none. "
+                f"`{purpose}` needs a {part}, and {this} has none. "
                 f"Use one model trained with --objective={objectives}."
             )
-        return self._predictor.run(signature, as_texts(sentences))
 
 
 def load(path: ModelPaths, *, precision: str = "float32", dim: int | None = None) -> Model:
@@ -266,6 +327,11 @@ def info_of(model: Model) -> ModelInfo:
     return model._info
 
 
+def classifier_of(model: Model, purpose: str = PREDICT) -> Classifier:
+    model._check_has(PREDICT, "classifier", purpose)
+    return Classifier(model._predictor)
+
+
 def fingerprint_of(model: Model) -> str:
     return model._predictor.backend.fingerprint()
 
@@ -281,6 +347,11 @@ def keras_backend(model: Model, purpose: str) -> "KerasBackend":
             f"`{purpose}` needs the Keras model, and TensorFlow. Load the run folder instead."
         )
     return backend
+
+
+def _check_top_k(top_k: int) -> None:
+    if top_k < 1:
+        raise SettingsError(f"--top_k must be at least 1. Received: {top_k}.")
 
 
 def _open(path: ModelPaths, precision: str, dim: int | None, short_lived: bool) -> Model:

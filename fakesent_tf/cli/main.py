@@ -21,7 +21,7 @@ from fakesent_tf.support.install import naming_the_full_install
 from fakesent_tf.support.messages import on_standard_error, say, warn
 
 COMMANDS = (
-    *("train", "preview", "predict", "encode", "score", "index", "search", "duplicates"),
+    *("train", "preview", "predict", "review", "encode", "score", "index", "search", "duplicates"),
     *("generate", "eval", "download", "export", "serve", "query"),
 )
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}

@@ -1,24 +1,94 @@
-"""Print each text's likeliest label, a tab, its probability, a tab, and the text."""
+"""Print each text's likeliest label, a tab, its probability, a tab, and the text.
+
+Several labels, and their probabilities, are joined by |. Runners-up and an explanation stand before
+the text. With --output, write the input's own columns, and then predicted_label, probability and
+familiarity.
+"""
+
+import itertools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.support.messages import one_line
+from fakesent_tf.support.messages import one_line, say
+
+if TYPE_CHECKING:
+    from fakesent_tf.inference.classifier import Cuts
+    from fakesent_tf.model import Model
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_model(values)
+    options.define_output(values)
+    text = "Also give this many of the likeliest labels, each with its probability."
+    flags.DEFINE_integer("top_k", None, text, 1, flag_values=values)
+    text = (
+        "Leave the label empty below this probability, or below a familiarity of 0.05. "
+        "A second number, as in 0.7,0.01, is another cut on familiarity."
+    )
+    flags.DEFINE_string("abstain", None, text, flag_values=values)
+    text = "Also give the words that count most for and against the likeliest label."
+    flags.DEFINE_bool("explain", False, text, flag_values=values)
     options.define_input(values)
 
 
 def run(values: flags.FlagValues) -> None:
+    from fakesent_tf.inference.classifier import Cuts
+
+    cuts = None if values.abstain is None else Cuts.checked(values.abstain)
+    if values.output:
+        _write(values, cuts)
+    else:
+        _print(values, cuts)
+
+
+def line(cells: Iterable[Any], text: str) -> str:
+    return "\t".join([*map(_printed, cells), one_line(text)])
+
+
+def _write(values: flags.FlagValues, cuts: "Cuts | None") -> None:
+    from fakesent_tf.inference.prediction_columns import without_blanks
+
+    table, left = options.result_table(values), 0
+    with options.load_model(values) as model, table:
+        # The empty chunk gives even a table with no rows its header.
+        for records, texts in itertools.chain(table.chunks(), [([], [])]):
+            results = without_blanks(_results(model, texts, values, cuts), texts)
+            table.write(records, results)
+            left += results["predicted_label"].count(None)
+    if left:
+        say(f"{left:,} row(s) got no label: they are blank{', or below a cut' if cuts else ''}.")
+
+
+def _print(values: flags.FlagValues, cuts: "Cuts | None") -> None:
     chunks = options.input_chunks(values)
     with options.load_model(values) as model:
-        classes = model.classes
-        for chunk in chunks:
-            for chances, text in zip(model.predict_proba(chunk), chunk, strict=True):
-                print(prediction(str(classes[chances.argmax()]), chances.max(), text))
+        hidden = {"familiarity"}
+        if not model.multilabel:
+            hidden |= {"top_label_1", "top_probability_1"}  # They would repeat the first two.
+        for texts in chunks:
+            results = _results(model, texts, values, cuts)
+            shown = [column for name, column in results.items() if name not in hidden]
+            for *cells, text in zip(*shown, texts, strict=True):
+                print(line(cells, text))
 
 
-def prediction(label: str, probability: float, text: str) -> str:
-    return f"{one_line(label)}\t{probability:.6f}\t{one_line(text)}"
+def _results(
+    model: "Model", texts: list[str], values: flags.FlagValues, cuts: "Cuts | None"
+) -> dict[str, list[Any]]:
+    from fakesent_tf.inference.prediction_columns import prediction_columns
+    from fakesent_tf.model import classifier_of
+
+    return prediction_columns(classifier_of(model), texts, cuts, values.top_k or 0, values.explain)
+
+
+def _printed(value: Any) -> str:
+    import numpy as np
+
+    if isinstance(value, list):
+        return "|".join(map(_printed, value))
+    if isinstance(value, np.floating):
+        return f"{value:.6f}"
+    return "" if value is None else one_line(str(value))

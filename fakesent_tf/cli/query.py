@@ -9,7 +9,7 @@ from contextlib import closing
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.cli.predict import prediction
+from fakesent_tf.cli.predict import line
 from fakesent_tf.config.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.support.errors import SettingsError
@@ -20,7 +20,7 @@ def define(values: flags.FlagValues) -> None:
     options.define_settings(values, ClientOptions, rules(ClientOptions))
     text = (
         "serving_default for vectors, predict for labels, classes for the list of labels, "
-        "or score for chances of being real."
+        "familiarity, or score for chances of being real."
     )
     flags.DEFINE_string("signature", "serving_default", text, flag_values=values)
     text = "A .npy file to write instead of printing, with a row for each line or record."
@@ -37,7 +37,7 @@ def run(values: flags.FlagValues) -> None:
     chunks = options.input_chunks(values)
 
     from fakesent_tf.serving.connection import Connection
-    from fakesent_tf.serving.streaming import answers
+    from fakesent_tf.serving.streaming import answers, likeliest_first
     from fakesent_tf.support.arrays import write_rows
 
     with closing(Connection(settings)) as connection:
@@ -48,8 +48,12 @@ def run(values: flags.FlagValues) -> None:
             return
         for chunk, outputs in answered:
             for place, (text, row) in enumerate(zip(chunk, outputs["numbers"], strict=True)):
-                if "labels" in outputs:
-                    print(prediction(outputs["labels"][place].decode(), row.max(), text))
+                if "labels" in outputs and outputs["labels"].ndim == 2:
+                    names = outputs["labels"][place]
+                    some = likeliest_first(names, row)
+                    print(line([[names[n].decode() for n in some], list(row[some])], text))
+                elif "labels" in outputs:
+                    print(line([outputs["labels"][place].decode(), row.max()], text))
                 elif row.ndim:
                     print("\t".join(map(str, row)))
                 else:

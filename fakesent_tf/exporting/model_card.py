@@ -59,7 +59,8 @@ def card_around(info: ModelInfo, all_metrics: Sequence[dict[str, Any]], usage: l
         scores = {name: value for name, value in metrics.items() if name.startswith("validation")}
         for name in metrics.keys() & {"downstream", "evaluation"}:
             scores[name] = {_file_names(task): score for task, score in metrics[name].items()}
-        scores |= {key: metrics[key] for key in ("thresholds", "confidence") if key in metrics}
+        cuts = "thresholds", "confidence", "abstention"
+        scores |= {key: metrics[key] for key in cuts if key in metrics}
         sections += [
             f"## {title}{config.encoder}, trained with the {config.objective} objective\n",
             f"Texts are clipped to {config.max_tokens} tokens.\n",

@@ -1,10 +1,12 @@
 """The Python client of TF-Serving and of the development server."""
 
+from typing import Any
+
 import numpy as np
 
 from fakesent_tf.config.rules import checked
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.serving.streaming import VersionRetired, answers
+from fakesent_tf.serving.streaming import VersionRetired, answers, likeliest_first
 from fakesent_tf.support.arrays import Sentences, as_texts, chunked
 from fakesent_tf.support.files import PathLike
 
@@ -66,14 +68,24 @@ class Client:
         """float32 `[n]`: each sentence's probability of being real."""
         return self._ask(as_texts(sentences), "score")
 
-    def predict(self, sentences: Sentences) -> np.ndarray:
-        """A classifier's likeliest label for each sentence, as strings `[n]`."""
-        labels = self._ask(as_texts(sentences), "predict", "labels")
-        return np.array([label.decode() for label in labels], str)
+    def predict(self, sentences: Sentences) -> Any:
+        """A classifier's likeliest label for each sentence, as strings `[n]`.
+
+        A multi-label classifier gives a list for each sentence.
+        """
+        outputs = self._outputs(as_texts(sentences), "predict")
+        if outputs["labels"].ndim == 1:
+            return np.array([label.decode() for label in outputs["labels"]], str)
+        rows = zip(outputs["labels"], outputs["numbers"], strict=True)
+        return [[names[n].decode() for n in likeliest_first(names, row)] for names, row in rows]
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
         """float32 `[n, classes]`. The columns are in the order of `classes`."""
         return self._ask(as_texts(sentences), "predict")
+
+    def familiarity(self, sentences: Sentences) -> np.ndarray:
+        """float32 `[n]`: how much each sentence looks like a classifier's training rows."""
+        return self._ask(as_texts(sentences), "familiarity")
 
     @property
     def classes(self) -> list[str]:
@@ -89,11 +101,14 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, texts: list[str], signature: str, output: str = "numbers") -> np.ndarray:
+    def _ask(self, texts: list[str], signature: str) -> np.ndarray:
+        return self._outputs(texts, signature)["numbers"]
+
+    def _outputs(self, texts: list[str], signature: str) -> dict[str, np.ndarray]:
         if not texts:  # Only the server knows `dim`, and its batcher refuses an empty tensor.
-            return self._ask([""], signature, output)[:0]
+            return {name: rows[:0] for name, rows in self._outputs([""], signature).items()}
         try:
             answered = list(answers(self._connection, chunked(texts), signature))
         except VersionRetired:  # Start again, with the version that replaced it.
             answered = list(answers(self._connection, chunked(texts), signature))
-        return np.concatenate([rows[output] for _, rows in answered])
+        return {name: np.concatenate([x[name] for _, x in answered]) for name in answered[0][1]}

@@ -45,6 +45,11 @@ def answers(
         yield chunk, {name: values[input_order] for name, values in outputs.items()}
 
 
+def likeliest_first(labels: np.ndarray, chances: np.ndarray) -> list[int]:
+    """The classes that a multi-label model gave one text. The others' `labels` are empty."""
+    return [number for number in np.argsort(-chances, kind="stable").tolist() if labels[number]]
+
+
 def _batches(texts: Iterable[str], batch_size: int) -> Iterator[list[bytes]]:
     batch: list[bytes] = []
     size = 0

@@ -25,7 +25,7 @@ from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.objectives.classify import report
-from fakesent_tf.objectives.classify.calibration import best_mix
+from fakesent_tf.objectives.classify.mix import best_mix
 from fakesent_tf.objectives.classify.preparation import teacher_weight
 from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example

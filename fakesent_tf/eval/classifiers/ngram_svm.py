@@ -36,14 +36,14 @@ class NgramSvm:
         casing: Casing,
         max_tokens: int,
     ) -> None:
-        self.tfidf = Tfidf(casing, max_tokens, int(np.clip(_WEIGHTS // classes, *_FEATURES)))
+        self.tfidf = tfidf_for(classes, casing, max_tokens)
         self.rows = affordable(texts)
-        self.features = self.tfidf.fit_transform(texts[: self.rows]).astype(float)
+        self._features = self.tfidf.fit_transform(texts[: self.rows]).astype(float)
         self.thresholds: Thresholds | None = None
         self._truth = one_against_the_rest(labels[: self.rows], classes)
 
     def fit(self, cost: float) -> None:
-        self.cost, (self.kernel, self.bias) = cost, svm_weights(self.features, self._truth, cost)
+        self.cost, (self.kernel, self.bias) = cost, svm_weights(self._features, self._truth, cost)
 
     def tune(self, texts: Sequence[str], labels: np.ndarray) -> np.ndarray:
         """Follows the costs for as long as it does better on these, and returns its predictions."""
@@ -52,7 +52,7 @@ class NgramSvm:
         best = decided(features @ self.kernel + self.bias, labels)
         for costs in COSTS[_FIRST_COST + 1 :], COSTS[_FIRST_COST - 1 :: -1]:
             for cost in costs if self.cost == COSTS[_FIRST_COST] else ():
-                kernel, bias = svm_weights(self.features, self._truth, cost)
+                kernel, bias = svm_weights(self._features, self._truth, cost)
                 predicted = decided(features @ kernel + bias, labels)
                 if quality(predicted, labels) <= quality(best, labels):
                     break
@@ -61,9 +61,29 @@ class NgramSvm:
             self.thresholds = best_thresholds(features @ self.kernel + self.bias, labels)
         return best
 
+    def with_naive_bayes(self) -> Weights:
+        """Other weights, of Wang and Manning's NBSVM (2012), which favours telling n-grams."""
+        has = (self._features > 0).astype(np.float32)
+        everywhere = np.asarray(has.sum(axis=0)).ravel()
+        kernel, bias = self.kernel.copy(), self.bias.copy()
+        for label, column in enumerate(self._truth.T):
+            inside = has.T @ column.astype(np.float32)
+            counts = np.stack([inside, everywhere - inside]) + 1
+            scales = np.abs(np.subtract(*np.log(counts / counts.sum(axis=1, keepdims=True))))
+            scales /= np.sqrt(np.average(scales**2, weights=everywhere)) or 1
+            scaled = self._features.copy()
+            scaled.data *= scales[scaled.indices]
+            slopes, intercept = svm_weights(scaled, column[:, None], self.cost / 3)
+            kernel[:, label], bias[label] = slopes[:, 0] * scales, intercept[0]
+        return kernel, bias
+
     def predict(self, features: sparse.csr_matrix) -> np.ndarray:
         scores = features @ self.kernel + self.bias
         return self.thresholds.apply(scores) if self.thresholds else scores.argmax(axis=1)
+
+
+def tfidf_for(classes: int, casing: Casing, max_tokens: int) -> Tfidf:
+    return Tfidf(casing, max_tokens, int(np.clip(_WEIGHTS // classes, *_FEATURES)))
 
 
 def one_against_the_rest(labels: np.ndarray, classes: int) -> np.ndarray:

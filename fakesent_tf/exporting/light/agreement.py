@@ -8,6 +8,7 @@ import numpy as np
 
 from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.backend import EMBED, Backend
+from fakesent_tf.inference.classifier import Calibration
 from fakesent_tf.inference.words import SCORE_WORDS
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.storage.run_folder import RunFolder
@@ -68,6 +69,7 @@ class Reference:
 
     def compare(self, light: Backend) -> Agreement:
         changes, accuracy_cost = [], None
+        multilabel = bool(Calibration.of(light.info).thresholds)
         for signature in light.info.signatures:
             if signature == SCORE_WORDS:  # Its shape varies, and `score` is made of it.
                 continue
@@ -79,7 +81,7 @@ class Reference:
                     cosines = _cosines(exact, found)
                     continue
                 changes.append(np.abs(found - exact).reshape(len(found), -1).max(axis=1).mean())
-                if key == "probabilities" and light.info.classes:
+                if key == "probabilities" and light.info.classes and not multilabel:
                     chosen = exact[np.arange(len(exact)), found.argmax(axis=1)]
                     accuracy_cost = 100 * float(np.mean(exact.max(axis=1) - chosen))
         return Agreement(

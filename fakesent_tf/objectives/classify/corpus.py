@@ -1,10 +1,12 @@
 """A corpus whose texts have labels."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fakesent_tf.data.corpus import Corpus, Split
 from fakesent_tf.objectives.classify import rows
+from fakesent_tf.objectives.classify.given_labels import label_values
 
 
 class LabelledCorpus(Corpus):
@@ -13,7 +15,7 @@ class LabelledCorpus(Corpus):
         return rows.table_files(names)
 
     def take(self, **arguments: Any) -> str:
-        self._labels = rows.label_values(arguments["labels"])
+        self._labels = label_values(arguments["labels"], self.config.label_separator)
         return repr(self._labels)
 
     def split(self) -> Split:
@@ -21,8 +23,11 @@ class LabelledCorpus(Corpus):
             labelled = rows.labels_of_files(self.config, self.name, self.files)
         else:
             labelled = rows.labels_in_memory(self.config, self.items(), self._labels)
-        values, options = {"labels": labelled.labels}, {"classes": labelled.classes}
-        return Split(labelled.training, labelled.validation, values, options)
+        options = {"classes": labelled.classes, "multilabel": labelled.labels.ndim == 2}
+        options["centres"] = 1  # Preparation sets the number, as it does the n-grams'.
+        return Split(labelled.training, labelled.validation, {"labels": labelled.labels}, options)
 
     def preview(self) -> Iterator[tuple[str, str]]:
-        return ((row.text, row.label) for row in rows.read_files(self.config, self.files))
+        for row in rows.read_files(self.config, self.files):
+            labels = row.label if row.labels is None else json.dumps(row.labels, ensure_ascii=False)
+            yield row.text, labels

@@ -11,12 +11,13 @@ import tensorflow as tf
 from fakesent_tf.config.settings import ObjectiveOptions
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
-from fakesent_tf.layers.light.encoder import Encoded
+from fakesent_tf.layers.light.encoder import Encoded, unit_length
 from fakesent_tf.layers.light.graph import Graph
 from fakesent_tf.layers.light.ngrams import ngram_scores
+from fakesent_tf.layers.light.tables import matrix
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.student import StudentEncoder
+from fakesent_tf.layers.student import STATES_LENGTH, StudentEncoder
 from fakesent_tf.model import Model
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.objectives.base import (
@@ -24,11 +25,12 @@ from fakesent_tf.objectives.base import (
     Measures,
     Objective,
     Signature,
-    near_chance,
+    Tensors,
     unpadded,
 )
-from fakesent_tf.objectives.classify import report
+from fakesent_tf.objectives.classify import report, served
 from fakesent_tf.objectives.classify.calibration import calibrate
+from fakesent_tf.objectives.classify.centres import fit_centres
 from fakesent_tf.objectives.classify.preparation import MOST_TEACHER_WEIGHT, ClassifierPreparation
 from fakesent_tf.objectives.classify.split import UNLABELLED
 from fakesent_tf.objectives.distill.objective import teacher_cosines
@@ -47,6 +49,8 @@ class Classify(Objective):
       ngrams: The numbers of word and of character n-grams.
       teacher_weight: Of the teacher's loss, beside the labels'.
       token_dropout: The share of tokens that training drops.
+      multilabel: Whether a text has any number of the classes, in place of exactly one.
+      centres: How many centres sum up the training rows. An early release's models have none.
     """
 
     preparation = ClassifierPreparation
@@ -59,10 +63,12 @@ class Classify(Objective):
         ngrams: Sequence[int] = (1, 1),
         teacher_weight: float = 0.0,
         token_dropout: float = 0.0,
+        multilabel: bool = False,
+        centres: int = 0,
     ) -> None:
         super().__init__(config, encoder)
         self.classes, self._teacher_weight = tuple(classes), teacher_weight
-        self._token_dropout = token_dropout
+        self._token_dropout, self.multilabel = token_dropout, multilabel
         count, dim = len(classes), encoder.teacher_dim or 0
         self.head = keras.layers.Dense(count, kernel_initializer="zeros", dtype="float32")
         self.head.build((None, dim + encoder.state_size))
@@ -71,7 +77,12 @@ class Classify(Objective):
         self.ngram_bias = self.add_weight(shape=(count,), name="ngram_bias", **frozen)
         # Logistic regression on the teacher's vectors, with its bias last.
         self.teacher_logistic = self.add_weight(shape=(dim + 1, count), name="logistic", **frozen)
-        self.mix = self.add_weight(shape=(2,), initializer="ones", trainable=False, name="mix")
+        parts = 3 if multilabel else 2  # Unlike a softmax, a sigmoid needs an intercept.
+        self.mix = self.add_weight(shape=(parts,), initializer="ones", trainable=False, name="mix")
+        self.centres = None
+        if centres:
+            shape = centres, dim + encoder.state_size
+            self.centres = self.add_weight(shape=shape, name="centres", **frozen)
 
     def initialize(self, random: np.random.Generator) -> None:
         for weight in self.head.weights:
@@ -80,7 +91,7 @@ class Classify(Objective):
     def keep(self, source: Objective, tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
         fits = (
             isinstance(source, Classify)
-            and source.classes == self.classes
+            and (source.classes, source.multilabel) == (self.classes, self.multilabel)
             and source.head.kernel.shape == self.head.kernel.shape
         )
         if fits:
@@ -97,31 +108,39 @@ class Classify(Objective):
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
-        ids, labels = batch.ids[:, 0], batch.columns["label"]
+        ids = batch.ids[:, 0]
+        labels = tf.reshape(batch.columns["label"], [tf.shape(ids)[0], -1])
         if training:
             ids *= tf.cast(_kept(ids, self._token_dropout, batch, 0), ids.dtype)
-        features, meanings = _features(encoder, unpadded(ids), engine)
+        meanings, pooled = _encoded(encoder, unpadded(ids), engine)
+        features = _features(meanings, pooled)
         if training:
             features *= _kept(features, _DROPOUT, batch, 1) / (1 - _DROPOUT)
-        chances = tf.nn.log_softmax(self.head(features))
+        logits = self.head(features)
         present = tf.cast(batch.present[:, 0], tf.float32)
-        labelled = present * tf.cast(labels != UNLABELLED, tf.float32)
-        truth = tf.one_hot(labels, len(self.classes))
-        targets, count, loss = labelled[:, None] * truth, tf.reduce_sum(present), 0.0
+        labelled = present * tf.cast(labels[:, 0] != UNLABELLED, tf.float32)
+        truth = tf.reduce_sum(tf.one_hot(labels, len(self.classes)), axis=1)
+        targets, weights, count, loss = truth, labelled, tf.reduce_sum(present), 0.0
         if meanings is not None:
             # The teacher's classifier labels the other rows, which count as far as it is trusted.
             vectors = tf.cast(batch.columns["teacher"], tf.float32)
             logistic = self.teacher_logistic.value
-            guessed = tf.nn.softmax(
-                _PSEUDO_LABEL_SHARPNESS * (vectors @ logistic[:-1] + logistic[-1])
-            )
-            trust = self._teacher_weight / MOST_TEACHER_WEIGHT
-            targets += trust * (present - labelled)[:, None] * guessed
+            guessed = vectors @ logistic[:-1] + logistic[-1]
+            if self.multilabel:
+                guessed = tf.sigmoid(guessed)
+            else:
+                guessed = tf.nn.softmax(_PSEUDO_LABEL_SHARPNESS * guessed)
+            targets = tf.where(labelled[:, None] > 0, truth, guessed)
+            weights += self._teacher_weight / MOST_TEACHER_WEIGHT * (present - labelled)
             loss = self._teacher_weight * (count - teacher_cosines(meanings, batch)[0])
         targets += _SMOOTHING * (tf.reduce_mean(targets, axis=1, keepdims=True) - targets)
-        hits = tf.reduce_sum(truth * tf.one_hot(tf.argmax(chances, 1), len(self.classes)), axis=1)
+        if self.multilabel:
+            losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits)
+        else:
+            losses = -targets * tf.nn.log_softmax(logits)
+        hits = tf.reduce_sum(truth * tf.one_hot(tf.argmax(logits, 1), len(self.classes)), axis=1)
         return {
-            "loss": (loss - tf.reduce_sum(targets * chances), count),
+            "loss": (loss + tf.reduce_sum(weights[:, None] * losses), count),
             "head_accuracy": (100 * tf.reduce_sum(labelled * hits), tf.reduce_sum(labelled)),
         }
 
@@ -130,6 +149,8 @@ class Classify(Objective):
         return None
 
     def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
+        if self.centres is not None:
+            fit_centres(network, folder)
         return calibrate(network, folder)
 
     def report(self, metrics: dict[str, Any]) -> list[str]:
@@ -139,20 +160,24 @@ class Classify(Objective):
         return report.predictions(model, texts)
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        guess = metrics["validation_commonest_class"]
-        if not near_chance(metrics["validation_accuracy"], guess, metrics["heldout_sentences"]):
-            return []
-        return [
-            f"The classifier can't be told from always naming the commonest class ({guess:.1f}%). "
-            "Check --text_column and --label_column, or add labelled rows."
-        ]
+        return report.at_chance(metrics)
 
     def signatures(self) -> dict[str, Signature]:
-        description = "`labels`: string [batch]; `probabilities`: float32 [batch, classes]"
-        return {
-            "predict": Signature(self._predict, description),
+        labels = (
+            "string [batch, classes], each class or else ''"
+            if self.multilabel
+            else "string [batch]"
+        )
+        description = f"`labels`: {labels}; `probabilities`: float32 [batch, classes]"
+        signatures = {
+            "predict": Signature(self._predict, description, around=served.predict),
             "parts": Signature(self._parts, None),
         }
+        if self.centres is not None:
+            signatures["familiarity"] = Signature(
+                self._predict, "`familiarity`: float32 [batch]", around=served.familiarity
+            )
+        return signatures
 
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
         features = encoded.pooled
@@ -161,41 +186,78 @@ class Classify(Objective):
         head = graph.Gemm(features, *self.head.get_weights())
         ngrams = ngram_scores(graph, self.words, self.characters)
         ngrams = graph.Add(ngrams, self.ngram_bias.numpy())
-        of_head, of_ngrams = self.mix.numpy()
-        chances = graph.Softmax(graph.Add(graph.Mul(head, of_head), graph.Mul(ngrams, of_ngrams)))
+        of_head, of_ngrams, *intercept = self.mix.numpy()
+        logits = graph.Add(graph.Mul(head, of_head), graph.Mul(ngrams, of_ngrams))
+        if self.multilabel:  # ONNX Runtime's Sigmoid rounds small probabilities to zero.
+            odds_against = graph.Exp(graph.Neg(graph.Add(logits, *intercept)))
+            chances = graph.Reciprocal(graph.Add(odds_against, 1.0))
+        else:
+            chances = graph.Softmax(logits)
         name, description = "probabilities", "The probability of each class"
-        return [LightOutput(name, chances, [len(self.classes)], description, "predict", name)]
+        outputs = [LightOutput(name, chances, [len(self.classes)], description, "predict", name)]
+        if self.centres is not None:
+            places = graph.Mul(unit_length(graph, encoded.pooled), STATES_LENGTH)
+            if encoded.meaning:
+                places = graph.Concat(encoded.meaning, places, axis=1)
+            cosines = graph.MatMul(
+                unit_length(graph, places), matrix(graph, self.centres.numpy().T)
+            )
+            best = graph.ReduceMax(cosines, [1], keepdims=0)
+            name, description = "similarity", "The cosine with the nearest centre of training rows"
+            outputs.append(LightOutput(name, best, [], description, "predict", name))
+        return outputs
 
-    def _predict(
-        self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
-    ) -> dict[str, tf.Tensor]:
-        parts = self._parts(encoder, tokens, engine)["logits"]
-        chances = tf.nn.softmax(tf.reduce_sum(parts * self.mix.value, axis=2))
-        labels = tf.gather([str(label) for label in self.classes], tf.argmax(chances, axis=1))
-        return {"labels": labels, "probabilities": chances}
+    def places(self, encoder: SentenceEncoder, ids: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
+        """Unit vectors in the space of the centres."""
+        return _places(*_encoded(encoder, ids, engine))
 
-    def _parts(
-        self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine
-    ) -> dict[str, tf.Tensor]:
-        """What `mix` weighs [batch, classes, 2]."""
+    def _predict(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
+        outputs = self._parts(encoder, tokens, engine)
+        logits = tf.reduce_sum(outputs.pop("logits") * self.mix.value, axis=2)
+        chances = tf.sigmoid(logits) if self.multilabel else tf.nn.softmax(logits)
+        return outputs | {"probabilities": chances}
+
+    def _parts(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
+        """The "logits" that `mix` weighs [batch, classes, parts], and any "similarity"."""
         count = tf.size(tokens.texts)
         ngrams = (
             self.words.scores(*word_ngrams(tokens), count)
             + self.characters.scores(*character_ngrams(tokens), count)
             + self.ngram_bias.value
         )
-        head = self.head(_features(encoder, tokens.ids, engine)[0])
-        return {"logits": tf.stack([head, ngrams], axis=2)}
+        encoded = _encoded(encoder, tokens.ids, engine)
+        parts = [self.head(_features(*encoded)), ngrams]
+        if self.multilabel:
+            parts.append(tf.ones_like(ngrams))
+        outputs = {"logits": tf.stack(parts, axis=2)}
+        if self.centres is not None:
+            cosines = tf.matmul(_places(*encoded), self.centres.value, transpose_b=True)
+            outputs["similarity"] = tf.reduce_max(cosines, axis=1)
+        return outputs
 
 
-def _features(
+def _encoded(
     encoder: SentenceEncoder, ids: tf.RaggedTensor, engine: Engine
-) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """What the head reads, and a student's meaning."""
+) -> tuple[tf.Tensor | None, tf.Tensor]:
+    """A student's meaning, and the pooled states."""
     if not isinstance(encoder, StudentEncoder):
-        return encoder.encode_tokens(ids, engine), None
+        return None, encoder.encode_tokens(ids, engine)
     pooled, meanings = encoder.encode_with_meaning(ids, engine)
-    return tf.concat([_MEANING_SCALE * meanings, pooled], axis=1), meanings
+    return meanings, pooled
+
+
+def _features(meanings: tf.Tensor | None, pooled: tf.Tensor) -> tf.Tensor:
+    """What the head reads."""
+    if meanings is None:
+        return pooled
+    return tf.concat([_MEANING_SCALE * meanings, pooled], axis=1)
+
+
+def _places(meanings: tf.Tensor | None, pooled: tf.Tensor) -> tf.Tensor:
+    places = STATES_LENGTH * tf.math.l2_normalize(pooled, axis=1)
+    if meanings is not None:
+        places = tf.concat([meanings, places], axis=1)
+    return tf.math.l2_normalize(places, axis=1)
 
 
 def _kept(values: tf.Tensor, rate: float, batch: Batch, stream: int) -> tf.Tensor:

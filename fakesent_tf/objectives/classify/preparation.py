@@ -3,6 +3,7 @@
 import base64
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -11,11 +12,15 @@ from fakesent_tf.config.objective_table import Settings
 from fakesent_tf.data import columns
 from fakesent_tf.data.prepared import open_texts, open_values
 from fakesent_tf.data.statistics import CorpusStatistics
-from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
+from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm, Weights
+from fakesent_tf.eval.classifiers.thresholds import decided, quality
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
+from fakesent_tf.inference.spans import Spans
 from fakesent_tf.modeling.network import Network
+from fakesent_tf.objectives.classify.centres import centre_count
+from fakesent_tf.objectives.classify.mix import best_mix, stacked
 from fakesent_tf.objectives.classify.rows import epochs_for
-from fakesent_tf.objectives.classify.split import UNLABELLED
+from fakesent_tf.objectives.classify.split import is_labelled, truth_of
 from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
 from fakesent_tf.objectives.distill.teacher_vectors import COLUMN
 from fakesent_tf.readers.labels import text_hashes
@@ -30,6 +35,7 @@ _EPOCHS = 4
 # With clean labels it only hides words that matter, such as "not".
 _DROPOUT_AN_ERROR, _MOST_DROPOUT = 0.8, 0.25
 _MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
+_MOST_NBSVM_CLASSES = 32  # Its counts need many rows a class.
 
 
 class ClassifierPreparation(StudentPreparation):
@@ -40,7 +46,7 @@ class ClassifierPreparation(StudentPreparation):
         """Whatever the budget, the teacher and training each see every labelled row."""
         assert statistics.split
         rows, budget = len(statistics.split.training), self.budgets[self.asked.preset]
-        labelled = int((statistics.split.values["labels"][:rows] != UNLABELLED).sum())
+        labelled = int(is_labelled(statistics.split.values["labels"][:rows]).sum())
         epochs = max(_EPOCHS, epochs_for(rows))
         sentences = max(labelled, int(budget.teacher_words / statistics.mean_words))
         affordable = max(labelled, budget.training_words / statistics.mean_words)
@@ -58,7 +64,7 @@ class ClassifierPreparation(StudentPreparation):
             )
         if network.settings.is_student:
             network = super().finish(network, folder, index)
-        elif unlabelled := int((labels["training"] == UNLABELLED).sum()):
+        elif unlabelled := int((~is_labelled(labels["training"])).sum()):
             say(f"The other {unlabelled:,} unlabelled rows are left out, with no teacher.")
         return _fit_linear_parts(network, folder, index)
 
@@ -67,41 +73,47 @@ def _fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex
     """Returns the network with them. Also adds the column of labels to `index`, unsaved."""
     config, classes = network.settings, len(network.objective.classes)
     labels = open_values(folder, "labels")
-    count, truth = int((labels["training"] != UNLABELLED).sum()), labels["validation"]
+    count = int(is_labelled(labels["training"]).sum())
+    known, truth = (
+        truth_of(x, classes) for x in (labels["training"][:count], labels["validation"])
+    )
     texts = open_texts(folder, "training").texts(np.arange(count))
+    held = open_texts(folder, "validation").texts(np.arange(len(truth)))
     say(f"Fitting TF-IDF to {count:,} labelled rows of {classes:,} classes.")
-    svm = NgramSvm(texts, labels["training"], classes, config.casing, config.max_tokens)
-    predicted = svm.tune(open_texts(folder, "validation").texts(np.arange(len(truth))), truth)
-    rivals = {"TF-IDF + SVM": {"predicted": predicted.tolist(), "rows": svm.rows}}
+    svm = NgramSvm(texts, known, classes, config.casing, config.max_tokens)
+    predicted = svm.tune(held, truth)
+    rivals = {"TF-IDF + SVM": _rival(predicted, svm.rows)}
     logistic, weight, taught = None, 0.0, index.rows.get("training", 0)
+    best = quality(predicted, truth)
     if taught:
         rows = min(taught, count, _MOST_LOGITS // classes)
-        logistic, guessed = _teachers_classifier(folder, index, labels, rows, classes)
-        rivals["teacher + logistic"] = {"predicted": guessed.tolist(), "rows": rows}
-        lead = 100 * ((guessed == truth).mean() - (predicted == truth).mean())
-        weight = teacher_weight(lead, count / classes)
+        logistic, guessed = _teachers_classifier(folder, index, known[:rows], truth, classes)
+        rivals["teacher + logistic"] = _rival(guessed, rows)
+        weight = teacher_weight(100 * (quality(guessed, truth) - best), count / classes)
+        best = max(best, quality(guessed, truth))
         say(f"The teacher's loss gets a weight of {weight:.2g}.")
 
     sizes = [len(kind.idf_) for kind in svm.tfidf.kinds]
-    errors = min(float(np.mean(rival["predicted"] != truth)) for rival in rivals.values())
-    dropout = min(_DROPOUT_AN_ERROR * errors, _MOST_DROPOUT)
-    network = network.with_options(ngrams=sizes, teacher_weight=weight, token_dropout=dropout)
-    objective, kernels = network.objective, np.split(svm.kernel, sizes[:1])
-    for layer, *fitted in zip(
-        (objective.words, objective.characters), svm.tfidf.kinds, kernels, strict=True
-    ):
+    network = network.with_options(
+        ngrams=sizes,
+        teacher_weight=weight,
+        token_dropout=min(_DROPOUT_AN_ERROR * (1 - best), _MOST_DROPOUT),
+        centres=0 if network.objective.centres is None else centre_count(count, classes),
+    )
+    objective, (kernel, bias) = network.objective, _ngram_weights(svm, held, truth)
+    layers = objective.words, objective.characters
+    for layer, *fitted in zip(layers, svm.tfidf.kinds, np.split(kernel, sizes[:1]), strict=True):
         layer.fill(*fitted)
-    objective.ngram_bias.assign(svm.bias)
+    objective.ngram_bias.assign(bias)
     if logistic is not None:
         objective.start_from(logistic)
     seen = base64.b64encode(np.unique(text_hashes(texts)).tobytes()).decode()
-    files.write_json(folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen})
-    columns.append(
-        folder,
-        index,
-        "label",
-        {"training": labels["training"][: max(count, taught)], "validation": truth},
+    spans = Spans.like(texts)._asdict()
+    files.write_json(
+        folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen, "spans": spans}
     )
+    labels["training"] = labels["training"][: max(count, taught)]
+    columns.append(folder, index, "label", labels)
     return network
 
 
@@ -110,14 +122,31 @@ def teacher_weight(lead: float, rows_a_class: float) -> float:
     return float(MOST_TEACHER_WEIGHT * expit(lead / 2 - np.log(rows_a_class / 200)))
 
 
+def _rival(predicted: np.ndarray, rows: int) -> dict[str, Any]:
+    stored = np.flatnonzero(predicted) if predicted.ndim == 2 else predicted
+    return {"predicted": stored.tolist(), "rows": rows}
+
+
+def _ngram_weights(svm: NgramSvm, held: list[str], truth: np.ndarray) -> Weights:
+    """The rival's, mixed with an NBSVM's as far as the validation rows bear that out."""
+    if len(svm.bias) > _MOST_NBSVM_CLASSES:
+        return svm.kernel, svm.bias
+    both = (svm.kernel, svm.bias), svm.with_naive_bayes()
+    features = svm.tfidf.transform(held)
+    parts = stacked([features @ kernel + bias for kernel, bias in both], truth.ndim == 2)
+    plain, scaled = best_mix(parts, truth, usual=(1.5, 1.5), spread=(1, 1))[:2]
+    share = np.float32(scaled / (plain + scaled) if scaled else 0)
+    kernel, bias = ((1 - share) * one + share * other for one, other in zip(*both, strict=True))
+    return kernel, bias
+
+
 def _teachers_classifier(
-    folder: Path, index: columns.ColumnIndex, labels: dict[str, np.ndarray], rows: int, classes: int
+    folder: Path, index: columns.ColumnIndex, labels: np.ndarray, truth: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Its weights [dim + 1, classes] from the first `rows`, and its validation predictions."""
-    truth = labels["validation"]
+    """Its weights [dim + 1, classes] from the first rows, and its validation predictions."""
     training, held = (
-        index.columns(folder, part)[COLUMN].read(np.arange(count)).astype(np.float32)
-        for part, count in {"training": rows, "validation": len(truth)}.items()
+        index.columns(folder, part)[COLUMN].read(np.arange(len(rows))).astype(np.float32)
+        for part, rows in {"training": labels, "validation": truth}.items()
     )
-    weights = tuned_logistic(training, labels["training"][:rows], classes, held, truth)
-    return weights, (held @ weights[:-1] + weights[-1]).argmax(axis=1)
+    weights = tuned_logistic(training, labels, classes, held, truth)
+    return weights, decided(held @ weights[:-1] + weights[-1], truth)

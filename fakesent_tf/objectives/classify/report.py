@@ -2,31 +2,69 @@
 
 from typing import Any
 
-from fakesent_tf.model import Model
+from fakesent_tf.model import Model, classifier_of
+from fakesent_tf.objectives.base import near_chance
 
 _WIDTH = 22  # Of a column.
+_NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"}
 
 
 def scores(metrics: dict[str, Any]) -> list[str]:
-    return [
+    lines = [
         f"On {metrics['corpus']['validation']:,} validation rows, with 95% intervals:",
-        _row(["", "accuracy", "macro-F1"]),
+        _row(["", _NAMES[_main_metric(metrics)], "macro-F1"]),
         *(_scores_row(name, result) for name, result in metrics["comparison"].items()),
         "Those rows also tuned all of these, so a test set may score a little lower.",
-        f"Expected calibration error: {metrics['validation_calibration_error']:.3f}.",
-        *(
-            "  Predictions of {threshold} or more are {share:.0f}% of the rows, and "
-            "{accuracy:.1f}% of them are right.".format(**row)
-            for row in metrics["confidence"]
-        ),
+    ]
+    if (error := metrics.get("validation_calibration_error")) is not None:
+        lines.append(f"Expected calibration error: {error:.3f}.")
+    if rows := metrics.get("abstention"):
+        lines += [
+            "",
+            "`predict --abstain=PROBABILITY,FAMILIARITY` leaves texts below either for a person:",
+            _row(
+                [
+                    "",
+                    "of all the rows",
+                    "of the mistakes",
+                    f"{_NAMES[_main_metric(metrics)]} of the rest",
+                ]
+            ),
+            *map(_abstention_row, rows),
+            "A cut on familiarity is mainly for off-topic text, which these rows may lack.",
+        ]
+    return lines
+
+
+def at_chance(metrics: dict[str, Any]) -> list[str]:
+    score, guess = (metrics[f"validation_{x}"] for x in (_main_metric(metrics), "commonest_class"))
+    if not near_chance(score, guess, metrics["heldout_sentences"]):
+        return []
+    return [
+        f"The classifier can't be told from always naming the commonest class ({guess:.1f}%). "
+        "Check --text_column and --label_column, or add labelled rows."
     ]
 
 
 def predictions(model: Model, texts: list[str]) -> list[str]:
     lines = ["Validation rows, with their predicted labels and probabilities:"]
-    for text, chances in zip(texts, model.predict_proba(texts), strict=True):
-        lines.append(f"  {model.classes[chances.argmax()]}  {chances.max():.2f}  {text}")
+    classifier = classifier_of(model)
+    judged = classifier.judge(texts)
+    chosen = classifier.choose(texts, judged, None)
+    for text, chances, labels in zip(texts, judged.probabilities, chosen, strict=True):
+        found = ", ".join(f"{model.classes[n]}  {chances[n]:.2f}" for n in labels or ())
+        lines.append(f"  {found or '(none)'}  {text}")
     return [*lines, ""]
+
+
+def _main_metric(metrics: dict[str, Any]) -> str:
+    return "micro_f1" if "validation_micro_f1" in metrics else "accuracy"
+
+
+def _abstention_row(row: dict[str, float]) -> str:
+    cuts = "--abstain={probability:g},{familiarity:g}".format(**row)
+    shares = (f"{row[name]:.0f}%" for name in ("rows_left", "mistakes_left"))
+    return _row([cuts, *shares, f"{row['score']:.1f}"])
 
 
 def _scores_row(name: str, result: dict[str, Any]) -> str:
@@ -35,7 +73,7 @@ def _scores_row(name: str, result: dict[str, Any]) -> str:
         cells.append(f"{result[metric]:.1f} [{low:.1f}, {high:.1f}]")
     if rows := result.get("fitted_rows"):
         cells.append(f"not comparable: fitted to only {rows:,} rows")
-    elif lead := result.get("differences", {}).get("accuracy"):
+    elif lead := next(iter(result.get("differences", {}).values()), None):
         noise = "within noise" if lead["within_noise"] else "beyond noise"
         side = "behind" if lead["difference"] < 0 else "ahead"
         cells.append(f"the model is {abs(lead['difference']):.1f} {side}, {noise}")

@@ -1,14 +1,10 @@
 """A classifier's rows, from tables or from Python. They are held in memory."""
 
-import enum
 import itertools
-import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
 
 from fakesent_tf.config.settings import RunOptions
+from fakesent_tf.objectives.classify.given_labels import Labels, as_examples
 from fakesent_tf.objectives.classify.split import Labelled, divide
 from fakesent_tf.readers.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
 from fakesent_tf.readers.labels import (
@@ -16,19 +12,17 @@ from fakesent_tf.readers.labels import (
     Example,
     check_classes,
     class_key,
+    is_multilabel,
     read_examples,
     with_one_spelling,
 )
 from fakesent_tf.readers.marks import Marked, ends_in_test
 from fakesent_tf.readers.reading import corpus_files, read_corpus
 from fakesent_tf.readers.tables import read_table
-from fakesent_tf.support.arrays import as_texts, is_missing
 from fakesent_tf.support.errors import InputError, SettingsError
 from fakesent_tf.support.messages import say, warn
 
 _ENOUGH_EXAMPLES, _MOST_EPOCHS = 12_000, 16
-
-Label = str | int | float | bool | None
 
 
 def epochs_for(rows: int) -> int:
@@ -50,7 +44,7 @@ def table_files(corpus: Sequence[str]) -> list[str]:
 def read_files(config: RunOptions, paths: list[str]) -> Iterator[Example]:
     """The training and validation rows of `paths`, which are the files of `config.corpus`."""
     files = _without_tests(paths, labelled_files(paths, config.corpus, config))
-    columns, tests = Columns(config, config.label_column), 0
+    columns, tests = Columns(config, config.label_column, separator=config.label_separator), 0
     if files[0].label is not None:
         yield from read_texts(files, columns)
         return
@@ -93,52 +87,27 @@ def _without_tests(paths: list[str], files: list[Marked]) -> list[Marked]:
     ]
 
 
-def label_values(labels: Iterable[Any]) -> list[Label]:
-    """As JSON can hold them, and equal to those given wherever it can."""
-    if isinstance(labels, str | bytes | Mapping | Set) or hasattr(labels, "columns"):
-        raise SettingsError(
-            "labels= takes a label for each sentence, such as one column of a table."
-        )
-    values = [*map(_plain, labels.numpy() if hasattr(labels, "numpy") else labels)]
-    # Equal numbers are one class, so they get one type. pandas makes floats of whole numbers.
-    numeric = [value for value in values if isinstance(value, int | float)]
-    if all(isinstance(value, bool) for value in numeric):
-        return values
-    kind = int if all(value % 1 == 0 for value in numeric) else float
-    return [kind(value) if isinstance(value, int | float) else value for value in values]
-
-
-def _plain(label: Any) -> Label:
-    if isinstance(label, list | tuple | set | dict) or np.ndim(label):
-        raise SettingsError(f"Each sentence takes one label. Received: {label!r:.60}.")
-    label = label.item() if hasattr(label, "item") else label
-    if isinstance(label, enum.Enum) and isinstance(label, str | int):
-        label = label.value
-    if is_missing(label):
-        return None
-    if isinstance(label, numbers.Real):
-        return label if isinstance(label, int) else float(label)
-    [text] = as_texts([label if isinstance(label, bytes) else str(label)])
-    return text if text.strip() else None
-
-
-def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Label]) -> Labelled:
+def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Labels]) -> Labelled:
     if len(texts := list(lines)) != len(labels):
         raise InputError(
             f"There are {len(texts):,} sentences and {len(labels):,} labels. Give one label for "
             "each sentence, and None where there is none."
         )
-    spelled = ["" if label is None else str(label) for label in labels]
-    given = dict(zip(spelled, labels, strict=True))
-    if twice := [label for label in set(labels) - {None} if given[str(label)] != label]:
-        raise InputError(f"labels= has {twice[0]} both as a string and not. Give it one type.")
-    rows = _with_validation(config, map(Example, itertools.repeat("train"), spelled, texts))
+    rows, given = as_examples(texts, labels)
+    rows = _with_validation(config, rows)
     by_key = {class_key(label): label for label in given}
-    for place, row in enumerate(rows):
-        if row.label not in given:  # A --validation file may spell 1 as 1.0.
-            rows[place] = row._replace(label=by_key.get(class_key(row.label), row.label))
+
+    def as_given(label: str) -> str:  # A --validation file may spell 1 as 1.0.
+        return label if label in given else by_key.get(class_key(label), label)
+
+    rows = [
+        row._replace(
+            label=as_given(row.label), labels=row.labels and tuple(map(as_given, row.labels))
+        )
+        for row in rows
+    ]
     divided = _divided("labels=", rows, config.seed)
-    return divided._replace(classes=[given[label] for label in divided.classes])
+    return divided._replace(classes=[given.get(label, label) for label in divided.classes])
 
 
 def _with_validation(config: RunOptions, rows: Iterable[Example]) -> list[Example]:
@@ -147,8 +116,9 @@ def _with_validation(config: RunOptions, rows: Iterable[Example]) -> list[Exampl
         return examples
     if own := sum(row.part == "validation" for row in examples):
         warn(f"--validation takes the place of the corpus's own {own:,} validation rows.")
-    columns, table = Columns(config, config.label_column), read_table(config.validation, config)
-    held = [row for row in read_examples(table, columns, "validation", True) if row.label]
+    table, multilabel = read_table(config.validation, config), is_multilabel(examples)
+    columns = Columns(config, config.label_column, None, config.label_separator, multilabel)
+    held = [row for row in read_examples(table, columns, "validation", True) if row.is_labelled]
     if not held:
         raise InputError(f"No row of {table.name} has a label. Name another --validation file.")
     return [row for row in examples if row.part != "validation"] + held

@@ -1,0 +1,41 @@
+"""List the rows of a table whose label is probably wrong, and those worth labelling next.
+
+--output gets each one's number from 1, its own columns, and then predicted_label, probability and
+reason. The likeliest mistakes are first. Any unlabelled rows follow them.
+"""
+
+from absl import flags
+
+from fakesent_tf.cli import options
+from fakesent_tf.config.settings import Config
+from fakesent_tf.support.messages import say
+
+
+def define(values: flags.FlagValues) -> None:
+    options.define_model(values)
+    options.define_output(values)
+    options.define_settings(values, Config, ["label_column", "label_separator"])
+    options.define_input(values)
+
+
+def run(values: flags.FlagValues) -> None:
+    from fakesent_tf.model import classifier_of, info_of
+    from fakesent_tf.readers.labels import Columns
+
+    table = options.result_table(values, first=["row"])
+    with options.load_model(values) as model, table:
+        classifier_of(model, "review")
+        separator = values.label_separator or info_of(model).settings[0].label_separator
+        reading = options.reading(values)
+        columns = Columns(reading, values.label_column, None, separator, model.multilabel)
+        records, rows = table.labelled(columns, model.classes)
+
+        from fakesent_tf.objectives.classify.review import WRONG, review
+
+        found = review(model, rows, {})
+        names = "predicted_label", "probability", "reason"
+        results = {name: [getattr(row, name) for row in found] for name in names}
+        numbers = {"row": [row.index + 1 for row in found]}
+        table.write([records[row.index] for row in found], numbers | results)
+    wrong = sum(row.reason == WRONG for row in found)
+    say(f"{wrong:,} have a doubtful label, and {len(found) - wrong:,} are worth labelling next.")
