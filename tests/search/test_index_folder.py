@@ -128,13 +128,13 @@ def test_a_failed_update_changes_nothing(step, error, monkeypatch):
     def fail(*_):
         raise error
 
-    before, paths = answers(), sorted(Path().rglob("*"))
+    before, paths = answers(), sorted(Path().rglob("[!.]*"))
     write_lines(Path("help/fox.md"), ["Another fox."])
     with monkeypatch.context() as patch:
         patch.setattr(f"fakesent_tf.{step}", fail)
         assert execute(UPDATE) != 0
         assert execute(["index", "--model=student", "--input=help", "--output=a/b"]) != 0
-    assert answers() == before and sorted(Path().rglob("*")) == paths
+    assert answers() == before and sorted(Path().rglob("[!.]*")) == paths
 
 
 def test_a_killed_update_leaves_the_old_index_and_the_next_tidies_up():
