@@ -18,6 +18,7 @@ SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
 RIVALS = "rivals.json"
+PAIRS = "pairs.json"
 ONLY_FOR_PREPARING = "training-*.texts", "tokens-*.column"
 
 # In an export.
@@ -41,6 +42,7 @@ TRAINED = (
     HELDOUT,
     f"{CHECKPOINTS}/{CHECKPOINT}",
     f"{LOGS}/{LOG}",
+    f"{PREPARED}/{PAIRS}",
     *(
         f"{PREPARED}/{name}"
         for name in (INDEX, COLUMN_INDEX, SHARD, TEXTS, COLUMN, RIVALS, SPELLINGS, INITIAL_MODEL)

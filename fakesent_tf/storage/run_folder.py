@@ -15,7 +15,8 @@ from fakesent_tf.storage.versions import FORMAT_VERSION, current_record
 from fakesent_tf.support import files
 from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
-_TEXTS = "corpus", "focus_words", "validation"  # Compared by content, so the files may move.
+# Compared by content, so the files may move.
+_TEXTS = "corpus", "focus_words", "validation", "pairs"
 _MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *_TEXTS)
 
 
