@@ -9,7 +9,7 @@ first 256 tokens of each of the same documents. The teacher's time leaves out it
 `large` builds an index of --passages passages. Each is a code of its own and three random sentences
 of the corpus. Encoding them all would take long, so a stand-in gives each the mean of the student's
 vectors for its sentences. Everything else is real, and so is the encoding of the queries, which are
-runs of 3 to 12 words from the corpus.
+runs of 3 to 12 words from other sentences.
 """
 
 import argparse
@@ -80,10 +80,11 @@ def large(flags, folder):
     texts = (text for _, text in read_corpus(corpus_files([flags.corpus]), ReadOptions()))
     texts = sorted({text for text in texts if 60 <= len(text) <= 128 and text.isascii()})
     random = np.random.default_rng(0)
-    texts = [texts[row] for row in random.permutation(len(texts))[:SENTENCES]]
+    texts = [texts[row] for row in random.permutation(len(texts))[: QUERIES + SENTENCES]]
+    held_out, texts = texts[:QUERIES], texts[QUERIES:]
     vectors = store_model(flags.student, folder / "model")(texts).astype(np.float16)
     queries = []
-    for words in map(str.split, texts[:QUERIES]):
+    for words in map(str.split, held_out):
         length = min(len(words), random.integers(3, 13))
         first = random.integers(len(words) - length + 1)
         queries.append(" ".join(words[first : first + length]))

@@ -125,18 +125,22 @@ class Keywords:
                 question.holders.append(holders)
         return question
 
-    def best(self, question: Question, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to that many sections, and their scores."""
-        return self._search(self._any_term(question), count)
-
-    def scores(self, question: Question, sections: np.ndarray) -> np.ndarray:
-        """For the sections, which are in order."""
-        wanted = tantivy.Query.term_set_query(self._schema, _SECTION, sections.tolist())
-        query = tantivy.Query.const_score_query(wanted, 0).and_must_match(self._any_term(question))
-        found, scores = self._search(query, len(sections))
+    def scores(
+        self, question: Question, count: int, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best `count` sections and the others, all in order, and their BM25."""
+        query = self._any_term(question)
+        found = [self._search(query, count)]
+        unscored = np.setdiff1d(others, found[0][0]).tolist()
+        if unscored and len(found[0][0]) == count:  # Or else none of them has any term.
+            wanted = tantivy.Query.term_set_query(self._schema, _SECTION, unscored)
+            query = tantivy.Query.const_score_query(wanted, 0).and_must_match(query)
+            found.append(self._search(query, len(unscored)))
+        sections = np.union1d(others, found[0][0])
         all_scores = np.zeros(len(sections), np.float32)
-        all_scores[np.searchsorted(sections, found)] = scores
-        return all_scores
+        for some, scores in found:
+            all_scores[np.searchsorted(sections, some)] = scores
+        return sections, all_scores
 
     def _any_term(self, question: Question) -> tantivy.Query:
         terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]

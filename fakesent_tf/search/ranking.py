@@ -73,11 +73,11 @@ class Ranker:
             if len(near) < count or len(np.unique(self.texts.owners[near])) >= top_k:
                 break
             count *= 4
-        matching, _ = self.keywords.best(question, count)
-        sections = np.unique(np.concatenate([near, matching, *question.holders]))
+        others = np.concatenate([near, *question.holders])
+        sections, bm25 = self.keywords.scores(question, count, others)
         scores = Scores(
             self._cosines(vector, sections),
-            self.keywords.scores(question, sections) / question.total,
+            bm25 / question.total,
             np.zeros(len(sections)),
             sum((np.isin(sections, some) for some in question.holders), np.zeros(len(sections))),
         )

@@ -9,7 +9,7 @@ import numpy as np
 from fakesent_tf.storage import layout
 
 MOST_FOR_EXACT_SEARCH = 30_000  # Passages.
-SHORTLIST = 4_000  # Passages whose signs agree best with a query's, which are then scored exactly.
+SHORTLIST = 2_000  # Passages whose signs agree best with a query's, which are then scored exactly.
 
 _BLOCK = 32_768  # Passages whose signs stay in a core's cache.
 _HEEDED_SHARE = 0.6  # Of a query's numbers. The signs of its smallest would only add noise.
@@ -66,7 +66,11 @@ class Vectors:
         """Up to that many passages, in no order."""
         if self._is_exact:
             return _least(-self.cosines(query, slice(None)), count)
-        shortlist = _least(self._disagreements(query), max(SHORTLIST, 4 * count))
+        disagreements, size = self._disagreements(query), max(SHORTLIST, 4 * count)
+        # The least of any part bound those of the whole, so that only a few need sorting out.
+        part = disagreements[: 32 * size]
+        hopeful = np.flatnonzero(disagreements <= part[_least(part, size)].max())
+        shortlist = hopeful[_least(disagreements[hopeful], size)]
         return shortlist[_least(-self.cosines(query, shortlist), count)]
 
     def _disagreements(self, query: np.ndarray) -> np.ndarray:

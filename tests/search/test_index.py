@@ -151,7 +151,7 @@ def test_the_signs_find_nearly_all_the_nearest_vectors(tmp_path, monkeypatch):
     rows, queries = np.split(rows.astype(np.float32), [5_000])
     monkeypatch.setattr(vectors, "_BLOCK", 1_024)
     monkeypatch.setattr(vectors, "MOST_FOR_EXACT_SEARCH", 0)
-    monkeypatch.setattr(vectors, "SHORTLIST", 200)
+    monkeypatch.setattr(vectors, "SHORTLIST", 100)
     vectors.write_vectors(tmp_path, len(rows), np.array_split(rows, 3))
     stored = vectors.Vectors(tmp_path)
     found = [np.isin(stored.nearest(q, 10), np.argsort(rows @ q)[-10:]) for q in queries]
