@@ -124,6 +124,8 @@ def _session(graph: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    # Threads that spin while they wait slow each other down when other work shares the cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Newer releases won't follow a link out of the graph's folder, as those in the hub's cache go.
     names = _external_files(graph) if graph.is_symlink() else []
     if names and hasattr(options, "add_external_initializers_from_files_in_memory"):
