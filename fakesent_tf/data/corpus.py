@@ -13,6 +13,7 @@ import numpy as np
 
 from fakesent_tf.config.rules import rules
 from fakesent_tf.config.settings import ReadOptions, RunOptions
+from fakesent_tf.readers import beir
 from fakesent_tf.readers import sentences as prose
 from fakesent_tf.readers.reading import corpus_files, fingerprint, is_markdown, read_corpus
 from fakesent_tf.support.arrays import each_text
@@ -45,7 +46,8 @@ class Corpus:
 
     @staticmethod
     def find_files(names: Sequence[str]) -> list[str]:
-        return corpus_files(names)
+        """A folder in BEIR's layout stands for its corpus, since its queries are for testing."""
+        return corpus_files([_without_queries(name) for name in names])
 
     def take(self, **arguments: Any) -> str:
         """Gets the keywords of `train` that the row `takes`. Returns a text for the fingerprint."""
@@ -78,6 +80,11 @@ class Corpus:
         assert self._spool
         self._spool.seek(0)
         return (line[:-1].decode() for line in self._spool)
+
+
+def _without_queries(name: str) -> str:
+    folder = Path(name).expanduser()
+    return str(beir.corpus_file(folder)) if (folder / beir.QRELS).is_dir() else name
 
 
 def corpus_class(config: RunOptions) -> type[Corpus]:

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.layers.encoder import States
 from fakesent_tf.layers.recurrent import uniform
 from fakesent_tf.layers.token_tables import gather_rows
 from fakesent_tf.layers.weights import copy_rows, copy_weights
@@ -44,12 +45,17 @@ class Meaning(keras.Layer):
         copy_weights(other.hidden, self.hidden)
         copy_weights(other.correction, self.correction)
 
+    def gates(self, states: list[States]) -> tf.Tensor:
+        """Each token's state times the gate's kernel [all the tokens]."""
+        halves = zip(states, tf.split(self.gate.kernel.value, len(states)), strict=True)
+        return tf.add_n([half.of_tokens(kernel) for half, kernel in halves])[:, 0]
+
     def vectors(self, ids: tf.RaggedTensor, gates: tf.Tensor, pooled: tf.Tensor) -> tf.Tensor:
         """Unit vectors [batch, size].
 
         Args:
           ids: [batch, (time)], with no empty row.
-          gates: Each of those tokens' state times the gate's kernel [all the tokens].
+          gates: Those tokens' `gates` [all the tokens].
           pooled: [batch, state size]
         """
         weights = 2 * tf.sigmoid(gates + self.gate.bias.value)

@@ -62,12 +62,7 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
     allowed = pairs[:, :, None] * pairs[:, None, :] * tf.cast(differs, tf.float32)
     allowed = tf.linalg.set_diag(allowed, pairs)  # [neighbours, source, candidate]
     cosines = tf.einsum("sd,cnd->nsc", units[:, 0], units[:, 1:])
-    logits = tf.where(allowed > 0, cosines / temperature, _ABSENT)
-    true = tf.linalg.diag_part(logits)
-    losses = (tf.reduce_logsumexp(logits, 1) + tf.reduce_logsumexp(logits, 2)) / 2 - true
-    # Equal vectors tie, and a tie among n is one hit in n.
-    best = tf.cast(logits >= tf.reduce_max(logits, 2, keepdims=True), tf.float32)
-    hits = tf.linalg.diag_part(best) / tf.reduce_sum(best, 2)
+    losses, hits = pick(cosines / temperature, allowed > 0)
     chance = tf.math.divide_no_nan(pairs, tf.reduce_sum(allowed, 2))
 
     def measure(values: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -79,6 +74,20 @@ def pick_neighbors(vectors: tf.Tensor, batch: Batch, temperature: float) -> Meas
         "neighbor_accuracy": measure(100 * hits),
         "neighbor_chance": measure(100 * chance),
     }
+
+
+def pick(logits: tf.Tensor, allowed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each pair's loss, and whether its source picks its true candidate, both [..., pairs].
+
+    The arguments are [..., source, candidate], with the pairs on the diagonal. The loss is the mean
+    of both directions' cross-entropies.
+    """
+    logits = tf.where(allowed, logits, _ABSENT)
+    true = tf.linalg.diag_part(logits)
+    losses = (tf.reduce_logsumexp(logits, -2) + tf.reduce_logsumexp(logits, -1)) / 2 - true
+    # Equal vectors tie, and a tie among n is one hit in n.
+    best = tf.cast(logits >= tf.reduce_max(logits, -1, keepdims=True), tf.float32)
+    return losses, tf.linalg.diag_part(best) / tf.reduce_sum(best, -1)
 
 
 def picking_report(metrics: dict[str, Any]) -> list[str]:

@@ -8,7 +8,9 @@ from typing import Any
 from fakesent_tf.config.objective_table import Settings
 from fakesent_tf.config.settings import DEFAULT_VECTORS, Config
 from fakesent_tf.data import columns
+from fakesent_tf.data.corpus import Corpus
 from fakesent_tf.data.prepared import open_texts
+from fakesent_tf.data.questions import Questions
 from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.modeling.network import Network, new_encoder, objective_class
 from fakesent_tf.modeling.transfer import transfer
@@ -57,6 +59,9 @@ class Preparation:
             warn(f"Can't fetch {DEFAULT_VECTORS}, so this run learns its word vectors instead.")
             self._chosen = {"word_vectors": "none"}
             self.facts["word_vectors_unavailable"] = DEFAULT_VECTORS
+
+    def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
+        """Writes to the prepared `folder` what the objective needs beside the sentences."""
 
     def choose(self, statistics: CorpusStatistics) -> Settings:
         """The settings to take in place of defaults that don't suit this corpus."""

@@ -2,8 +2,10 @@
 
 import hashlib
 import itertools
+import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -71,13 +73,14 @@ def _start(
     folder, asked = request.folder, request.config
     facts: Record = {"corpus_fingerprint": corpus.fingerprint}
     facts["named_settings"] = sorted(request.named)
-    facts |= _of_focus_words(asked) | _of_validation(asked)
+    facts |= _of_focus_words(asked) | _of_validation(asked) | _of_pairs(request)
     if record:
         folder.check_unchanged(record, asked, facts)
     else:
         models = [f"{name}/{layout.MODEL}" for name in (asked.init_from, asked.teacher) if name]
         models.append(f"{asked.teacher}/{layout.LIGHT_GRAPH}")
-        folder.check_spares([*corpus.files, *models, asked.focus_words, asked.validation])
+        texts = [*corpus.files, asked.focus_words, asked.validation, asked.pairs]
+        folder.check_spares([*texts, *models])
     preparation.facts = record or facts
 
     split = corpus.split()  # A table's faults show before any download.
@@ -85,6 +88,7 @@ def _start(
     with files.scratch_path(folder.path) as staged:
         staged.mkdir()
         statistics = read_statistics(corpus, split, asked, staged, preparation.has_columns)
+        preparation.keep_documents(corpus, request.questions, staged)
         config = request.config_with(preparation.choose(statistics))
         preparation.facts |= write_initial_network(config, preparation, statistics, staged)
         if not record:
@@ -140,7 +144,13 @@ def _fingerprints_now(request: Request, record: Record) -> Record:
             return {"corpus_fingerprint": corpus.fingerprint}
 
     found: Record = {}
-    texts = {"corpus": of_corpus, "focus_words": _of_focus_words, "validation": _of_validation}
+    texts: dict[str, Callable[[Config], Record]] = {
+        "corpus": of_corpus,
+        "focus_words": _of_focus_words,
+        "validation": _of_validation,
+    }
+    if "pairs" in request.named or not is_stand_in(request.config.pairs):
+        texts["pairs"] = lambda _: _of_pairs(request)
     for name, fingerprint_of in texts.items():
         try:
             found |= fingerprint_of(request.config)
@@ -154,6 +164,13 @@ def _of_validation(config: RunOptions) -> Record:
     if not config.validation:
         return {}
     return {"validation_fingerprint": fingerprint([os.path.expanduser(config.validation)])}
+
+
+def _of_pairs(request: Request) -> Record:
+    if not request.config.pairs:
+        return {}
+    pairs = request.questions.pairs if request.questions else []
+    return {"pairs_fingerprint": hashlib.sha256(json.dumps(pairs).encode()).hexdigest()}
 
 
 def _of_focus_words(config: Config) -> Record:

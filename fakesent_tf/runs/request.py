@@ -3,12 +3,14 @@
 import os
 import shlex
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import LIMITS, Config, is_stand_in, stand_in
+from fakesent_tf.data.questions import Questions, questions_of, read_questions
 from fakesent_tf.storage.model_file import read_settings
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import SettingsError
@@ -40,6 +42,8 @@ class Request:
         self.arguments = {} if labels is None else {"labels": labels}
         if self.arguments and not settings.get("objective"):
             settings = settings | {"objective": _taker(min(self.arguments))}
+        pairs = settings.get("pairs")
+        self._pairs = None if isinstance(pairs, str | os.PathLike | None) else questions_of(pairs)
         # A model is taken for its `encode`, which only a string's mustn't be.
         given = {name: settings.get(name) for name in _FUNCTIONS}
         self._functions = {
@@ -82,6 +86,16 @@ class Request:
             raise self.lacks(name, recorded)
         return self._functions.get(name)
 
+    @cached_property
+    def questions(self) -> Questions | None:
+        """The user's own pairs."""
+        name = self.config.pairs
+        if self._pairs or name is None or name == "none":
+            return self._pairs
+        if is_stand_in(name):
+            raise self.lacks("pairs", name)
+        return read_questions(name)
+
     def how_to_resume(self) -> str:
         if not self.has_begun:
             return "Nothing has been replaced yet, so the same command starts again."
@@ -112,6 +126,8 @@ class Request:
             name: stand_in(getattr(settings[name], "__name__", type(settings[name]).__name__))
             for name in self._functions
         }
+        if self._pairs:
+            names["pairs"] = stand_in("pairs")
         if self.sentences is None:
             return names
         if settings.get("corpus") or isinstance(self.sentences, str | os.PathLike):

@@ -56,6 +56,8 @@ def train(
       labels: One for each of `sentences`, to train a classifier. None or NaN is no label.
       callbacks: Functions that get the metrics after each validation. A true result ends the run.
       teacher: Beside a name, a model or any function from a list of texts to vectors [n, dim].
+      pairs: Beside a file's name, (query, document) pairs for `distill`. A document is a text or an
+        id. The id of one of `sentences` is its place, from 0.
       corruption: A function from words [batch, (words)] and a stateless seed to the words of their
         fakes, in TensorFlow ops, for the objectives that detect fakes.
     """

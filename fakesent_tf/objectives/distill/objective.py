@@ -1,5 +1,6 @@
 """Learn a teacher's vectors for the real sentences, and tell those from their fakes."""
 
+from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
@@ -9,13 +10,16 @@ from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.recurrent import Engine
 from fakesent_tf.layers.student import StudentEncoder
+from fakesent_tf.modeling.network import Network
 from fakesent_tf.objectives.base import Measures, unpadded
 from fakesent_tf.objectives.detection import Detection
-from fakesent_tf.objectives.distill.preparation import StudentPreparation
+from fakesent_tf.objectives.distill.preparation import DistillPreparation
+from fakesent_tf.objectives.distill.search_step import learn_to_search, search_report
+from fakesent_tf.storage import layout
 
 
 class Distill(Detection):
-    preparation = StudentPreparation
+    preparation = DistillPreparation
 
     def __init__(self, config: Config, encoder: StudentEncoder) -> None:
         super().__init__(config, encoder)
@@ -36,10 +40,17 @@ class Distill(Detection):
         """Not the loss: on little text, the detector grows overconfident while the vectors gain."""
         return measures.get("teacher_cosine")
 
+    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
+        metrics = super().after_training(network, folder)
+        if (folder / layout.PAIRS).exists():
+            metrics |= learn_to_search(network, folder)
+        return metrics
+
     def report(self, metrics: dict[str, Any]) -> list[str]:
         cosine = metrics["validation_teacher_cosine"]
         line = f"Held-out cosine with the teacher's vectors: {cosine:.3f} (1 would be a copy)."
-        return [line, *super().report(metrics)]
+        searching = search_report(metrics["pairs"]) if "pairs" in metrics else []
+        return [line, *searching, *super().report(metrics)]
 
 
 def teacher_cosines(meanings: tf.Tensor, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:

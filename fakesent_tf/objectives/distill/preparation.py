@@ -12,11 +12,14 @@ from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM, Settings
 from fakesent_tf.config.settings import LIMITS, Config, ObjectiveOptions
 from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.data import columns
+from fakesent_tf.data.corpus import Corpus
 from fakesent_tf.data.prepared import open_texts
+from fakesent_tf.data.questions import Questions
 from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.modeling.network import Network, new_encoder
 from fakesent_tf.modeling.transfer import transfer
 from fakesent_tf.objectives.distill import sources, teacher_vectors
+from fakesent_tf.objectives.distill.pairs import gather_pairs
 from fakesent_tf.objectives.distill.starting_table import start_meaning
 from fakesent_tf.objectives.preparation import COLUMNS_SHARE, Preparation, fill_columns
 from fakesent_tf.support.errors import FetchError
@@ -166,3 +169,15 @@ class StudentPreparation(Preparation):
 
     def _sources(self, config: Config) -> sources.Sources:
         return sources.find_sources(config, self._teacher(config))
+
+
+class DistillPreparation(StudentPreparation):
+    """Also keeps the pairs that the student learns to search from."""
+
+    most_passages = {"small": 50_000, "base": 400_000}
+
+    def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
+        if self.asked.pairs == "none":
+            return
+        if pairs := gather_pairs(corpus, questions, self.most_passages[self.asked.preset]):
+            pairs.write(folder)
