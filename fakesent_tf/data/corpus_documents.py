@@ -13,10 +13,10 @@ from fakesent_tf.readers.tables import Table, columns_of, read_table
 from fakesent_tf.search import passages
 from fakesent_tf.search.documents import Document, documents_of, file_document, table_documents
 
-FEWEST_DOCUMENTS = 8
+_FEWEST_DOCUMENTS = 8
 _SHORTEST = 150  # Characters. Two short sentences are a message, and no document.
 _LONGEST_PAGE = 30_000  # Characters of plain text. A longer file is a speech or a book.
-_MOST_SHORT_LINES = 50  # With more, a file that has a sentence a line is a list of them.
+_MOST_LINES = 50  # With more, a file that has a sentence a line is a list of them.
 _JUDGED_FILES, _JUDGED_ROWS = 40, 300
 
 
@@ -30,7 +30,7 @@ def has_documents(corpus: Corpus) -> bool:
         verdicts = [verdict for file in files for verdict in _verdicts(file, corpus)]
     else:
         verdicts = _row_verdicts(corpus.items(), config.language)
-    return len(verdicts) >= FEWEST_DOCUMENTS and 2 * sum(verdicts) > len(verdicts)
+    return len(verdicts) >= _FEWEST_DOCUMENTS and 2 * sum(verdicts) > len(verdicts)
 
 
 def holds_sentences(text: str, language: str) -> bool:
@@ -73,16 +73,15 @@ def _verdicts(file: str, corpus: Corpus) -> list[bool]:
     _, texts = table.texts(config.text_column)
     if table.format != "text":
         return _row_verdicts(texts, config.language)
-    start, _ = peek(texts, len, 2 * _LONGEST_PAGE)
-    lines = [line for line in start if line.strip()]
+    lines = [line for line in peek(texts, len, 2 * _LONGEST_PAGE)[0] if line.strip()]
+    if not lines or not _is_page(file, table, corpus):  # Its lines may be a book's paragraphs.
+        return []
     if is_markdown(file):
-        return [True] if lines else []
-    if len(corpus.files) == 1:  # Its paragraphs may as well be a book's, unless the user says so.
-        return _row_verdicts(iter(lines), config.language) if config.layout == "paragraphs" else []
+        return [True]
     layout = sentences.guess_layout(lines, config.language, wrappable=True)
-    is_list = layout == "lines" and len(lines) > _MOST_SHORT_LINES
+    is_list = layout == "lines" and len(lines) > _MOST_LINES
     is_page = not is_list and sum(map(len, lines)) <= _LONGEST_PAGE
-    return [is_page and holds_sentences(" ".join(lines), config.language)] if lines else []
+    return [is_page and holds_sentences(" ".join(lines), config.language)]
 
 
 def _row_verdicts(texts: Iterator[str], language: str) -> list[bool]:

@@ -90,7 +90,7 @@ class Request:
     def questions(self) -> Questions | None:
         """The user's own pairs."""
         name = self.config.pairs
-        if self._pairs or name is None or name == "none":
+        if self._pairs or name is None or name in ("none", "cut"):
             return self._pairs
         if is_stand_in(name):
             raise self.lacks("pairs", name)

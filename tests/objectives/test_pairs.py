@@ -57,9 +57,9 @@ def gathered(path, pairs=None, most=1_000, **settings):
 
 
 def test_rows_and_pages_of_several_sentences_are_documents(tmp_path):
-    table, lines = write_table(tmp_path / "a.csv", PAGES), write_lines(tmp_path / "a.txt", PAGES)
+    table = write_table(tmp_path / "a.csv", PAGES)
     assert has_documents(corpus_at(table)) and not has_documents(corpus_at(table, layout="lines"))
-    assert has_documents(corpus_at(lines, layout="paragraphs"))
+    assert gather_pairs(corpus_at(table, pairs="none"), None, 100) is None
     assert has_documents(corpus_at(write_folder(tmp_path / "plain", ".txt", PAGES)))
     assert has_documents(corpus_at(write_folder(tmp_path / "long", ".md", [page(0, 700)] * 8)))
 
@@ -74,6 +74,9 @@ def test_sentences_and_books_are_no_documents(tmp_path):
         write_folder(tmp_path / "books", ".txt", ["\n".join(PAGES * 4)] * 8),
     ]
     assert [gathered(corpus) for corpus in corpora] == [None] * len(corpora)
+    assert gather_pairs(corpus_at(corpora[2], pairs="cut"), None, 100).documents[-1] == 23
+    with pytest.raises(FakesentError, match="--pairs=cut needs rows or files of several sentences"):
+        gather_pairs(corpus_at(corpora[0], pairs="cut"), None, 100)
 
 
 def test_the_passages_and_the_ids_are_those_of_an_index(tmp_path):
@@ -215,9 +218,7 @@ def test_the_report_says_when_a_teachers_index_is_out_of_reach():
     assert ["too far for --dim" in report[-1] for report in reports] == [False, True, True]
 
 
-def test_none_means_no_pairs_and_other_objectives_take_none(settings, tmp_path):
-    fakesent_tf.train(run_dir=tmp_path, pairs="none", **settings | {"max_steps": 0})
-    assert not (tmp_path / "prepared/pairs.json").exists()
+def test_other_objectives_take_no_pairs(tmp_path):
     for pairs in ASKED, "asked.csv":
         with pytest.raises(FakesentError, match="--pairs has no meaning .* or choose distill"):
             fakesent_tf.train(run_dir=tmp_path / "other", objective="classify", pairs=pairs)

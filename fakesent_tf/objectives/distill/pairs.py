@@ -44,10 +44,12 @@ class Pairs(NamedTuple):
 
 def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pairs | None:
     """A random sample of at most `most` passages and as many of the user's pairs, with answers."""
-    has_documents = corpus_documents.has_documents(corpus)
-    if not (has_documents or questions):
-        return None
     config, chance = corpus.config, random.Random(corpus.config.seed)
+    if config.pairs == "none":
+        return None
+    cuts = config.pairs == "cut" or corpus_documents.has_documents(corpus)
+    if not (cuts or questions):
+        return None
     asked = questions.pairs if questions else []
     if len(asked) > most:
         say(f"Training takes a random {most:,} of the {len(asked):,} pairs.")
@@ -57,23 +59,28 @@ def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pair
     sample: list[tuple[float, _Passage]] = []
     sentences_left = config.max_sentences
     documents = corpus_documents.each_document(
-        corpus, bool(questions), lambda id: has_documents or id in answers.wanted
+        corpus, bool(questions), lambda id: cuts or id in answers.wanted
     )
     for number, document in enumerate(documents):
         answers.look_in(number, document)
-        if has_documents and corpus_documents.holds_sentences(document.text, config.language):
+        if cuts and corpus_documents.holds_sentences(document.text, config.language):
             for passage in _passages(number, document):
                 keep = heapq.heappush if len(sample) < most else heapq.heappushpop
                 keep(sample, (chance.random(), passage))
-        if has_documents and sentences_left is not None:
+        if cuts and sentences_left is not None:
             sentences_left -= len(list(split(document.text, config.language)))
-            has_documents = sentences_left > 0
-        if not (has_documents or questions):
+            cuts = sentences_left > 0
+        if not (cuts or questions):
             break
 
     found = answers.documents(questions._replace(pairs=asked)) if questions else {}
     to_cut = {passage for _, passage in sample}
     passages = sorted(to_cut.union(*itertools.starmap(_passages, found.values())))
+    if config.pairs == "cut" and len({number for number, _, _ in passages}) < 2:
+        raise InputError(
+            f"--pairs=cut needs rows or files of several sentences each, and {corpus.name} has "
+            "fewer than two. Split it into documents, or leave that flag out."
+        )
     if not passages:
         return None
     numbers = {text: place for place, text in enumerate(dict.fromkeys(q for q, _ in asked))}

@@ -177,7 +177,5 @@ class DistillPreparation(StudentPreparation):
     most_passages = {"small": 50_000, "base": 400_000}
 
     def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
-        if self.asked.pairs == "none":
-            return
         if pairs := gather_pairs(corpus, questions, self.most_passages[self.asked.preset]):
             pairs.write(folder)
