@@ -8,7 +8,8 @@ from typing import NamedTuple
 from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers.marks import part_named
 from fakesent_tf.readers.sentences import tidy
-from fakesent_tf.readers.tables import Table, read_table
+from fakesent_tf.readers.streams import WORKBOOK_SUFFIXES
+from fakesent_tf.readers.tables import Table, read_table, suffix_format
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.files import PathLike
 
@@ -32,8 +33,10 @@ class Judged(NamedTuple):
 
 def is_beir(folder: Path) -> bool:
     """Two of its three parts are enough, so that the lack of the third can be named."""
-    found = (folder / QRELS).is_dir(), _files(folder, CORPUS), _files(folder, QUERIES)
-    return sum(map(bool, found)) >= 2
+    tables = _files(folder, CORPUS), _files(folder, QUERIES)
+    if (folder / QRELS).is_dir():
+        return any(tables)
+    return all(tables) and not _files(folder, "test")  # That would be a labelled task's.
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -117,12 +120,15 @@ def _key(name: str) -> str:
 
 
 def _files(folder: Path, stem: str) -> list[Path]:
-    """In any format. The splits go by their other names too, such as valid for dev."""
+    """Tables of any format. The splits go by their other names too, such as valid for dev."""
 
     def meaning(name: str) -> str:
         return part_named(name) or name
 
-    files = sorted(file for file in folder.glob("*") if file.is_file())
+    def is_table(file: Path) -> bool:
+        return suffix_format(file.name) not in (None, "text") or file.suffix in WORKBOOK_SUFFIXES
+
+    files = sorted(file for file in folder.glob("*") if file.is_file() and is_table(file))
     return [f for f in files if meaning(f.name.partition(".")[0].lower()) == meaning(stem)]
 
 

@@ -44,7 +44,8 @@ def test_the_measures_give_what_trec_eval_gave():
 
 
 def test_a_folder_is_read_in_any_format(folder):
-    (folder / "corpus.jsonl").unlink()
+    (folder / "corpus.jsonl").rename(folder / "corpus.jsonl.bak")
+    write(folder / "corpus.txt", ["Saved for training."])
     rows = "_id,title,text\n007,Owls,An owl hunts at night.\n7,,A fox hunts at dawn.\n"
     (folder / "corpus.csv.gz").write_bytes(gzip.compress(rows.encode()))
     write(folder / "qrels/valid.jsonl", ['{"score": 1.0, "corpus-id": 7, "query-id": "b"}'])
@@ -112,6 +113,10 @@ def test_a_search_that_cannot_be_scored_is_refused_and_its_files_are_spared(fold
     (folder / "qrels/test.tsv").rename(folder / "qrels/dev.tsv")
     with pytest.raises(InputError, match="no qrels/test.tsv"):
         evaluate(bag, folder)
+    (folder / "qrels").rename(folder / "judgements")
+    assert beir.is_beir(folder)
+    write(folder / "test.csv", ["text,label"])
+    assert not beir.is_beir(folder)
 
 
 def test_bm25_follows_its_formula_on_stems():
