@@ -23,7 +23,7 @@ _LONGEST_TEXT = 1_000  # words
 def drop(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Leaves out one word."""
     places, lengths = _places(words), _lengths(words)
-    dropped = tf.where(lengths > 1, _pick(weights, seed), lengths)
+    dropped = tf.where(lengths > 1, pick(weights, seed), lengths)
     places += tf.cast(places >= dropped, tf.int32)
     return tf.where(places < lengths, places, -1)
 
@@ -31,22 +31,22 @@ def drop(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
 def shuffle(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Swaps two different words. With even weights, each such pair is as likely as any other."""
     first_seed, second_seed = tf.unstack(tf.random.split(seed))
-    first = _pick(weights * (_lengths(words) - _repeats(words)), first_seed)
+    first = pick(weights * (_lengths(words) - _repeats(words)), first_seed)
     differs = tf.cast(words != tf.gather(words, first, batch_dims=1), tf.int32)
-    return _swapped(words, first, _pick(tf.sign(words) * differs, second_seed))
+    return _swapped(words, first, pick(tf.sign(words) * differs, second_seed))
 
 
 def swap_adjacent(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Swaps a word with a different one that follows it."""
     possible = (words[:, 1:] > 0) & (words[:, 1:] != words[:, :-1])
-    first = _pick(tf.where(possible, tf.maximum(weights[:, 1:], weights[:, :-1]), 0), seed)
+    first = pick(tf.where(possible, tf.maximum(weights[:, 1:], weights[:, :-1]), 0), seed)
     return _swapped(words, first, tf.where(tf.reduce_any(possible, 1, True), first + 1, first))
 
 
 def replace(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Puts a word's substitute in its place."""
     places = _places(words)
-    places = tf.where(places == _pick(weights, seed), places + tf.size(places), places)
+    places = tf.where(places == pick(weights, seed), places + tf.size(places), places)
     return tf.where(words > 0, places, -1)
 
 
@@ -54,7 +54,7 @@ def insert(words: tf.Tensor, weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Puts the substitute of any word before a word, so new words are as common as real ones."""
     places, lengths = _places(words), _lengths(words)
     gap_seed, word_seed = tf.unstack(tf.random.split(seed))
-    gap, new = _pick(weights, gap_seed), tf.size(places) + _pick(tf.sign(words), word_seed)
+    gap, new = pick(weights, gap_seed), tf.size(places) + pick(tf.sign(words), word_seed)
     moved = tf.where(places == gap, new, places - tf.cast(places > gap, tf.int32))
     return tf.where(places < lengths + tf.sign(lengths), moved, -1)
 
@@ -90,11 +90,15 @@ class Corruption:
     def plan(self, words: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The words and then their substitutes [batch, 2 * (time + 1)], and the edit's places."""
         words = tf.pad(words, [[0, 0], [0, 1]])
-        substitutes = self._substitutes(words, tf.random.fold_in(seed, 1))
-        places = self._edit(words, tf.gather(self._weights, words), seed)
+        substitutes = self.substitutes(words, tf.random.fold_in(seed, 1))
+        places = self._edit(words, self.weights(words), seed)
         return tf.concat([words, substitutes], axis=1), places
 
-    def _substitutes(self, words: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def weights(self, words: tf.Tensor) -> tf.Tensor:
+        """How apt each word is to be edited."""
+        return tf.gather(self._weights, words)
+
+    def substitutes(self, words: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         """Another word of like frequency for each, so that rarity doesn't give a fake away."""
         ranks, last = tf.gather(self._ranks, words), tf.size(self._by_rank) - 1
         reach = tf.maximum(_NEAREST_RANKS, ranks // 10)
@@ -140,7 +144,7 @@ def _swapped(words: tf.Tensor, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor
     return tf.where(words > 0, places, -1)
 
 
-def _pick(weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+def pick(weights: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """A place [batch, 1] in each row, drawn in proportion to `weights`; 0 if they are all zero."""
     totals = tf.cumsum(tf.cast(weights, tf.float64), axis=1)
     draws = tf.random.stateless_uniform(tf.shape(totals[:, -1:]), seed, dtype=tf.float64)
