@@ -17,7 +17,8 @@ if (texts.length === 0) {
 const FILES = { input_ids: "tokenizer", word_ids: "word_tokenizer", text_bytes: "byte_tokenizer" };
 const read = (name) => readFileSync(join(folder, name));
 const config = JSON.parse(read("config.json"));
-const session = await ort.InferenceSession.create(read("model.onnx"));
+// At a lower level, it would warn that the optional input `with_scores` has a default.
+const session = await ort.InferenceSession.create(read("model.onnx"), { logSeverityLevel: 3 });
 
 /** Rows of ids as one tensor, with zeros after the end of each. */
 function padded(rows) {

@@ -118,6 +118,7 @@ def _distill(given: Settings) -> Settings:
         "hidden_size": 64,  # The recurrence is most of the time that encoding takes.
         "rank_weight": 1.0,
         "detection_weight": 0.3,
+        "word_scores": "corruption" not in given,
         "learning_rate": 6e-3,
     }
 

@@ -12,8 +12,10 @@ import numpy as np
 import onnxruntime
 
 from fakesent_tf.config.settings import Config
+from fakesent_tf.config.tokens import END, START
 from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo, Outputs, checked_dim
-from fakesent_tf.inference.light_inputs import TOKENS, Reader, Rows, mask_name
+from fakesent_tf.inference.light_inputs import TOKENS, WITH_SCORES, Reader, Rows, flat, mask_name
+from fakesent_tf.inference.words import SCORE_WORDS
 from fakesent_tf.storage import layout, light_folder
 from fakesent_tf.storage.versions import LIGHT_FORMAT_VERSION, check_version
 from fakesent_tf.support.errors import FakesentError
@@ -24,6 +26,7 @@ _LEAST_BATCH_TOKENS, _MOST_BATCH_TOKENS = 512, 2_400  # More would cost memory, 
 _WIDEST_INPUT = 16  # Times a batch's tokens. It bounds the inputs that have a number a byte.
 _SHARE_CHARACTERS, _LEAST_SHARE_CHARACTERS = 64_000, 2_000  # What a thread takes at a time.
 _MOST_THREADS = 8  # Beyond these, they would wait for Python's lock.
+_NO = np.array(False)
 
 
 class LightBackend:
@@ -93,6 +96,20 @@ class LightBackend:
         _side_by_side(fill, _shares(texts))
         return outputs, coverage
 
+    def spell(self, words: list[str]) -> list[list[int]]:
+        return self._reader.spell(words)
+
+    def score_tokens(self, rows: list[list[int]]) -> list[np.ndarray]:
+        ids = flat([[START, *row, END] for row in rows])
+        scores: dict[int, np.ndarray] = {}
+
+        def fill(numbers: np.ndarray) -> None:
+            outputs = self._run_batch(SCORE_WORDS, {TOKENS: _padded(*ids, numbers)})
+            scores.update(zip(numbers.tolist(), outputs["probabilities"], strict=True))
+
+        _side_by_side(fill, list(_batches({TOKENS: ids}, self._batch_tokens)))
+        return [scores[number][: len(row)] for number, row in enumerate(rows)]
+
     def _read(self, signature: str, texts: list[str]) -> tuple[dict[str, Rows], Coverage]:
         read = self._reader.read(texts, extras=signature != EMBED)
         return read.inputs, Coverage(read.clipped, read.unknown / np.maximum(read.tokens, 1))
@@ -103,6 +120,8 @@ class LightBackend:
         for name in self._inputs:
             if name not in batch:  # The graph needs every input, even one that goes unused.
                 batch[name] = np.zeros((len(batch[TOKENS]), 0), np.int64)
+        if signature == EMBED and SCORE_WORDS in self.info.signatures:
+            batch[WITH_SCORES] = _NO
         names = self._config["signatures"][signature]
         outputs = dict(zip(names, self._session.run(list(names.values()), batch), strict=True))
         if signature == EMBED:

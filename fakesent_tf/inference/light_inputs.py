@@ -13,6 +13,7 @@ from fakesent_tf.config.tokens import BYTES_PER_TOKEN, END, UNKNOWN
 # The kinds of input. Each has a tokenizer of its own.
 TOKENS, WORDS, BYTES = "input_ids", "word_ids", "text_bytes"
 _FILES = {TOKENS: "tokenizer", WORDS: "word_tokenizer", BYTES: "byte_tokenizer"}
+WITH_SCORES = "with_scores"  # An optional input. If it is false, the word scorer doesn't run.
 
 
 Rows = tuple[np.ndarray, np.ndarray]  # All the rows' int64 values, and each row's length.
@@ -77,13 +78,19 @@ class Reader:
                     clipped[place] = True
                 elif starts[place] is not texts[place]:
                     clipped[place] = True
-            inputs[name] = _flat(rows)
+            inputs[name] = flat(rows)
             unknown = np.array([row.count(UNKNOWN) for row in rows], np.int64)
             counts.append((inputs[name][1] - 2, unknown))
             for kind in (WORDS, BYTES) if extras else (WORDS,):
                 if (name := input_name(kind, part)) in self._tokenizers:
-                    inputs[name] = _flat(_encode(self._tokenizers[name], starts))
+                    inputs[name] = flat(_encode(self._tokenizers[name], starts))
         return Inputs(inputs, clipped, *functools.reduce(_better_known, counts))
+
+    def spell(self, words: list[str]) -> list[list[int]]:
+        """Each word's token ids."""
+        most = self._max_tokens[0]
+        starts = [_start(word, most * BYTES_PER_TOKEN) for word in words]
+        return [ids[1:-1][:most] for ids in _encode(self._tokenizers[TOKENS], starts)]
 
 
 def _better_known(first: _Counts, second: _Counts) -> _Counts:
@@ -117,6 +124,6 @@ def _encode(tokenizer: Any, texts: list[str]) -> list[list[int]]:
     return [encoding.ids for encoding in tokenizer.encode_batch(texts)]
 
 
-def _flat(rows: list[list[int]]) -> Rows:
+def flat(rows: list[list[int]]) -> Rows:
     values = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
     return values, np.array([len(row) for row in rows], np.int64)

@@ -28,7 +28,7 @@ _LETTER, _DIGIT, _MARK, _JOINER, _SKIN_TONE, _FLAG, _DOTS, _SIGN, _HIDDEN = "L0M
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA ", "THAI", "LAO", "KHMER", "MYANMAR", "IDEOGRAPHIC")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _SOFT_HYPHEN = "\xad"  # It is hidden, and so can stand for a colour code.
-_CLITIC = re.compile(r" +(?:n *'t|'(?:t|s|d|m|re|ve|ll))(?![a-z0])")
+_CLITIC = re.compile(r" +(?:n *'t|'(?:t|s|d|m|re|ve|ll))(?![a-z0](?!M))")
 _WORD = re.compile(
     r"0+(?:[.,]0+)+|[a-zL0MJ]+(?:'[a-zL0MJ]+)*|[.D]{2,}|--+|(?:QQ|FF|[^ ])(?:J[SF]|[MJT])*"
 )
@@ -144,7 +144,7 @@ def _kind(character: str) -> str:
         return _FLAG
     if category[0] == "M":
         return _MARK
-    normal = unicodedata.normalize("NFKC", character).lower()
+    normal = unicodedata.normalize("NFKC", character).casefold()
     if normal in ("..", "..."):
         return _DOTS
     if re.fullmatch("[a-z.,'`-]", normal):
@@ -153,5 +153,5 @@ def _kind(character: str) -> str:
         return _DIGIT
     is_spaced = not unicodedata.name(normal[0], "").startswith(_UNSPACED)
     if is_spaced and all(unicodedata.category(part)[0] in "LNM" for part in normal):
-        return _LETTER
+        return "x" if normal[0].isascii() else _LETTER  # A clitic ends before any but ASCII.
     return _SIGN

@@ -31,6 +31,10 @@ class States(NamedTuple):
         """Each token's state times `kernel`, in the order of the text [all the tokens, n]."""
         return tf.gather(self.values @ kernel, tf.gather(self.paths.values, self.order))
 
+    def at(self, places: tf.Tensor) -> tf.Tensor:
+        """The states [n, units] at these places among all the tokens, in the order of the text."""
+        return tf.gather(self.values, tf.gather(self.paths.values, tf.gather(self.order, places)))
+
     def last(self) -> tf.Tensor:
         return tf.gather(self.values, tf.gather(self.paths.values, self.paths.row_limits() - 1))
 
@@ -40,6 +44,38 @@ class States(NamedTuple):
 
     def means(self) -> tf.Tensor:
         return tf.sparse.segment_mean(self.values, self.paths.values, owners(self.paths))
+
+
+def run_recurrent(
+    rnn: keras.Layer,
+    lookup: Callable[[tf.Tensor], tf.Tensor],
+    rows: tf.RaggedTensor,
+    engine: Engine,
+) -> list[States]:
+    """`rows` have their start and end tokens, so none is empty, which cuDNN would refuse."""
+    edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
+    flat = tf.range(tf.size(rows.values))
+    layers = recurrent.directions(rnn)
+    orders = [flat, tf.gather(edges, owners(rows)) - flat][: len(layers)]
+    if engine is Engine.KERAS:
+        vectors = rows.with_values(lookup(rows.values))
+        padded, mask = recurrent.run_padded(rnn, vectors)
+        both = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
+        return [States(half, rows.with_values(order), order) for half, order in both]
+    cells, (ids, symbols) = [layer.cell for layer in layers], distinct(rows.values)
+    vectors = lookup(ids)
+    readings = [rows.with_values(tf.gather(symbols, order)) for order in orders]
+
+    def each(run: Callable[..., tuple[tf.Tensor, tf.Tensor]]) -> Callable[[], Any]:
+        return lambda: [run(*pair, vectors) for pair in zip(cells, readings, strict=True)]
+
+    shared = each(partial(scan_rows, tuned=engine is Engine.TUNED_SCAN))
+    if engine is Engine.SCAN_OR_FUSED:
+        found = tf.cond(are_few(rows), each(scan_few_rows), shared)
+    else:
+        found = shared()
+    halves = zip(found, orders, strict=True)
+    return [States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -147,30 +183,7 @@ class SentenceEncoder(TextLayer):
         return tf.concat([half.last() for half in states], axis=1)
 
     def states(self, rows: tf.RaggedTensor, engine: Engine) -> list[States]:
-        """`rows` have their start and end tokens, so none is empty, which cuDNN would refuse."""
-        edges = tf.cast(rows.row_starts() + rows.row_limits() - 1, tf.int32)
-        flat = tf.range(tf.size(rows.values))
-        layers = recurrent.directions(self.rnn)
-        orders = [flat, tf.gather(edges, owners(rows)) - flat][: len(layers)]
-        if engine is Engine.KERAS:
-            vectors = rows.with_values(self.embedding.lookup(rows.values))
-            padded, mask = recurrent.run_padded(self.rnn, vectors)
-            both = zip(tf.split(padded[mask], len(layers), axis=1), orders, strict=True)
-            return [States(half, rows.with_values(order), order) for half, order in both]
-        cells, (ids, symbols) = [layer.cell for layer in layers], distinct(rows.values)
-        vectors = self.embedding.lookup(ids)
-        readings = [rows.with_values(tf.gather(symbols, order)) for order in orders]
-
-        def each(run: Callable[..., tuple[tf.Tensor, tf.Tensor]]) -> Callable[[], Any]:
-            return lambda: [run(*pair, vectors) for pair in zip(cells, readings, strict=True)]
-
-        shared = each(partial(scan_rows, tuned=engine is Engine.TUNED_SCAN))
-        if engine is Engine.SCAN_OR_FUSED:
-            found = tf.cond(are_few(rows), each(scan_few_rows), shared)
-        else:
-            found = shared()
-        halves = zip(found, orders, strict=True)
-        return [States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
+        return run_recurrent(self.rnn, self.embedding.lookup, rows, engine)
 
     def _recurrent_layer(self) -> keras.Layer:
         if self.kind == "bilstm":

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -95,6 +95,22 @@ class KerasBackend:
             results = self.signatures[signature].finish(results)
         return results, coverage
 
+    def spell(self, words: list[str]) -> list[list[int]]:
+        check_not_forked()
+        return self.networks[0].encoder.tokenizer(tf.constant(words, tf.string)).to_list()
+
+    def score_tokens(self, rows: list[list[int]]) -> list[np.ndarray]:
+        function = self._token_scores
+        if self._is_worth_tracing(rows):
+            function = self._traced_token_scores
+        scores: dict[int, np.ndarray] = {}
+        for numbers in _by_size(np.array([len(row) for row in rows]), _BATCH_TOKENS):
+            lengths = [len(rows[number]) for number in numbers]
+            ids = np.concatenate([rows[number] for number in numbers], dtype=np.int32)
+            found = function(tf.RaggedTensor.from_row_lengths(ids, lengths)).numpy()
+            scores.update(zip(numbers.tolist(), np.split(found, np.cumsum(lengths)), strict=False))
+        return [scores[number] for number in range(len(rows))]
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256(str(self.encoder.dim).encode())
         for network in self.networks:
@@ -121,6 +137,15 @@ class KerasBackend:
             "unknown": tf.reduce_min([read.unknown_share() for read in tokens], axis=0),
         }
         return _first(tf.size(texts), self._compute(signature, tokens, engine) | coverage)
+
+    def _token_scores(self, ids: tf.RaggedTensor) -> tf.Tensor:
+        scorer, lookup = self.networks[0].objective.word_scorer, self.encoder.embedding.lookup
+        return scorer.token_scores(scorer.faults(lookup, ids, Engine.choose())).values
+
+    @functools.cached_property
+    def _traced_token_scores(self) -> Any:
+        ids = tf.RaggedTensorSpec([None, None], tf.int32)
+        return tf.function(self._token_scores, input_signature=[ids], autograph=False)
 
     def _compute(self, signature: str, tokens: list[Tokens], engine: Engine) -> Tensors:
         if signature == EMBED:
@@ -152,7 +177,7 @@ class KerasBackend:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             yield from pool.map(compute, batches)
 
-    def _is_worth_tracing(self, texts: list[str]) -> bool:
+    def _is_worth_tracing(self, texts: Sized) -> bool:
         return not self._short_lived or len(texts) > _NOT_WORTH_TRACING
 
     def _trace(self, signature: str) -> Callable[[tf.Tensor], Tensors]:
@@ -181,6 +206,10 @@ def _first(count: tf.Tensor, outputs: Tensors) -> Tensors:
 def _batches(texts: list[str], longest: int, tokens: int) -> list[np.ndarray]:
     """The row numbers of texts of like length, with about as many tokens each time."""
     sizes = np.minimum([len(text.encode()) // _BYTES_PER_TOKEN for text in texts], longest) + 2
+    return _by_size(sizes, tokens)
+
+
+def _by_size(sizes: np.ndarray, tokens: int) -> list[np.ndarray]:
     order, batches = np.argsort(-sizes, kind="stable"), []
     while len(order):
         fitting = np.searchsorted(np.cumsum(sizes[order[:_BATCH_ROWS]]), tokens)

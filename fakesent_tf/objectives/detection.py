@@ -1,20 +1,25 @@
 """Fake sentence detection: tell each real sentence from corrupted copies of it."""
 
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy.special import expit
 
-from fakesent_tf.config.settings import Config
+from fakesent_tf.config.settings import Config, ObjectiveOptions
 from fakesent_tf.data.corruption import corrupt_texts
 from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.inference.words import DOUBTFUL
 from fakesent_tf.layers.encoder import SentenceEncoder
 from fakesent_tf.layers.light.encoder import Encoded
 from fakesent_tf.layers.light.graph import Graph
 from fakesent_tf.layers.recurrent import Engine, glorot
+from fakesent_tf.layers.weights import copy_weights
+from fakesent_tf.layers.word_scorer import WordScorer
 from fakesent_tf.model import Model
+from fakesent_tf.modeling.network import Network
+from fakesent_tf.objectives import word_detection
 from fakesent_tf.objectives.base import (
     LightOutput,
     Measures,
@@ -23,17 +28,25 @@ from fakesent_tf.objectives.base import (
     encode_roles,
     near_chance,
 )
+from fakesent_tf.objectives.odds import histogram, thresholds
 from fakesent_tf.text.tokenizer import Tokens
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
 _RANK_SCALE = 3
-_KEPT = 90, 95, 99  # Percentages of the real sentences.
-_WIDEST_ODDS, _BINS = 16.0, 6_400
+_WORD_WEIGHT = 0.1  # Of a token's loss. Adam undoes it, but it keeps them from being clipped.
 
 
 class Detection(Objective):
-    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
+    """With --word_scores, a `word_scorer` gives the scores, and the head only shapes the vectors.
+
+    Models that were stored without `rejects_blank` give a blank text whatever their head does.
+    """
+
+    def __init__(
+        self, config: Config, encoder: SentenceEncoder, rejects_blank: bool = False
+    ) -> None:
         super().__init__(config, encoder)
+        self._rejects_blank = rejects_blank
         self._rank_weight = config.rank_weight
         self._edit, self._seed = config.row.fakes, config.seed
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
@@ -43,16 +56,34 @@ class Detection(Objective):
         ]
         for layer, inputs in zip(self.head, sizes, strict=False):
             layer.build((None, inputs))
+        self.word_scorer = None
+        if config.word_scores:
+            self.word_scorer = WordScorer(
+                encoder.embedding.size, config.hidden_size, config.max_tokens
+            )
+
+    @staticmethod
+    def options(config: ObjectiveOptions, token_counts: np.ndarray) -> dict[str, Any]:
+        return {"rejects_blank": True}
 
     def initialize(self, random: np.random.Generator) -> None:
         for layer in self.head:
             layer.set_weights([glorot(layer.kernel.shape, random), np.zeros(layer.units)])
+        if self.word_scorer:
+            self.word_scorer.initialize(random)
 
     def keep(self, source: Objective, tokens: np.ndarray, source_tokens: np.ndarray) -> bool:
-        shapes = [[weight.shape for weight in head.weights] for head in (self, source)]
-        if fits := isinstance(source, Detection) and shapes[0] == shapes[1]:
-            self.set_weights(source.get_weights())
+        if not isinstance(source, Detection):
+            return False
+        if self.word_scorer and source.word_scorer:
+            copy_weights(source.word_scorer, self.word_scorer)
+        if fits := self.head[0].units == source.head[0].units:
+            for old, new in zip(source.head, self.head, strict=True):
+                copy_weights(old, new)
         return fits
+
+    def recurrent_layers(self) -> list[keras.Layer]:
+        return [self.word_scorer.rnn] if self.word_scorer else []
 
     def log_odds(self, vectors: tf.Tensor) -> tf.Tensor:
         """Of being real [batch]. The hidden layers are linear, as in the paper."""
@@ -61,54 +92,76 @@ class Detection(Objective):
         return vectors[:, 1] - vectors[:, 0]
 
     def signatures(self) -> dict[str, Signature]:
+        if self.word_scorer:
+            return word_detection.signatures(self.word_scorer)
+
         def score(encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> dict[str, tf.Tensor]:
-            odds = self.log_odds(encoder.encode_tokens(tokens.ids, engine))
-            return {"probabilities": tf.sigmoid(odds)}
+            scores = tf.sigmoid(self.log_odds(encoder.encode_tokens(tokens.ids, engine)))
+            if self._rejects_blank:
+                scores = tf.where(tokens.ids.row_lengths() > 0, scores, 0.0)
+            return {"probabilities": scores}
 
         description = "`probabilities`: float32 [batch], that each sentence is real"
         return {"score": Signature(score, description)}
 
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
+        if self.word_scorer:
+            return word_detection.light_outputs(self.word_scorer, graph, encoded)
         weights, bias = np.array([-1.0, 1.0]), 0.0  # The linear layers fold into one vector.
         for layer in reversed(self.head):
             bias += layer.bias.numpy() @ weights
             weights = layer.kernel.numpy() @ weights
         score = graph.Sigmoid(graph.Add(graph.MatMul(encoded.pooled, weights), bias))
+        if self._rejects_blank:  # It has only its start and its end.
+            score = graph.Where(graph.Greater(encoded.reading.lengths, 2), score, 0.0)
         description = "The probability that the sentence is real"
         return [LightOutput("score", score, [], description, "score", "probabilities")]
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
-        return self.detect(encode_roles(encoder, batch, engine), batch, training)
+        measures = self.detect(encode_roles(encoder, batch, engine), batch, training)
+        return self.with_words(measures, encoder, batch, engine, training)
+
+    def with_words(
+        self,
+        measures: Measures,
+        encoder: SentenceEncoder,
+        batch: Batch,
+        engine: Engine,
+        training: bool,
+    ) -> Measures:
+        """Adds the word scorer's measures, if there is one, and its loss to the "loss"."""
+        if not self.word_scorer:
+            return measures
+        words = word_detection.measure(self.word_scorer, encoder, batch, engine, training)
+        total, count = measures["loss"]
+        return measures | words | {"loss": (total + _WORD_WEIGHT * words["word_loss"][0], count)}
 
     def selection_metric(self, measures: dict[str, float]) -> float | None:
+        if "word_loss" in measures:
+            return -measures["word_loss"]
         return measures.get("accuracy")
 
     def findings(self, measures: dict[str, Any]) -> dict[str, Any]:
-        """For each share of real sentences to keep, the score to reject below, and its catch."""
         if "fake_odds" not in measures:
             return {}
-        real, fake = (np.cumsum([0, *measures[name]]) for name in ("real_odds", "fake_odds"))
-        edges = expit(np.linspace(-_WIDEST_ODDS, _WIDEST_ODDS, _BINS + 1))
-        places = {kept: np.searchsorted(real, 1 - kept / 100 + 1e-6) - 1 for kept in _KEPT}
-        return {
-            "thresholds": [
-                {
-                    "real_kept": kept,
-                    "threshold": float(edges[place]) if place else 0.0,
-                    "fakes_caught": 100 * float(fake[place]),
-                }
-                for kept, place in places.items()
-            ]
-        }
+        if self.word_scorer:
+            return word_detection.findings(measures)
+        return {"thresholds": thresholds(measures["real_odds"], measures["fake_odds"])}
+
+    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
+        findings = network.findings()
+        if self.word_scorer and "text_calibration" in findings:
+            self.word_scorer.word_calibration.assign(findings["word_calibration"])
+            self.word_scorer.text_calibration.assign(findings["text_calibration"])
+        return {}
 
     def report(self, metrics: dict[str, Any]) -> list[str]:
-        if "validation_accuracy" not in metrics:
+        if (accuracy := _accuracy(metrics)) is None:
             return []
-        accuracy = metrics["validation_accuracy"]
         sentences = metrics.get("heldout_sentences", metrics["corpus"]["validation"])
-        return [
+        lines = [
             f"Held-out accuracy: {accuracy:.1f}% at telling real from fake, on {sentences:,} "
             "sentences (chance is 50%).",
             *(
@@ -117,10 +170,16 @@ class Detection(Objective):
                 for row in metrics.get("thresholds", [])
             ),
         ]
+        if "word_recall" in metrics:
+            lines.append(
+                "  It doubts {word_recall:.0f}% of the wrong tokens, and {word_precision:.0f}% of "
+                "those that it doubts are wrong.".format(**metrics)
+            )
+        return lines
 
     def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        accuracy = metrics.get("validation_accuracy", 100)
-        if not near_chance(accuracy, 50, 2 * metrics["heldout_sentences"]):
+        accuracy = _accuracy(metrics)
+        if accuracy is None or not near_chance(accuracy, 50, 2 * metrics["heldout_sentences"]):
             return []
         return [
             f"Detection ended at chance ({accuracy:.1f}%), so `score` means nothing. It needs "
@@ -131,6 +190,8 @@ class Detection(Objective):
         lines = ["Held-out sentences and fakes, with their probability of being real:"]
         fakes = corrupt_texts(texts, str(self._edit), self._seed)
         scores = model.score(texts + fakes).reshape(2, -1)
+        if self.word_scorer:
+            texts, fakes = _with_doubts(model, texts), _with_doubts(model, fakes)
         for real, fake, real_score, fake_score in zip(texts, fakes, *scores, strict=True):
             lines += [f"  real {real_score:.2f}  {real}", f"  fake {fake_score:.2f}  {fake}", ""]
         return lines
@@ -152,11 +213,19 @@ class Detection(Objective):
         hits = tf.reduce_sum(weights * tf.cast(margins > 0, tf.float32))
         measures = {"loss": (loss, count), "accuracy": (100 * hits, count)}
         if not training:
-            measures["real_odds"] = _histogram(odds[:, 0], tf.cast(batch.present[:, 0], tf.float32))
-            measures["fake_odds"] = _histogram(odds[:, first_fake:], fakes)
+            measures["real_odds"] = histogram(odds[:, 0], tf.cast(batch.present[:, 0], tf.float32))
+            measures["fake_odds"] = histogram(odds[:, first_fake:], fakes)
         return measures
 
 
-def _histogram(odds: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    bins = tf.histogram_fixed_width_bins(odds, [-_WIDEST_ODDS, _WIDEST_ODDS], _BINS)
-    return tf.math.unsorted_segment_sum(weights, bins, _BINS), tf.reduce_sum(weights)
+def _accuracy(metrics: dict[str, Any]) -> float | None:
+    """Of whichever gives `score`: the word scorer, or else the head."""
+    return metrics.get("score_accuracy", metrics.get("validation_accuracy"))
+
+
+def _with_doubts(model: Model, texts: list[str]) -> list[str]:
+    lines = []
+    for text, words in zip(texts, model.score_words(texts), strict=True):
+        doubtful = " ".join(word.text for word in words if word.score < DOUBTFUL)
+        lines.append(f"{text}  (doubtful: {doubtful})" if doubtful else text)
+    return lines

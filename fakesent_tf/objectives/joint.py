@@ -24,8 +24,10 @@ class Joint(Detection):
 
     validation_batch_size = Contrastive.validation_batch_size
 
-    def __init__(self, config: Config, encoder: SentenceEncoder) -> None:
-        super().__init__(config, encoder)
+    def __init__(
+        self, config: Config, encoder: SentenceEncoder, rejects_blank: bool = False
+    ) -> None:
+        super().__init__(config, encoder, rejects_blank)
         self.offsets = tuple(range(1 + config.window))
         self._temperature, self._weight = config.temperature, config.detection_weight
 

@@ -103,6 +103,7 @@ class Tokens(NamedTuple):
     words: tf.RaggedTensor  # string [batch, (words)]
     ids: tf.RaggedTensor  # int32 [batch, (tokens)]
     clipped: tf.Tensor  # bool [batch]
+    spellings: tf.RaggedTensor  # int32 [all the words, (tokens)], never clipped
 
     def unknown_share(self) -> tf.Tensor:
         """Of each text's tokens [batch]."""
@@ -143,10 +144,11 @@ class Tokenizer(tf.Module):
     def read(self, texts: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> Tokens:
         normal = normalize_start(texts, self.lowercase, self.max_tokens, ops)
         words = tf.strings.split(space_words(normal))
-        ids = words.with_values(self.word_ids(words.values, ops)).merge_dims(1, 2)
+        spellings = self.word_ids(words.values, ops)
+        ids = words.with_values(spellings).merge_dims(1, 2)
         too_long = tf.strings.length(texts) > self.max_tokens * BYTES_PER_TOKEN
         clipped = too_long | (ids.row_lengths() > self.max_tokens)
-        return Tokens(normal, words, leading(self.max_tokens, ids), clipped)
+        return Tokens(normal, words, leading(self.max_tokens, ids), clipped, spellings)
 
     def word_ids(self, words: tf.Tensor, ops: TextOps = LIBRARY_OPS) -> tf.RaggedTensor:
         """Words [n] to their ids [n, (tokens)]."""

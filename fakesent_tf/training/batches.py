@@ -1,29 +1,52 @@
 """A network's batches of token ids, with all that its objective needs."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 
+import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.data import pipeline
 from fakesent_tf.data.corruption import EDITS, Corruption
+from fakesent_tf.data.edit_tables import make_tables
+from fakesent_tf.data.examples import Examples
+from fakesent_tf.data.marked import MarkedRows
 from fakesent_tf.data.own_fakes import OwnCorruption, spell_with_own_fakes
 from fakesent_tf.data.prepared import Prepared
 from fakesent_tf.modeling.network import Network
 
 
+def marked_rows(network: Network, data: Prepared) -> MarkedRows | None:
+    """For --word_scores. Only frozen vectors shape its tables, so a resumed run has the same."""
+    if not network.settings.word_scores:
+        return None
+    encoder, seed = network.encoder, network.settings.seed
+    vectors = np.pad(encoder.embedding.table.numpy()[1:], [(encoder.embedding.learned, 0), (0, 0)])
+    vocabulary = encoder.tokens.split("\n"), vectors, encoder.tokenizer
+    return MarkedRows(make_tables(data.spellings, data.word_counts, *vocabulary, seed), data.focus)
+
+
 def training_batches(
-    network: Network, data: Prepared, first_step: int, corruption: OwnCorruption | None = None
+    network: Network,
+    data: Prepared,
+    first_step: int,
+    corruption: OwnCorruption | None = None,
+    marked: MarkedRows | None = None,
 ) -> Generator[pipeline.Batch, None, None]:
     """Close it when done: Python hangs if it exits while a batch is being prefetched."""
     config = network.settings
-    windows = pipeline.training_windows(
-        data.training, network.objective.offsets, config.batch_size, config.seed, first_step
-    )
+    order = config.batch_size, config.seed, first_step
+    windows = pipeline.training_windows(data.training, network.objective.offsets, *order)
+    if marked:  # These need no columns, so they come from all the corpus, and not from a sample.
+        sources = pipeline.training_windows(Examples(data.training.shards), [0], *order)
+        windows = _with_columns(windows, sources, marked.for_training)
     yield from _finished(windows, network, data, corruption).prefetch(4)
 
 
 def validation_batches(
-    network: Network, data: Prepared, corruption: OwnCorruption | None = None
+    network: Network,
+    data: Prepared,
+    corruption: OwnCorruption | None = None,
+    marked: MarkedRows | None = None,
 ) -> tf.data.Dataset:
     objective = network.objective
     windows = pipeline.validation_windows(
@@ -33,7 +56,21 @@ def validation_batches(
         network.settings.seed,
         objective.validation_size,
     )
+    if marked:
+        windows = _with_columns(windows, windows, marked.for_validation)
     return _finished(windows, network, data, corruption)
+
+
+def _with_columns(
+    windows: tf.data.Dataset,
+    sources: tf.data.Dataset,
+    make: Callable[[pipeline.Batch], dict[str, tf.Tensor]],
+) -> tf.data.Dataset:
+    @tf.autograph.experimental.do_not_convert
+    def joined(batch: pipeline.Batch, source: pipeline.Batch) -> pipeline.Batch:
+        return batch._replace(columns=batch.columns | make(source))
+
+    return tf.data.Dataset.zip(windows, sources).map(joined)
 
 
 def _finished(

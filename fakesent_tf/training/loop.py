@@ -18,7 +18,7 @@ from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import FakesentError
 from fakesent_tf.support.messages import Progress, duration, say
 from fakesent_tf.training import signals
-from fakesent_tf.training.batches import training_batches, validation_batches
+from fakesent_tf.training.batches import marked_rows, training_batches, validation_batches
 from fakesent_tf.training.checkpoints import Checkpoints
 from fakesent_tf.training.devices import any_worker, is_chief
 from fakesent_tf.training.logs import Logs
@@ -51,7 +51,9 @@ class Trainer:
     ) -> None:
         self._network, self._config, self._hooks = network, network.settings, hooks
         self._strategy, self._chief = strategy, is_chief(strategy)
-        self._steps = Steps(strategy, network, data.training.specs())
+        fakes = hooks.corruption, marked_rows(network, data)
+        validation = validation_batches(network, data, *fakes)
+        self._steps = Steps(strategy, network, validation.element_spec.columns)
         self._weights = self._steps.optimizer.variables
         variables = [*self._weights, *self._steps.optimizer.slots]
         self._checkpoints = Checkpoints(
@@ -63,8 +65,8 @@ class Trainer:
         self._logs = Logs(folder.logs, self._state.step)
         per_epoch = pipeline.steps_per_epoch(data.training, self._config.batch_size)
         self._schedule = Schedule(self._config, per_epoch, data.seconds)
-        self._validation = list(validation_batches(network, data, hooks.corruption))
-        self._batches = training_batches(network, data, self._state.step, hooks.corruption)
+        self._validation = list(validation)
+        self._batches = training_batches(network, data, self._state.step, *fakes)
         self._request = signals.StopRequest()
 
     def run(self) -> dict[str, Any]:

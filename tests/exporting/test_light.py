@@ -93,7 +93,10 @@ def test_the_graph_is_standard_and_trusts_the_mask():
     assert [opset.domain for opset in graph.opset_import] == [""]
 
     def run(ids, mask):
-        return session.run(None, {"input_ids": np.array(ids), "attention_mask": np.array(mask)})
+        inputs = {"input_ids": np.array(ids), "attention_mask": np.array(mask)}
+        vectors, scores, token_scores = session.run(None, inputs)
+        assert (token_scores[0, :2] < 1).all() and (token_scores[0, 2:] == 1).all()
+        return vectors, scores, token_scores[:, :2]
 
     session = onnxruntime.InferenceSession(contents["model.onnx"])
     padded = run([[2, 9, 5, 3, 9, 7]], [[1, 1, 1, 1, 0, 0]])

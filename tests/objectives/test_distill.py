@@ -38,7 +38,7 @@ def cosine_with_teacher(model):
 @pytest.fixture(scope="module")
 def settings(corpus, vectors):
     student = {"objective": "distill", "learning_rate": 0.02, "max_steps": 250}
-    student |= {"checkpoint_steps": 100}
+    student |= {"checkpoint_steps": 100, "word_scores": False}
     return TINY | student | {"corpus": corpus, "word_vectors": vectors, "teacher": bag_teacher}
 
 

@@ -27,7 +27,12 @@ def hub(tmp_path, monkeypatch):
 
 @pytest.fixture
 def settings(tmp_path):
-    return TINY | {"objective": "distill", "max_steps": 0, "run_dir": tmp_path / "run"}
+    return TINY | {
+        "objective": "distill",
+        "word_scores": False,
+        "max_steps": 0,
+        "run_dir": tmp_path / "run",
+    }
 
 
 @pytest.mark.parametrize(

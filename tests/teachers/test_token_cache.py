@@ -121,6 +121,7 @@ def test_a_student_is_the_same_with_the_cache_and_without_it(
 ):
     def student(name):
         settings = {"objective": "distill", "teacher": folder, "corpus": corpus, "max_steps": 0}
+        settings["word_scores"] = False
         return fakesent_tf.train(run_dir=tmp_path / name, **TINY | settings).encode(TEXTS)
 
     cached = student("cached")

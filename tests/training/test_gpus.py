@@ -13,6 +13,7 @@ from samples import new_network
 from tensorflow.python.framework import kernels
 
 from fakesent_tf.config.objective_table import OBJECTIVES
+from fakesent_tf.data.marked import MARKED_IDS, MARKS
 from fakesent_tf.layers import gpus
 from fakesent_tf.support import cuda
 from fakesent_tf.training import devices
@@ -55,6 +56,7 @@ def test_every_op_of_a_training_step_has_a_gpu_kernel(objective, request):
     request.getfixturevalue("two_gpus")
     columns = {"teacher": tf.TensorSpec([None, 3], tf.float16)} if teacher else {}
     columns["label"] = tf.TensorSpec([None], tf.int32)
+    columns |= dict.fromkeys((MARKED_IDS, MARKS), tf.TensorSpec([None, None], tf.int32))
     graph = Steps(strategy, network, columns)._train.get_concrete_function().graph.as_graph_def()
     functions = graph.library.function
     nodes = [*graph.node, *(node for function in functions for node in function.node_def)]

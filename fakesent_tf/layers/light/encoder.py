@@ -29,12 +29,13 @@ class Encoded(NamedTuple):
 
     vectors: Value  # [batch, full dim]
     pooled: Value  # What the objectives see [batch, state size].
+    reading: "Reading"
     meaning: Value | None = None  # A student's [batch, teacher dim].
 
 
 def encode(graph: Graph, encoder: SentenceEncoder, part: int = 0) -> Encoded:
     """Adds the encoder and its inputs. `part` is its place in a combined model."""
-    reading = _Reading(graph, encoder, input_name(TOKENS, part))
+    reading = Reading(graph, encoder, input_name(TOKENS, part))
     if isinstance(encoder, StudentEncoder):
         return _student(graph, encoder, reading, part)
     parts = [reading.pooled]
@@ -43,9 +44,9 @@ def encode(graph: Graph, encoder: SentenceEncoder, part: int = 0) -> Encoded:
     if encoder.mean_vectors:
         parts.append(reading.rows.weighted_sums(reading.tokens.slots, reading.tokens.is_text()))
     if len(parts) == 1:
-        return Encoded(reading.pooled, reading.pooled)
+        return Encoded(reading.pooled, reading.pooled, reading)
     vectors = graph.Concat(*(unit_length(graph, values) for values in parts), axis=1)
-    return Encoded(vectors, reading.pooled)
+    return Encoded(vectors, reading.pooled, reading)
 
 
 def unit_length(graph: Graph, vectors: Value) -> Value:
@@ -73,13 +74,13 @@ class _Tokens:
         return graph.ReduceSum(graph.Cast(same, to=FLOAT), [2], keepdims=0)
 
 
-class _Reading:
+class Reading:
     """The recurrent layer's pass over a batch."""
 
     def __init__(self, graph: Graph, encoder: SentenceEncoder, name: str) -> None:
         shape = ["batch", f"{name}_width"]
         ids, mask = graph.input(name, INT64, shape), graph.input(mask_name(name), INT64, shape)
-        self._graph, self._lengths = graph, graph.ReduceSum(mask, [1], keepdims=0)
+        self._graph, self.lengths = graph, graph.ReduceSum(mask, [1], keepdims=0)
         self.tokens, self.present = _Tokens(graph, graph.Mul(ids, mask)), graph.Cast(mask, to=FLOAT)
 
         self._cells = cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
@@ -90,7 +91,7 @@ class _Reading:
         # States are [time, batch, state size], with each direction's in its own order of reading.
         orders = [graph.Transpose(self.tokens.slots)]
         if len(cells) == 2:
-            orders.append(graph.ReverseSequence(orders[0], self._lengths))
+            orders.append(graph.ReverseSequence(orders[0], self.lengths))
         if encoder.kind == "bilstm":
             self._states = lstm_states(graph, cells, self.rows, orders)
             self.pooled = graph.ReduceMax(self._by_unit, [2], keepdims=0)
@@ -100,7 +101,7 @@ class _Reading:
 
     def last_states(self) -> Value:
         graph = self._graph
-        places = graph.Sub(self._lengths, 1), graph.Range(0, graph.Size(self._lengths), 1)
+        places = graph.Sub(self.lengths, 1), graph.Range(0, graph.Size(self.lengths), 1)
         pairs = graph.Concat(*(graph.Unsqueeze(place, [1]) for place in places), axis=1)
         return graph.GatherND(self._states, pairs)
 
@@ -116,7 +117,7 @@ class _Reading:
         else:
             halves = graph.MatMul(self._states, kernel * np.eye(2).repeat(len(kernel) // 2, axis=0))
             ahead, back = graph.Split(halves, axis=2, num_outputs=2, results=2)
-            sums = graph.Add(ahead, graph.ReverseSequence(back, self._lengths))
+            sums = graph.Add(ahead, graph.ReverseSequence(back, self.lengths))
         return graph.Transpose(graph.Squeeze(sums, [2]))
 
     @functools.cached_property
@@ -127,7 +128,7 @@ class _Reading:
         return graph.Transpose(graph.Add(self._states, graph.Unsqueeze(drops, [2])), perm=[1, 2, 0])
 
 
-def _student(graph: Graph, encoder: StudentEncoder, reading: _Reading, part: int) -> Encoded:
+def _student(graph: Graph, encoder: StudentEncoder, reading: Reading, part: int) -> Encoded:
     repeats = reading.tokens.repeats()  # A token that repeats counts once.
     parts = [(reading.pooled, STATES_LENGTH)]
     if encoder.mean_states:
@@ -144,10 +145,10 @@ def _student(graph: Graph, encoder: StudentEncoder, reading: _Reading, part: int
         parts.append((rows.weighted_sums(words.slots, words.is_text()), WORDS_LENGTH))
     meaning = _meaning(graph, encoder.meaning, reading, repeats)
     scaled = [graph.Mul(unit_length(graph, values), length) for values, length in parts]
-    return Encoded(graph.Concat(meaning, *scaled, axis=1), reading.pooled, meaning)
+    return Encoded(graph.Concat(meaning, *scaled, axis=1), reading.pooled, reading, meaning)
 
 
-def _meaning(graph: Graph, layer: Meaning, reading: _Reading, repeats: Value) -> Value:
+def _meaning(graph: Graph, layer: Meaning, reading: Reading, repeats: Value) -> Value:
     kernel, bias = layer.gate.get_weights()
     gates = graph.Sigmoid(graph.Add(reading.of_tokens(kernel), bias))
     weights = graph.Div(graph.Mul(gates, reading.present), repeats)

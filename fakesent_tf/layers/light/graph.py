@@ -33,6 +33,7 @@ class Graph:
     def __init__(self, bits: int) -> None:
         self.bits = bits
         self.inputs: dict[str, onnx.ValueInfoProto] = {}
+        self._switches: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
@@ -65,6 +66,12 @@ class Graph:
         self.inputs[name] = helper.make_tensor_value_info(name, kind, shape)
         return name
 
+    def switch(self, name: str) -> Value:
+        """An input that is true unless a caller gives it."""
+        self._constants.append(numpy_helper.from_array(np.array(True), name))
+        self._switches.append(helper.make_tensor_value_info(name, onnx.TensorProto.BOOL, []))
+        return name
+
     def output(self, name: str, value: Value, shape: Shape) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, FLOAT, shape))
@@ -81,9 +88,8 @@ class Graph:
         return helper.make_graph(inner, self._name("body"), inputs, outputs)
 
     def model(self) -> onnx.ModelProto:
-        graph = helper.make_graph(
-            self._nodes, "light", list(self.inputs.values()), self._outputs, self._constants
-        )
+        inputs = [*self.inputs.values(), *self._switches]
+        graph = helper.make_graph(self._nodes, "light", inputs, self._outputs, self._constants)
         opsets = [helper.make_opsetid("", OPSET)]
         if any(node.domain for node in self._nodes):
             opsets.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))

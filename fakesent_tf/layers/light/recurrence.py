@@ -49,6 +49,23 @@ def lstm_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value])
     return graph.If(are_few, then_branch=both(_fused), else_branch=both(_scanned))
 
 
+def both_directions(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) -> list[Value]:
+    """Each of two LSTM cells' states [time, batch, units], in the order of the text.
+
+    It reads vectors [time, batch, size], and suits narrow ones, since it projects every token's.
+    """
+    weights = [map(_in_onnx_order, cell.get_weights()) for cell in cells]
+    kernels, recurrents, biases = zip(*weights, strict=True)
+    matrices = [
+        graph.Concat(*(_for_operator(graph, matrix(graph, kernel)) for kernel in pair), axis=0)
+        for pair in (kernels, recurrents)
+    ]
+    biases = np.hstack([biases, np.zeros_like(biases)])  # The operator adds two for each gate.
+    size = {"hidden_size": cells[0].units, "direction": "bidirectional"}
+    states = graph.LSTM(inputs, *matrices, biases, lengths, **size)
+    return [graph.Gather(states, direction, axis=1) for direction in (0, 1)]
+
+
 def _fused(graph: Graph, units: int, inputs: Value, recurrent: Value, slots: Value) -> Value:
     """The operator insists on an input kernel. With one-hot inputs, the products can be that."""
     one_hot = graph.OneHot(slots, graph.Shape(inputs, end=1), [0.0, 1.0])

@@ -21,8 +21,10 @@ from fakesent_tf.storage import layout
 class Distill(Detection):
     preparation = DistillPreparation
 
-    def __init__(self, config: Config, encoder: StudentEncoder) -> None:
-        super().__init__(config, encoder)
+    def __init__(
+        self, config: Config, encoder: StudentEncoder, rejects_blank: bool = False
+    ) -> None:
+        super().__init__(config, encoder, rejects_blank)
         self._weight = config.detection_weight
 
     def measure(
@@ -34,7 +36,8 @@ class Distill(Detection):
         cosines, count = teacher_cosines(meanings, batch)
         # Detection counts a real sentence and its fakes as two examples.
         loss = count - cosines + self._weight * detection["loss"][0] / 2
-        return detection | {"loss": (loss, count), "teacher_cosine": (cosines, count)}
+        measures = detection | {"loss": (loss, count), "teacher_cosine": (cosines, count)}
+        return self.with_words(measures, encoder, batch, engine, training)
 
     def selection_metric(self, measures: dict[str, float]) -> float | None:
         """Not the loss: on little text, the detector grows overconfident while the vectors gain."""

@@ -1,0 +1,70 @@
+"""The scores of tokens and of texts. A runtime can be told to skip them."""
+
+import numpy as np
+import onnx
+
+from fakesent_tf.inference.light_inputs import WITH_SCORES
+from fakesent_tf.layers import recurrent
+from fakesent_tf.layers.light.encoder import Reading
+from fakesent_tf.layers.light.graph import Graph, Value
+from fakesent_tf.layers.light.recurrence import both_directions
+from fakesent_tf.layers.light.tables import matrix
+from fakesent_tf.layers.word_scorer import END_WEIGHTS, FAULT_WEIGHTS, WIDEST_ODDS, WordScorer
+
+_LAST = np.iinfo(np.int64).max
+
+
+def scores(graph: Graph, layer: WordScorer, reading: Reading) -> list[Value]:
+    """Each text's [batch], and each token's [batch, time - 2], which is 1 for padding."""
+
+    def scored() -> list[Value]:
+        faults = _faults(graph, layer, reading)
+        odds = graph.Neg(graph.ReduceLogSumExp(faults, [2], keepdims=0))
+        is_token = graph.Slice(reading.present, [2], [_LAST], [1])
+        doubts = graph.Sub(1.0, _probabilities(graph, odds, layer.word_calibration.numpy()))
+        tokens = graph.Sub(1.0, graph.Mul(doubts, is_token))
+        return [_text_scores(graph, layer, faults, is_token), tokens]
+
+    def skipped() -> list[Value]:
+        zeros = graph.Mul(reading.present, 0.0)
+        return [graph.ReduceSum(zeros, [1], keepdims=0), graph.Slice(zeros, [2], [_LAST], [1])]
+
+    branches = {"then_branch": graph.body(scored), "else_branch": graph.body(skipped)}
+    return graph.If(graph.switch(WITH_SCORES), results=2, **branches)
+
+
+def _faults(graph: Graph, layer: WordScorer, reading: Reading) -> Value:
+    """[batch, time - 2, 2]"""
+    projected = reading.rows.times(layer.projection.numpy())
+    inputs = graph.Gather(projected, graph.Transpose(reading.tokens.slots))  # [time, batch, width]
+    cells = [direction.cell for direction in recurrent.directions(layer.rnn)]
+    lengths = graph.Cast(reading.lengths, to=onnx.TensorProto.INT32)
+    ahead, back = both_directions(graph, cells, inputs, lengths)
+    spans = (ahead, 1, -1), (back, 1, -1), (ahead, 0, -2), (back, 2, _LAST), (inputs, 1, -1)
+    features = graph.Concat(
+        *(graph.Slice(part, [start], [end]) for part, start, end in spans), axis=2
+    )
+    sums = graph.Add(
+        graph.MatMul(features, matrix(graph, layer.kernel.numpy())), layer.bias.numpy()
+    )
+    odds = graph.MatMul(graph.Relu(sums), layer.last_kernel.numpy())
+    return graph.Transpose(graph.Add(odds, layer.last_bias.numpy()), perm=[1, 0, 2])
+
+
+def _text_scores(graph: Graph, layer: WordScorer, faults: Value, is_token: Value) -> Value:
+    is_token = graph.Unsqueeze(is_token, [2])
+    counts = graph.ReduceSum(is_token, [1])  # [batch, 1, 1]
+    evenly = graph.Div(FAULT_WEIGHTS, graph.Max(counts, 1.0))
+    is_whole = graph.Less(counts, float(layer.max_tokens))
+    of_last = graph.Where(is_whole, graph.Add(evenly, END_WEIGHTS), 0.0)
+    weights = graph.Where(graph.Equal(graph.CumSum(is_token, 1), counts), of_last, evenly)
+    against = graph.Exp(graph.Min(faults, WIDEST_ODDS))
+    means = graph.ReduceSum(graph.Mul(graph.Mul(weights, is_token), against), [1, 2])
+    odds = graph.Neg(graph.Log(graph.Max(means, np.exp(-WIDEST_ODDS))))
+    found = _probabilities(graph, odds, layer.text_calibration.numpy())
+    return graph.Squeeze(graph.Mul(found, graph.Sign(counts)), [1, 2])
+
+
+def _probabilities(graph: Graph, odds: Value, calibration: np.ndarray) -> Value:
+    slope, intercept = calibration
+    return graph.Sigmoid(graph.Add(graph.Mul(odds, slope), intercept))
