@@ -32,9 +32,11 @@ def run(values: flags.FlagValues) -> None:
     from fakesent_tf.search.documents import read_documents
     from fakesent_tf.search.index import update
     from fakesent_tf.search.mix import read_judged
+    from fakesent_tf.search.terms import language_code
 
     source, folder = options.required(values, "input"), Path(options.required(values, "output"))
     judged = read_judged(values.judged) if values.judged else None
+    language = language_code(values.language) if values.language else None
     reading = options.reading(values)
     documents = read_documents(source, reading, values.id_column, values.title_column)
-    update(folder.expanduser(), values.model, documents, values.language, judged)
+    update(folder.expanduser(), values.model, documents, language, judged)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from fakesent_tf.search.passages import UNSPACED
 from fakesent_tf.support.install import MissingPackageError
+from fakesent_tf.support.messages import warn
 
 try:
     import tantivy
@@ -61,6 +62,15 @@ class Analyzer:
     def query_terms(self, text: str) -> list[str]:
         """Without words such as "the", unless it has no others."""
         return self._content.analyze(self.prepared(text)) or self.terms(text)
+
+
+def language_code(named: str) -> str:
+    """The same for de, de-AT and German."""
+    name = re.split("[-_]", named.lower())[0]
+    code = {stemmer: code for code, stemmer in _STEMMERS.items()}.get(name, name)
+    if code not in _STEMMERS:
+        warn(f"--language={named} has no stemmer. These do: {', '.join(_STEMMERS)}.")
+    return code
 
 
 def guess_language(texts: Sequence[str]) -> str:

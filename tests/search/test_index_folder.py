@@ -2,6 +2,8 @@
 
 import errno
 import json
+import re
+import shlex
 import shutil
 import signal
 import zipfile
@@ -114,6 +116,26 @@ def test_the_mix_of_judged_queries_outlasts_an_update(capsys):
     write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,fox"])
     assert execute([*UPDATE, "--judged=asked.csv"]) == 1
     assert "No judged query names a document" in capsys.readouterr().err
+
+
+def test_a_named_language_outlasts_an_update(capsys):
+    assert execute([*UPDATE, "--language=de-AT"]) == execute(UPDATE) == 0
+    assert capsys.readouterr().err.count("Keywords (de)") == 2
+
+
+def test_the_page_on_search_runs(capsys):
+    page = (ROOT / "docs/search.md").read_text().replace("runs/distill", "student")
+    shutil.rmtree("help.index")
+    write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,birds/owl.md"])
+    write_lines(Path("faq.csv"), ["number,question,answer", "7,What is it?,It is an owl."])
+    write_lines(Path("questions.txt"), ["Where do owls live?"])
+    for command in re.findall(r"(?m)^fakesent ((?:index|search) .*)", page):
+        assert execute(shlex.split(command)) == 0, command
+    assert "\tbirds/owl.md\t" in capsys.readouterr().out
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    stored = [json.loads(line) for line in Path("passages.jsonl").read_text().splitlines()]
+    best = max(stored, key=lambda passage: names["query"] @ passage["vector"])
+    assert [[best["id"]]] == index.ranker_of(names["index"]).rankings(["a refund"], [0], 1)[0]
 
 
 @pytest.mark.parametrize(
