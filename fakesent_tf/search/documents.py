@@ -1,6 +1,7 @@
 """Users' documents, each with its id: the rows of a table, or the files of a folder."""
 
 import glob
+import itertools
 import numbers
 import os
 import re
@@ -22,6 +23,7 @@ from fakesent_tf.support.messages import say, warn
 Id = str | int
 
 _ENDED = object()
+_OTHER_PAGE = re.compile(r"\.(mdx|rst)$", re.I)
 _ID_NAMES = ("_id", "id", "docid", "documentid", "uuid")
 _TITLE_NAMES = ("title", "subject", "heading", "headline")
 
@@ -93,7 +95,7 @@ def file_document(path: str, id: Id, encoding: str = "auto") -> Document:
     with open_bytes(path) as (name, stream):
         text = "\n".join(line for _, line in Lines(name, stream, encoding).numbered)
     title, text = "", without_colors(text).strip()
-    if is_markdown(path):
+    if is_markdown(path) or path.lower().endswith(".mdx"):
         title, text = markdown.title_and_text(text)
     if text and not title:
         title = re.sub(r"[-_]+", " ", re.sub(r"(\.[a-zA-Z]\w*)+$", "", _spelled(Path(path).name)))
@@ -159,17 +161,20 @@ def named_column(table: Table, usual: tuple[str, ...]) -> str | None:
 
 
 def _folder_documents(folder: str, encoding: str) -> Iterator[Document]:
-    known, others = folder_files(folder)
-    pages = [file for file in known if suffix_format(file) in ("text", None)]
-    tables = [file for file in known if suffix_format(file) not in ("text", None)]
+    files = sorted(itertools.chain(*folder_files(folder)))
+    pages = [file for file in files if suffix_format(file) == "text" or _OTHER_PAGE.search(file)]
+    if all(map(is_about_data, pages)):  # A README mustn't displace texts that have no suffix.
+        pages = sorted({*pages, *(file for file in files if not Path(file).suffix)})
+    left_out = sorted(set(files).difference(pages))
+    tables = list(filter(suffix_format, left_out))
     if all(map(is_about_data, pages)) and (tables or not pages):
         example = f", such as {tables[0]}" if tables else ""
         raise InputError(
             f"{folder} has no text or Markdown documents. Name a folder of them, or one "
-            f"table{example}."
+            f"table{example}. Convert other kinds first, as with `pandoc --to=gfm`."
         )
     say(f"Reading {folder}: {len(pages):,} file(s), with their paths as ids")
-    if left_out := tables + others:
+    if left_out:
         tell = warn if len(left_out) > len(pages) else say
         tell(f"Left out {len(left_out):,} file(s) of other kinds, such as {left_out[0]}.")
     return (

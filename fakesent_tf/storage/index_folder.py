@@ -54,7 +54,9 @@ def read(
         try:
             data = folder / record["data"]
             _check(data, record["files"], thoroughly)
-            return open_data(data, record)
+            opened = open_data(data, record)
+            if _read_record(folder) == record:  # A library may pass over a file that has just gone.
+                return opened
         except Exception as error:  # The libraries that open it have no one class for their errors.
             if _read_record(folder) != record:
                 continue  # An update has just taken that data away.
@@ -114,6 +116,11 @@ def commit(data: Path, facts: Record) -> None:
     fixed = {"format": _FORMAT, "format_version": INDEX_FORMAT_VERSION}
     record = fixed | facts | {"data": data.name, "files": listed}
     files.write_json(data.parent / layout.SEARCH_RECORD, record)
+    descriptor = os.open(data.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)  # And the record, before the older data is deleted.
+    finally:
+        os.close(descriptor)
 
 
 def _read_record(folder: Path) -> Record:

@@ -37,6 +37,8 @@ def test_a_folder_gives_a_document_for_each_file_with_its_path_as_its_id(tmp_pat
     (tmp_path / "lost-card_v1.2.txt").write_text("a,b\n1,Café\n2,d\n", "utf-16")
     (tmp_path / "empty.md").touch()
     (tmp_path / "logo.png").write_bytes(b"\x89PNG\0\0")
+    (tmp_path / "Makefile").write_text("all:")
+    (tmp_path / "page.html").write_text("<html>")
     (tmp_path / "sidebar.json").write_text("{}")
     text = 'billing\n\nSee the fees and a receipt.\n\n\necho "**kept** [as](it is)"'
     assert read(tmp_path) == [

@@ -177,14 +177,16 @@ def test_a_killed_update_leaves_the_old_index_and_the_next_tidies_up():
     assert answers() != before and len(list(Path("help.index").glob("data-*"))) == 1
 
 
-def test_readers_are_safe_during_an_update(monkeypatch):
+@pytest.mark.parametrize("files_are_open", [False, True])
+def test_readers_are_safe_during_an_update(files_are_open, monkeypatch):
     opened, before, ranker = Index.load("help.index"), answers(), index.Ranker
     edit()
 
     def overtaken(*arguments):  # The update ends while this reader is halfway through opening.
         monkeypatch.setattr(index, "Ranker", ranker)
+        early = files_are_open and ranker(*arguments)
         assert execute(UPDATE) == 0
-        return ranker(*arguments)
+        return early or ranker(*arguments)
 
     monkeypatch.setattr(index, "Ranker", overtaken)
     assert answers()[1][0].id == "new.md"
