@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.support.messages import one_line, say
+from fakesent_tf.support.messages import one_line, say, warn
 
 if TYPE_CHECKING:
     from fakesent_tf.inference.classifier import Cuts
@@ -48,11 +48,24 @@ def line(cells: Iterable[Any], text: str) -> str:
     return "\t".join([*map(_printed, cells), one_line(text)])
 
 
+def check_columns(model: "Model", values: flags.FlagValues) -> None:
+    """A table's text is found by itself only if it is one column."""
+    from fakesent_tf.model import info_of
+
+    trained = info_of(model).settings[0].text_column
+    if trained and "," in trained and not values.text_column:
+        warn(
+            f"The model was trained with --text_column={trained}. If the input has those columns, "
+            "add that flag, or only one of them is read."
+        )
+
+
 def _write(values: flags.FlagValues, cuts: "Cuts | None") -> None:
     from fakesent_tf.inference.prediction_columns import without_blanks
 
     table, left = options.result_table(values), 0
     with options.load_model(values) as model, table:
+        check_columns(model, values)
         # The empty chunk gives even a table with no rows its header.
         for records, texts in itertools.chain(table.chunks(), [([], [])]):
             results = without_blanks(_results(model, texts, values, cuts), texts)
@@ -65,6 +78,7 @@ def _write(values: flags.FlagValues, cuts: "Cuts | None") -> None:
 def _print(values: flags.FlagValues, cuts: "Cuts | None") -> None:
     chunks = options.input_chunks(values)
     with options.load_model(values) as model:
+        check_columns(model, values)
         hidden = {"familiarity"}
         if not model.multilabel:
             hidden |= {"top_label_1", "top_probability_1"}  # They would repeat the first two.

@@ -7,6 +7,7 @@ reason. The likeliest mistakes are first. Any unlabelled rows follow them.
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.cli.predict import check_columns
 from fakesent_tf.config.settings import Config
 from fakesent_tf.support.messages import say
 
@@ -25,6 +26,7 @@ def run(values: flags.FlagValues) -> None:
     table = options.result_table(values, first=["row"])
     with options.load_model(values) as model, table:
         classifier_of(model, "review")
+        check_columns(model, values)
         separator = values.label_separator or info_of(model).settings[0].label_separator
         reading = options.reading(values)
         columns = Columns(reading, values.label_column, None, separator, model.multilabel)

@@ -18,6 +18,7 @@ from fakesent_tf.support.messages import say, warn
 WRONG, UNSURE = "doubtful label", "worth labelling"
 _SUGGESTIONS, _CANDIDATES = 100, 2_000  # Unlabelled rows.
 _FEWEST_ROWS = 20
+_CLEARLY = 2  # Another label must be this many times as likely as the row's own.
 _KEEP = 0.2  # The probability from which one of several labels is left as it is.
 
 
@@ -69,7 +70,8 @@ def _doubtful(model: Model, rows: list[Example], given: dict[str, Any]) -> list[
         predicted[np.arange(len(rows)), chances.argmax(axis=1)] |= truth.any(1) & ~predicted.any(1)
     else:
         doubt = np.log(chances.max(axis=1)) - np.log(chances[truth] + 1e-30)
-        predicted = chances.argmax(axis=1)[:, None] == np.arange(len(classes))
+        best = np.where(doubt > np.log(_CLEARLY), chances.argmax(axis=1), truth.argmax(axis=1))
+        predicted = best[:, None] == np.arange(len(classes))
     order = np.argsort(-doubt, kind="stable")
     return [
         _reviewed(model, classes, row, np.flatnonzero(predicted[row]), chances[row], WRONG)
