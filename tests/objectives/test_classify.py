@@ -64,7 +64,7 @@ def folder(tmp_path_factory):
     texts = sorted(KNOWN, key=label_of)
     labels = [label_of(text) if row % 5 else None for row, text in enumerate(texts)]
     write_table(folder / "tickets.csv", texts, labels)
-    write_lines(folder / "new.csv", ["text", *NEW])
+    write_lines(folder / "new.csv", ["id,text", *(f"{n:03},{text}" for n, text in enumerate(NEW))])
     (folder / "tickets").mkdir()
     write_table(folder / "tickets/train.csv", KNOWN)
     write_table(folder / "tickets/test.csv", [*NEW, texts[1].upper()], None)
@@ -104,6 +104,8 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
     assert execute(commands("preview")[0]) == 0
     assert re.search(r"(?m)today\.\t007$", capsys.readouterr().out)
     assert execute(commands("predict")[0]) == 0
+    routed = pandas.read_csv("routed.csv", dtype=str, keep_default_na=False)
+    assert execute(["predict", "--model=runs/classify", "--input=new.csv"]) == 0
     printed = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
     assert commands("serve") == [["serve", "--export_dir=runs/classify"]]
     with DevelopmentServer(folder / "runs/classify/export", "fakesent", "127.0.0.1", 0) as server:
@@ -118,10 +120,61 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
     assert merged.tolist() == [[label.encode() for label in names["served_classes"]]] * 2
     assert names["served"].tolist() == names["labels"].tolist()
     np.testing.assert_allclose(names["served_chances"], names["chances"], atol=1e-5)
+    familiarity = np.float32(routed["familiarity"])
+    exact = names["model"].familiarity(NEW)
+    np.testing.assert_allclose(names["served_familiarity"], exact, atol=1e-4)
+    assert np.abs(familiarity - exact).mean() < 0.06 and 0.3 < exact.mean() < 0.7
+    assert routed["id"].tolist() == [f"{number:03}" for number in range(len(NEW))]
+    assert (
+        routed["predicted_label"].tolist()
+        == np.where(familiarity < 0.05, "", names["labels"]).tolist()
+    )
     for lines in printed, queried:
         labels, chances, texts = map(list, zip(*lines, strict=True))
         assert (labels, texts) == (names["labels"].tolist(), NEW)
         np.testing.assert_allclose(np.float32(chances), names["chances"].max(axis=1), atol=1e-5)
+
+
+def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monkeypatch):
+    table = pandas.read_csv(folder / "tickets.csv", dtype=str)
+    table.loc[[201, 301], "label"] = "007"
+    table.loc[len(table)] = ["new", "The fox sees hills today at dawn.", None]
+    table.to_csv(tmp_path / "tickets.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    model = f"--model={folder / 'runs/classify/light'}"
+    assert execute([model if "--model" in flag else flag for flag in commands("review")[0]]) == 0
+    rows = pandas.read_csv("review.csv", dtype=str)
+    assert list(rows) == ["row", "id", "text", "label", "predicted_label", "probability", "reason"]
+    wrong, unsure = rows[:2], rows[2:]
+    assert sorted(wrong["row"]) == ["202", "302"] and set(wrong["reason"]) == {"doubtful label"}
+    assert wrong["predicted_label"].tolist() == [*map(label_of, wrong["text"])]
+    assert unsure["id"].iloc[0] == "new" and unsure["label"].isna().all()
+    assert unsure["text"].is_unique and set(unsure["reason"]) == {"worth labelling"}
+
+
+def test_review_says_when_it_has_too_little_to_go_by(folder, capsys):
+    model = fakesent_tf.load(folder / "runs/classify/light")
+    # Rows that the model never saw need no others.
+    labels = ["007" if row == 1 else label_of(text) for row, text in enumerate(NEW[:3])]
+    assert label_of(NEW[1]) != "007" and [row.index for row in model.review(NEW[:3], labels)] == [1]
+    for texts, labels, message in [
+        (KNOWN[:9], ["Never"] * 9, "Review the whole table"),
+        (NEW[:2], ["Never"], "2 sentences and 1 labels"),
+        (NEW[:1], [["Never", "007"]], "this model gives one"),
+    ]:
+        with pytest.raises(FakesentError, match=message):
+            model.review(texts, labels)
+
+
+def test_the_word_that_makes_the_label_explains_it(folder):
+    texts = [text for text in NEW if "today" in text]
+    explained = fakesent_tf.load(folder / "runs/classify/light").explain(texts)
+    assert {words[0].text for words in explained} == {"today"}
+
+
+def test_the_end_of_a_long_text_counts(folder):
+    model, start = fakesent_tf.load(folder / "runs/classify/light"), "the fox sees two hills " * 150
+    assert not np.allclose(*model.encode([start, f"{start} at dawn"]), atol=1e-3)
 
 
 def test_eval_scores_its_own_predictions_beside_the_rivals(folder, monkeypatch, capsys):
