@@ -46,7 +46,7 @@ def warn_of_unused(config: Config, named: set[str]) -> None:
         "vocab_size": (adapts and "--init_from keeps its vocabulary, and adds --new_words") or own,
         "expand_size": not config.expand_vectors and "there is no --expand_vectors",
         "data_dir": not config.eval_tasks and "there are no --eval_tasks",
-        "id_column": config.pairs in (None, "none") and "there are no --pairs",
+        "id_column": config.pairs in (None, "none", "cut") and "--pairs names no file",
         "focus_words": config.corruption and "corruption= makes the fakes",
     } | dict.fromkeys(_foreign(config.row), f"--objective={config.objective} doesn't use it")
     for name in sorted(named):

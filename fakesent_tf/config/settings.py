@@ -78,8 +78,8 @@ class RunOptions(ReadOptions):
     )
     pairs: str | None = setting(
         None,
-        "distill: a table of questions, each with its answer's text or id; or none, to learn from "
-        "no pairs at all. Default: only those that are cut from the corpus's documents.",
+        "distill: a table of questions, each with its answer's text or id. Or cut, to cut pairs "
+        "even from books, or none. Default: only those that are cut from documents.",
         str,
     )
     id_column: str | None = setting(None, "distill: the corpus's column of ids, for --pairs.", str)
