@@ -92,9 +92,7 @@ class StudentEncoder(SentenceEncoder):
         pooled: tf.Tensor,
         stride: tf.Tensor | None = None,
     ) -> tf.Tensor:
-        kernels = tf.split(self.meaning.gate.kernel.value, len(states))
-        halves = zip(states, kernels, strict=True)
-        gates = tf.add_n([half.of_tokens(kernel) for half, kernel in halves])[:, 0]
+        gates = self.meaning.gates(states)
         if stride is not None:
             row_of = owners(rows)
             kept = row_of % stride == 0
