@@ -61,9 +61,8 @@ def make_tables(
     """
     spelled = spellings.to_list()
     names = ["".join(tokens[token].removeprefix("##") for token in ids) for ids in spelled]
-    by_rank = np.argsort(-counts, kind="stable").tolist()
-    words = [word for word in by_rank if spelled[word] and UNKNOWN not in spelled[word]]
-    words = words[:_MOST_WORDS]
+    by_rank = [word for word in np.argsort(-counts, kind="stable").tolist() if spelled[word]]
+    words = [word for word in by_rank if UNKNOWN not in spelled[word]][:_MOST_WORDS] or by_rank
     points = unit_length(np.array([vectors[spelled[word]].mean(axis=0) for word in words]))
     points = unit_length(points - points.mean(axis=0)) * points.any(axis=1, keepdims=True)
     common = _Words(words, [names[word] for word in words], counts[words] + 1, points, seed)

@@ -76,7 +76,7 @@ class LikelyEdits:
         self._stumps = _Variants(tables.stumps, len(counts))
         self._scraps, self._lines = tf.constant(tables.scraps), tf.constant(tables.lines)
 
-        small = np.zeros(len(counts))
+        small = np.zeros(len(counts))  # How apt each word is to be lost.
         commonest = np.argsort(-counts, kind="stable")[:_OFTEN_LOST]
         small[commonest] = np.sqrt(counts[commonest] / counts.max())
         self._added = tf.constant(np.cumsum(small * counts) / (small @ counts), tf.float32)
@@ -111,13 +111,12 @@ class LikelyEdits:
         own = tf.where(edits == int(Edit.LOSS), 0, own)
         own = tf.where(edits == int(Edit.SWAP), _next(words), own)
         own = tf.where(_previous(edits == int(Edit.SWAP)), _previous(words), own)
-        wrong = (own != words) | _previous(own != words) & _previous(edits == int(Edit.LOSS))
+        wrong = (own != words) | _previous(edits == int(Edit.LOSS))
 
         chances = tf.random.stateless_uniform([tf.size(words)], seeds[3])
         small = tf.reshape(tf.searchsorted(self._added, chances, "right"), tf.shape(words))
-        added = tf.where(
-            edits == int(Edit.ADDITION), tf.minimum(small, tf.size(self._added) - 1), 0
-        )
+        small = tf.minimum(small, tf.size(self._added) - 1)
+        added = tf.where(edits == int(Edit.ADDITION), small, 0)
         added = tf.where(edits == int(Edit.SCRAP), _any_of(self._scraps, draws), added)
         marks = tf.where(edits == int(Edit.GARBLING), JUNK, tf.where(wrong, ERROR, RIGHT))
         of_added = tf.where(edits == int(Edit.SCRAP), JUNK, ERROR)
@@ -156,11 +155,12 @@ class LikelyEdits:
 
 
 def _rates(tables: EditTables, listed: Sequence[Choices], small: np.ndarray) -> np.ndarray:
-    """How apt each word is to each edit [words, edits]. Over the corpus, a word's sum to 1."""
+    """How apt each word is to each edit [words, edits]. Over the corpus, they give the shares."""
     counts = tables.counts
     rates = np.ones((len(counts), len(Edit)))
     for edit, choices in enumerate(listed):
         rates[:, edit] = np.isin(np.arange(len(counts)), list(choices))
+    # People slip most on the commonest small words, and misspell long words most.
     rates[:, Edit.SMALL_WORD] *= (counts / counts.max()) ** 0.25
     rates[:, Edit.MISSPELLING] *= np.array([min(len(name), 10) for name in tables.names]) ** 2
     rates[:, Edit.GARBLING] *= [aptness_to_garble(name) for name in tables.names]
@@ -168,6 +168,7 @@ def _rates(tables: EditTables, listed: Sequence[Choices], small: np.ndarray) -> 
     rates[0] = 0
     means = counts @ rates / counts.sum()
     shares = np.array([EDIT_SHARES[edit] for edit in Edit]) / sum(EDIT_SHARES.values())
+    # An edit that suits few words gets less than its share, so that it doesn't swamp them.
     return rates * shares / np.maximum(means, 0.02 * rates.max(axis=0) + 1e-9)
 
 

@@ -28,7 +28,7 @@ _LETTER, _DIGIT, _MARK, _JOINER, _SKIN_TONE, _FLAG, _DOTS, _SIGN, _HIDDEN = "L0M
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA ", "THAI", "LAO", "KHMER", "MYANMAR", "IDEOGRAPHIC")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _SOFT_HYPHEN = "\xad"  # It is hidden, and so can stand for a colour code.
-_CLITIC = re.compile(r" +(?:n *'t|'(?:t|s|d|m|re|ve|ll))(?![a-z0](?!M))")
+_CLITIC = re.compile(r"(?<! ) +(?:n *'t|'(?:t|s|d|m|re|ve|ll))(?![a-z0](?!M))")
 _WORD = re.compile(
     r"0+(?:[.,]0+)+|[a-zL0MJ]+(?:'[a-zL0MJ]+)*|[.D]{2,}|--+|(?:QQ|FF|[^ ])(?:J[SF]|[MJT])*"
 )
@@ -70,18 +70,14 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     return [(places[word.start()], places[word.end() - 1] + 1) for word in _WORD.finditer(kinds)]
 
 
-def check_scores_words(backend: Backend) -> None:
+def score_words(backend: Any, texts: list[str]) -> list[list[Word]]:
+    """All of each text, however long. A word's score is the mean of its tokens'."""
     if SCORE_WORDS not in backend.info.signatures:
         objectives = those_that(lambda row: "word_scores" in row.settings)
         raise FakesentError(
             "This model has no scores for words. Use one model that was trained with "
             f"--word_scores and --objective={objectives}."
         )
-
-
-def score_words(backend: Any, texts: list[str]) -> list[list[Word]]:
-    """All of each text, however long. A word's score is the mean of its tokens'."""
-    check_scores_words(backend)
     return [words for chunk in chunked(texts) for words in _scored(backend, chunk)]
 
 

@@ -82,6 +82,16 @@ def test_junk_has_markup_menus_and_the_corpuss_letters_at_random(tables):
     assert np.mean([set(line) <= set("".join(NAMES)) for line in strange]) > 0.5
 
 
+@pytest.mark.parametrize("names", [["", "世", "界", "。"], ["", "unknown"]], ids=["han", "unknown"])
+def test_a_corpus_with_nothing_to_misspell_still_has_fakes(names):
+    tokens = [*SPECIAL_TOKENS, *"世界。"]
+    tokenizer = Tokenizer(tokens, lowercase=True, subwords=False, strip_accents=False, max_tokens=9)
+    spellings, vectors = tokenizer(tf.constant(names)), np.zeros((len(tokens), 3))
+    tables = make_tables(spellings, np.arange(len(names)), tokens, vectors, tokenizer, 0)
+    assert not tables.misspellings
+    assert any(mark for fake in fakes(tables, [[1]] * 20) for _, mark in fake)
+
+
 def one_edit_away(edit, tables):
     """Every fake of ROW that this edit can make, worked out apart from the graph."""
     listed = tables.forms, tables.near_small_words, tables.misspellings, tables.garbled

@@ -7,6 +7,7 @@ import tensorflow as tf
 from samples import new_network
 
 from fakesent_tf.config.presets import resolve
+from fakesent_tf.data.marked import MARKED_IDS, MARKS
 from fakesent_tf.data.pipeline import Batch
 from fakesent_tf.training.devices import make_strategy
 from fakesent_tf.training.optimizer import Optimizer
@@ -19,7 +20,12 @@ def updated(replicas, sizes=(5, 1), **settings):
     strategy, random = make_strategy(replicas), np.random.default_rng(0)
     with strategy.scope():
         network = new_network(**settings)
-    steps, before = Steps(strategy, network), [w.numpy() for w in network.trainable_weights]
+    marked = (MARKED_IDS, MARKS) if network.settings.word_scores else ()
+    columns = dict.fromkeys(marked, tf.TensorSpec([None, None], tf.int32))
+    steps, before = (
+        Steps(strategy, network, columns),
+        [w.numpy() for w in network.trainable_weights],
+    )
     for step, size in enumerate(sizes, 1):
         fakes = bool(network.settings.row.fakes)
         shape = size, len(network.objective.offsets) + fakes, 6
@@ -29,6 +35,8 @@ def updated(replicas, sizes=(5, 1), **settings):
         batch = Batch(
             tf.constant(ids, tf.int32), tf.ones(shape[:2], bool), tf.constant([0, step], "int64")
         )
+        columns = dict(zip(marked, (batch.ids[:, 0], batch.ids[:, 0] % 3), strict=False))
+        batch = batch._replace(columns=columns)
         assert np.isfinite(steps.train(batch, 0.1, step, [0.0])[0])
     for weight in network.trainable_weights:
         copies = strategy.experimental_local_results(weight.value)
@@ -39,7 +47,7 @@ def updated(replicas, sizes=(5, 1), **settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"clip_norm": 0.05, "train_vectors": True},
+        {"objective": "mixed", "word_scores": True, "clip_norm": 0.05, "train_vectors": True},
         {"objective": "neighbor", "clip_value": 0.02, "softmax_samples": 5},
         {"objective": "contrastive", "clip_norm": 0.05, "window": 2},
         {"objective": "joint", "clip_norm": 0.05},
