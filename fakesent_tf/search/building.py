@@ -11,13 +11,17 @@ from fakesent_tf.readers.beir import Judged
 from fakesent_tf.search import keywords
 from fakesent_tf.search.documents import Document
 from fakesent_tf.search.encoder import Encode
-from fakesent_tf.search.passages import titled
+from fakesent_tf.search.passages import SIZE
 from fakesent_tf.search.terms import Analyzer, guess_language
 from fakesent_tf.search.texts import Passage, Texts, write_texts
 from fakesent_tf.search.vectors import write_vectors
 from fakesent_tf.storage import layout
+from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import Progress, say, warn
+
+_TITLE_WEIGHT = 0.8  # Beside a passage of the same length.
+_MOST_TITLE_RATIO = 2
 
 
 class Earlier(NamedTuple):
@@ -101,6 +105,21 @@ def _vectors(
         vectors |= zip(kept, earlier.vectors[list(kept.values())], strict=True)
     new = [passage for passage in passages if passage.digest not in vectors]
     if new:
-        distinct = {passage.digest: titled(passage.title, passage.text) for passage in new}
-        vectors |= zip(distinct, encode(list(distinct.values())).astype(np.float16), strict=True)
+        made = _titled_vectors(new, encode).astype(np.float16)
+        vectors |= zip((passage.digest for passage in new), made, strict=True)
     return np.array([vectors[digest] for digest in digests]), len(new)
+
+
+def _titled_vectors(passages: list[Passage], encode: Encode) -> np.ndarray:
+    """A title is encoded once, and added to each of its passages.
+
+    A text's vector is near the sum of its words', whose length grows as the root of their number.
+    """
+    titles = [passage.title[:SIZE] for passage in passages]
+    texts = [passage.text for passage in passages]
+    rows = {text: row for row, text in enumerate(dict.fromkeys(filter(None, titles + texts)))}
+    vectors = encode(list(rows))
+    ratios = np.divide([*map(len, titles)], [*map(len, texts)], dtype=np.float32)
+    weights = _TITLE_WEIGHT * np.sqrt(np.minimum(ratios, _MOST_TITLE_RATIO))
+    of_titles = vectors[[rows.get(title, 0) for title in titles]]  # A missing one has no weight.
+    return unit_length(vectors[[rows[text] for text in texts]] + weights[:, None] * of_titles)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fakesent_tf.search.documents import Document, Id
-from fakesent_tf.search.passages import cut, titled
+from fakesent_tf.search.passages import cut
 from fakesent_tf.storage import index_folder, layout
 from fakesent_tf.support.errors import InputError
 from fakesent_tf.support.messages import Progress
@@ -42,7 +42,7 @@ class Passage(NamedTuple):
     id: Id
     title: str
     text: str
-    digest: bytes  # Of what is encoded for it.
+    digest: bytes  # Of its title and its text.
 
 
 def write_texts(data: Path, documents: Iterable[Document]) -> int:
@@ -84,17 +84,14 @@ def _add(store: sqlite3.Connection, number: int, document: Document, first: int)
             f"Documents {earlier[0] + 1:,} and {number + 1:,} have the same id, "
             f"{document.id!r:.80}. Give each its own, or name another --id_column."
         ) from error
-    rows = [
-        (
-            place,
-            number,
-            text,
-            hashlib.blake2b(titled(title, text).encode(), digest_size=12).digest(),
-        )
-        for place, text in enumerate(cut(document.text) or cut(title), first)
-    ]
+    texts = cut(document.text) or cut(title)
+    rows = [(place, number, text, _digest(title, text)) for place, text in enumerate(texts, first)]
     store.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
     return len(rows)
+
+
+def _digest(title: str, text: str) -> bytes:
+    return hashlib.blake2b(f"{title}\n{text}".encode(), digest_size=12).digest()
 
 
 class Texts:

@@ -106,6 +106,15 @@ def test_ids_and_titles_come_from_any_iterables_and_blanks_are_reported(student,
     np.testing.assert_allclose(stored, meanings(student, texts), atol=0.01)
 
 
+def test_a_title_counts_in_each_of_its_passages_by_its_length(student):
+    _, texts, stored = zip(
+        *Index.build(student, [prose(20)], titles=["Old goat"]).passages(), strict=True
+    )
+    weights = [[0.8 * math.sqrt(8 / len(text))] for text in texts]
+    expected = unit_length(meanings(student, texts) + weights * meanings(student, ["Old goat"]))
+    np.testing.assert_allclose(stored, expected, atol=0.005)
+
+
 @pytest.mark.parametrize(
     ("texts", "ids", "message"),
     [

@@ -86,7 +86,7 @@ def test_an_update_encodes_what_is_new_and_equals_a_fresh_index(encoded, capsys)
     edit()
     Path("help.index/notes.txt").touch()
     assert execute(UPDATE) == 0
-    assert encoded == [f"fox ## More\n{prose(5, 3)}", "new A goat paints hills."]
+    assert encoded == ["fox", "new", f"## More\n{prose(5, 3)}", "A goat paints hills."]
     assert "Encoded 2 new passage(s), and dropped 1 document(s)" in capsys.readouterr().err
     assert len(list(Path("help.index").glob("data-*"))) == 1
     assert Path("help.index/notes.txt").exists()
@@ -103,7 +103,7 @@ def test_another_model_encodes_everything_again(encoded):
     Index.build("student", ["A goat paints.", prose(5, 1)], titles=["", "fox"], reuse=earlier)
     assert encoded == ["A goat paints."]
     assert execute([*UPDATE, "--model=classifier"]) == 0
-    assert len(encoded) == 1 + len(list(earlier.passages()))
+    assert {text for _, text, _ in earlier.passages()} < set(encoded)
 
 
 def test_the_mix_of_judged_queries_outlasts_an_update(capsys):
