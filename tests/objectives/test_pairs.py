@@ -168,7 +168,6 @@ def percent_found(model, queries):
 
 
 def test_it_learns_to_search_and_an_interrupted_run_ends_the_same(settings, tmp_path, monkeypatch):
-    monkeypatch.setattr(pair_training, "_FEWEST_STEPS", 1_000)  # So --max_steps decides.
     monkeypatch.setattr(pair_training, "_LEARNING_RATE", 0.5)  # The rows have few numbers.
     settings, train, kept = settings | {"run_dir": tmp_path}, pair_training.PairTrainer.train, []
 
