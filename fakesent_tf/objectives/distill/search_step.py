@@ -38,11 +38,11 @@ def learn_to_search(network: Network, folder: Path) -> dict[str, Any]:
     reading = pair_training.read(encoder, pairs.passages + pairs.questions)
     trainer = pair_training.PairTrainer(layer, reading, pairs, config.seed)
     checked = np.array(pairs.cut[:: 1 + len(pairs.cut) // _CHECKED], np.int32)
-    heldout = _Heldout(network, folder)
+    heldout = _heldout(network, folder)
 
     def measure() -> dict[str, Any]:
         found = {"cuts_found": trainer.percent_found(checked)} if len(checked) else {}
-        return found | heldout.beside_teacher(layer)
+        return found | _beside_teacher(layer, *heldout) if heldout else found
 
     before = measure()
     steps = trainer.train(planned, _TIME_SHARE * 60 * (config.max_minutes or math.inf))
@@ -60,7 +60,7 @@ def learn_to_search(network: Network, folder: Path) -> dict[str, Any]:
         "before": before,
         "after": after,
     }
-    if "teacher_cosine" in after:
+    if heldout:
         return {"pairs": learned, "validation_teacher_cosine": after["teacher_cosine"]}
     return {"pairs": learned}
 
@@ -97,29 +97,27 @@ def search_report(learned: dict[str, Any]) -> list[str]:
     return lines
 
 
-class _Heldout:
-    """Held-out sentences with their teacher's vectors."""
+def _heldout(network: Network, folder: Path) -> tuple[pair_training.Reading, np.ndarray] | None:
+    """Held-out sentences and their teacher's vectors, if there are any."""
+    texts = open_texts(folder, "validation")
+    if not len(texts):
+        return None
+    column = ColumnIndex.open(folder).columns(folder, "validation")[COLUMN]
+    rows = np.arange(min(column.shape[0], _CHECKED))
+    reading = pair_training.read(network.encoder, texts.texts(sentences_of(rows, texts)))
+    return reading, column.read(rows).astype(np.float32)
 
-    def __init__(self, network: Network, folder: Path) -> None:
-        column = ColumnIndex.open(folder).columns(folder, "validation").get(COLUMN)
-        self._rows = np.arange(min(column.shape[0], _CHECKED) if column else 0)
-        if column and len(self._rows):
-            texts = open_texts(folder, "validation")
-            self._teachers = column.read(self._rows).astype(np.float32)
-            self._reading = pair_training.read(
-                network.encoder, texts.texts(sentences_of(self._rows, texts))
-            )
 
-    def beside_teacher(self, layer: Meaning) -> dict[str, Any]:
-        if not len(self._rows):
-            return {}
-        ours, theirs = self._reading.whole_meanings(layer, self._rows), self._teachers
-        found, wanted = (_nearest(queries, theirs) for queries in (ours, theirs))
-        return {
-            "teacher_cosine": float(np.mean(np.sum(ours * theirs, axis=1))),
-            "teacher_neighbors": 100 * float((found[..., None] == wanted[:, None]).any(2).mean()),
-            "in_teachers_space": same_space(ours, theirs),
-        }
+def _beside_teacher(
+    layer: Meaning, reading: pair_training.Reading, theirs: np.ndarray
+) -> dict[str, Any]:
+    ours = reading.whole_meanings(layer, np.arange(len(theirs)))
+    found, wanted = (_nearest(queries, theirs) for queries in (ours, theirs))
+    return {
+        "teacher_cosine": float(np.mean(np.sum(ours * theirs, axis=1))),
+        "teacher_neighbors": 100 * float((found[..., None] == wanted[:, None]).any(2).mean()),
+        "in_teachers_space": same_space(ours, theirs),
+    }
 
 
 def _nearest(queries: np.ndarray, vectors: np.ndarray) -> np.ndarray:
