@@ -43,6 +43,16 @@ def on_standard_error() -> Iterator[None]:
         _LOGGER.setLevel(level)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For work that would only repeat what has been said."""
+    before, _LOGGER.disabled = _LOGGER.disabled, True
+    try:
+        yield
+    finally:
+        _LOGGER.disabled = before
+
+
 def one_line(text: str) -> str:
     """Users' text can't add a row or a column to the output, nor command the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)

@@ -17,6 +17,7 @@ from fakesent_tf.data.corpus_documents import has_documents
 from fakesent_tf.data.questions import questions_of
 from fakesent_tf.objectives.distill import pair_training
 from fakesent_tf.objectives.distill.pairs import gather_pairs
+from fakesent_tf.objectives.distill.preparation import DistillPreparation
 from fakesent_tf.objectives.distill.search_step import search_report
 from fakesent_tf.search.documents import read_documents
 from fakesent_tf.search.passages import cut, titled
@@ -130,6 +131,15 @@ def test_an_id_must_name_one_document(tmp_path):
         gathered([table, write_table(tmp_path / "b.csv", PAGES)], [("Why?", "p1")])
     without_ids = write_lines(tmp_path / "c.csv", ["id,text", *(f",{text}" for text in PAGES)])
     assert gathered(without_ids) == gathered(table)
+
+
+def test_reading_the_corpus_again_repeats_no_warning(tmp_path, capsys):
+    table = write_lines(tmp_path / "a.csv", ["Tickets of may", *PAGES])
+    corpus = corpus_at(table)
+    list(corpus.sentences())
+    assert "Warning" in capsys.readouterr().err
+    DistillPreparation(corpus.config, None, None).keep_documents(corpus, None, tmp_path)
+    assert (tmp_path / "pairs.json").exists() and not capsys.readouterr().err
 
 
 def test_a_cut_is_any_run_of_4_to_19_tokens():

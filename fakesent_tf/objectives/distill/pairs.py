@@ -16,13 +16,12 @@ from fakesent_tf.search.documents import Document
 from fakesent_tf.search.passages import cut, titled
 from fakesent_tf.storage import layout
 from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say
 
-_Passage = tuple[int, int, str]  # Its document's number, its place there, and what is encoded.
+_Passage = tuple[int, int, str]  # Its document's number, its place there, and its titled text.
 
 
 class Pairs(NamedTuple):
-    passages: list[str]  # As an index encodes them, and in the order of their documents.
+    passages: list[str]  # Each after its title, and in the order of their documents.
     documents: list[int]  # The number of each passage's document.
     cut: list[int]  # The passages to cut runs of tokens from.
     questions: list[str]
@@ -52,7 +51,6 @@ def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pair
         return None
     asked = questions.pairs if questions else []
     if len(asked) > most:
-        say(f"Training takes a random {most:,} of the {len(asked):,} pairs.")
         asked = chance.sample(asked, most)
 
     answers = _Answers({pair.answer for pair in asked})

@@ -23,7 +23,7 @@ from fakesent_tf.objectives.distill.pairs import gather_pairs
 from fakesent_tf.objectives.distill.starting_table import start_meaning
 from fakesent_tf.objectives.preparation import COLUMNS_SHARE, Preparation, fill_columns
 from fakesent_tf.support.errors import FetchError
-from fakesent_tf.support.messages import say
+from fakesent_tf.support.messages import say, silenced
 from fakesent_tf.teachers.corpus import DIM as LSA_DIM
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
@@ -177,5 +177,10 @@ class DistillPreparation(StudentPreparation):
     most_passages = {"small": 50_000, "base": 400_000}
 
     def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
-        if pairs := gather_pairs(corpus, questions, self.most_passages[self.asked.preset]):
+        most = self.most_passages[self.asked.preset]
+        if questions and len(questions.pairs) > most:
+            say(f"Training takes a random {most:,} of the {len(questions.pairs):,} pairs.")
+        with silenced():  # The corpus has been read once, with its warnings.
+            pairs = gather_pairs(corpus, questions, most)
+        if pairs:
             pairs.write(folder)
