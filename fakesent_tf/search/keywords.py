@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,20 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fakesent_tf.search.literals import literals_in
 from fakesent_tf.search.terms import Analyzer, tantivy
 
 _TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
 _WRITER_BYTES = 64_000_000
 _MOST_TERMS = 256  # Of a query. The rarest are kept.
-
-# A query's literals are what must be found as it stands: quotations, codes and names.
-_QUOTED = re.compile(r'["“]([^"“”]+)["”]')
-_JOINED = re.compile(r"[a-zA-Z\d]+(?:[-_./:]+[a-zA-Z\d]+)*")
-_CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z]\W?\d\D*\d")
-_LONGEST_CODE = 100  # Characters.
-_LONGEST_NAME = 4  # Words, in a query that may be all one name.
-# The less sure it is that some words are a literal, the fewer sections may hold them.
-_MOST_WITH_A_CODE, _MOST_WITH_THE_QUERY, _MOST_WITH_CAPITALS = 100, 10, 1
 _MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
 
 
@@ -42,7 +33,7 @@ class Question(NamedTuple):
         return sum(self.weights.values()) or 1
 
     def closeness(self, terms: list[str]) -> float:
-        """From 0 to 1: how much of the query a passage has, and how much in the same order."""
+        """From 0 to 1. Two thirds are for the terms in a passage, and a third for their pairs."""
         held = {term: self.weights[term] for term in terms if term in self.weights}
         closeness = math.fsum(held.values())
         if len(held) > 1:
@@ -118,7 +109,7 @@ class Keywords:
             for term in known
         }
         question = Question(weights, list(dict.fromkeys(itertools.pairwise(in_order))), [], [])
-        for literal, most in _literals(query):
+        for literal, most in literals_in(query)[:_MOST_TERMS]:
             terms = self.analyzer.terms(literal)
             if terms not in question.literals and len(holders := self._holders(terms, most)):
                 question.literals.append(terms)
@@ -166,19 +157,3 @@ class Keywords:
         hits = self._searcher.search(query, max(1, min(count, self.count)), count=False).hits
         sections = self._searcher.fast_field_values(_SECTION, [address for _, address in hits])
         return np.array(sections, np.int64), np.array([score for score, _ in hits], np.float32)
-
-
-def _literals(query: str) -> list[tuple[str, int]]:
-    """Each with the most sections that may hold it."""
-    codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]
-    literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
-    if len(query.split()) <= _LONGEST_NAME:
-        literals.append((query, _MOST_WITH_THE_QUERY))
-    runs = itertools.groupby(re.findall(r"\w+|[.!?][^\w.!?]*\w+", query)[1:], _is_capitalized)
-    literals += [(" ".join(run), _MOST_WITH_CAPITALS) for is_name, run in runs if is_name]
-    return literals[:_MOST_TERMS]
-
-
-def _is_capitalized(word: str) -> bool:
-    """A sentence's first word comes with the mark before it, and so doesn't count."""
-    return word.isalpha() and word.istitle()

@@ -107,7 +107,8 @@ def test_another_model_encodes_everything_again(encoded):
 
 
 def test_the_mix_of_judged_queries_outlasts_an_update(capsys):
-    write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,fox.md", "And bats?,bat.md"])
+    rows = "Where do owls live?,fox.md,1", "And bats?,bat.md,2", "And cats?,cat.md,0"
+    write_lines(Path("asked.csv"), ["query,id,score", *rows])
     assert execute([*UPDATE, "--judged=asked.csv"]) == 0
     assert "1 judged id(s), such as 'bat.md', name no document" in capsys.readouterr().err
     RECORD.write_text(json.dumps(json.loads(RECORD.read_text()) | {"keyword_weight": 0.77}))

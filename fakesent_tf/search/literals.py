@@ -1,0 +1,25 @@
+"""The parts of a query that must be found as they stand: quotations, codes and names."""
+
+import itertools
+import re
+
+_QUOTED = re.compile(r'["“]([^"“”]+)["”]')
+_JOINED = re.compile(r"[a-zA-Z\d]+(?:[-_./:]+[a-zA-Z\d]+)*")
+# An underscore, five digits, a version, or a letter and then two digits.
+_CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z]\W?\d\D*\d")
+_WORD = re.compile(r"\w+|[.!?][^\w.!?]*\w+")  # A sentence's first comes with the mark before it.
+_LONGEST_CODE = 100  # Characters.
+_LONGEST_NAME = 4  # Words, in a query that may be all one name.
+# The less sure it is that some words are a literal, the fewer sections may hold them.
+_MOST_WITH_A_CODE, _MOST_WITH_THE_QUERY, _MOST_WITH_CAPITALS = 100, 10, 1
+
+
+def literals_in(query: str) -> list[tuple[str, int]]:
+    """Each with the most sections that may hold it."""
+    codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]
+    literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
+    if len(query.split()) <= _LONGEST_NAME:
+        literals.append((query, _MOST_WITH_THE_QUERY))
+    later_words = _WORD.findall(query)[1:]
+    runs = itertools.groupby(later_words, lambda word: word.isalpha() and word.istitle())
+    return literals + [(" ".join(run), _MOST_WITH_CAPITALS) for is_name, run in runs if is_name]
