@@ -104,7 +104,7 @@ def test_the_bigram_models_scores_follow_absolute_discounting():
     words = Bigrams([["a", "b"], ["a", "c"], ["a", "b"]]).score_words(["A b x"])[0]
     start_a = (3 - 0.75) / 3 / (4 / 9) + 0.75 / 3
     a_b, b_x = (2 - 0.75) / 3 / (3 / 9) + 0.75 * 2 / 3, 0.75 / 2
-    expected = [math.log(start_a * a_b), math.log(a_b * b_x), math.log(b_x)]
+    expected = [math.log(start_a * a_b), math.log(a_b * b_x), math.log(b_x) - 20]
     assert [word.score for word in words] == pytest.approx(expected)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from fakesent_tf.inference.words import Word, word_spans
 
 _START, _END = "<s>", "</s>"
+_UNSEEN = -20.0  # It puts a word that the corpus lacks, often a misspelling, below the rest.
 
 
 class Chance:
@@ -63,7 +64,10 @@ class Bigrams(Frequency):
 
     def _scores(self, words: list[str]) -> list[float]:
         pairs = itertools.starmap(self._information, itertools.pairwise([_START, *words, _END]))
-        return [before + after for before, after in itertools.pairwise(pairs)]
+        return [
+            before + after + (0 if word in self._counts else _UNSEEN)
+            for word, (before, after) in zip(words, itertools.pairwise(pairs), strict=True)
+        ]
 
     def _information(self, first: str, second: str) -> float:
         if not self._bigrams[(first,)]:
