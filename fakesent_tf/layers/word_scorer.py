@@ -11,11 +11,10 @@ from fakesent_tf.layers import recurrent
 from fakesent_tf.layers.cpu.scan import distinct, multiplier
 from fakesent_tf.layers.encoder import run_recurrent
 from fakesent_tf.layers.recurrent import Engine, glorot, uniform
-from fakesent_tf.text.ragged import between, owners
+from fakesent_tf.text.ragged import between, leading, owners
 
 WIDEST_ODDS = 16.0  # Log odds are clipped to this before they are pooled.
-# In a text's score, the weights of each token's two faults, and more for junk at the very end.
-FAULT_WEIGHTS, END_WEIGHTS = (1.0, 8.0), (0.0, 2.0)
+FAULT_WEIGHTS = 1.0, 4.0  # Of an error and of junk, in a text's score.
 _MOST_UNITS, _WIDEST_LAYER = 192, 128
 _PROJECTION_RANGE = 5.0  # Its results start with a deviation of about 1. Smaller ones learn slowly.
 _FIRST_ODDS = -3.0  # About one token in twenty has each fault.
@@ -82,17 +81,13 @@ class WordScorer(keras.Layer):
         """The log odds that each text is right [batch], from the mean of its tokens' odds against.
 
         That mean is Bayes's rule for one fault at any place. One sure fault dominates it, while
-        more words of the same quality leave it as it is. A cut can only be at the end, so the last
-        token counts for more; but for nothing at `max_tokens`, where the cut is the model's own.
+        more words of the same quality leave it as it is. At `max_tokens` the last token is left
+        out, since there the cut is the model's own.
         """
-        rows = owners(faults.with_values(faults.values[:, 0]))
-        lengths = tf.gather(tf.cast(faults.row_lengths(), tf.float32), rows)[:, None]
-        is_last = tf.range(1, tf.size(rows, rows.dtype) + 1) == tf.gather(faults.row_limits(), rows)
-        evenly = tf.constant(FAULT_WEIGHTS) / lengths
-        of_last = tf.where(lengths < self.max_tokens, evenly + END_WEIGHTS, 0.0)
-        against = tf.exp(tf.minimum(faults.values, WIDEST_ODDS))
-        against = tf.reduce_sum(tf.where(is_last[:, None], of_last, evenly) * against, axis=1)
-        means = tf.math.unsorted_segment_sum(against, rows, faults.nrows())
+        odds = tf.exp(tf.minimum(faults.values, WIDEST_ODDS))
+        against = faults.with_values(tf.reduce_sum(odds * FAULT_WEIGHTS, axis=1))
+        against = leading(self.max_tokens - 1, against)
+        means = tf.math.unsorted_segment_mean(against.values, owners(against), against.nrows())
         return -tf.math.log(tf.maximum(means, np.exp(-WIDEST_ODDS)))
 
     def text_scores(self, faults: tf.RaggedTensor) -> tf.Tensor:

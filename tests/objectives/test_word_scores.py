@@ -87,8 +87,7 @@ def test_the_scores_follow_the_documented_formula(engine):
         hidden = np.maximum(features @ scorer.kernel.numpy() + scorer.bias.numpy(), 0)
         error, junk = np.exp(hidden @ scorer.last_kernel.numpy() + scorer.last_bias.numpy()).T
         np.testing.assert_allclose(of_tokens, 1 / (1 + error + junk), atol=1e-5)
-        against = error + 8 * junk
-        mean = against[:-1].sum() / 4 if len(row) == 4 else against.mean() + 2 * junk[-1]
+        mean = (error + 4 * junk)[:3].mean()  # At --max_tokens, the last token is left out.
         assert of_text == pytest.approx(expit(0.2 - 0.7 * np.log(mean)), 1e-4)
 
 

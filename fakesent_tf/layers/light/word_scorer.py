@@ -9,7 +9,7 @@ from fakesent_tf.layers.light.encoder import Reading
 from fakesent_tf.layers.light.graph import Graph, Value
 from fakesent_tf.layers.light.recurrence import both_directions
 from fakesent_tf.layers.light.tables import matrix
-from fakesent_tf.layers.word_scorer import END_WEIGHTS, FAULT_WEIGHTS, WIDEST_ODDS, WordScorer
+from fakesent_tf.layers.word_scorer import FAULT_WEIGHTS, WIDEST_ODDS, WordScorer
 
 _LAST = np.iinfo(np.int64).max
 
@@ -52,17 +52,15 @@ def _faults(graph: Graph, layer: WordScorer, reading: Reading) -> Value:
 
 
 def _text_scores(graph: Graph, layer: WordScorer, faults: Value, is_token: Value) -> Value:
-    is_token = graph.Unsqueeze(is_token, [2])
-    counts = graph.ReduceSum(is_token, [1])  # [batch, 1, 1]
-    evenly = graph.Div(FAULT_WEIGHTS, graph.Max(counts, 1.0))
-    is_whole = graph.Less(counts, float(layer.max_tokens))
-    of_last = graph.Where(is_whole, graph.Add(evenly, END_WEIGHTS), 0.0)
-    weights = graph.Where(graph.Equal(graph.CumSum(is_token, 1), counts), of_last, evenly)
-    against = graph.Exp(graph.Min(faults, WIDEST_ODDS))
-    means = graph.ReduceSum(graph.Mul(graph.Mul(weights, is_token), against), [1, 2])
-    odds = graph.Neg(graph.Log(graph.Max(means, np.exp(-WIDEST_ODDS))))
-    found = _probabilities(graph, odds, layer.text_calibration.numpy())
-    return graph.Squeeze(graph.Mul(found, graph.Sign(counts)), [1, 2])
+    against = graph.MatMul(graph.Exp(graph.Min(faults, WIDEST_ODDS)), FAULT_WEIGHTS)
+    against, is_token = (
+        graph.Slice(values, [0], [layer.max_tokens - 1], [1]) for values in (against, is_token)
+    )
+    totals = graph.ReduceSum(graph.Mul(against, is_token), [1], keepdims=0)
+    counts = graph.ReduceSum(is_token, [1], keepdims=0)
+    means = graph.Max(graph.Div(totals, graph.Max(counts, 1.0)), np.exp(-WIDEST_ODDS))
+    found = _probabilities(graph, graph.Neg(graph.Log(means)), layer.text_calibration.numpy())
+    return graph.Mul(found, graph.Sign(counts))
 
 
 def _probabilities(graph: Graph, odds: Value, calibration: np.ndarray) -> Value:
