@@ -25,7 +25,7 @@ from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.layers.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.objectives.classify import report
-from fakesent_tf.objectives.classify.mix import best_mix
+from fakesent_tf.objectives.classify.mix import Prior, best_mix
 from fakesent_tf.objectives.classify.preparation import teacher_weight
 from fakesent_tf.objectives.classify.split import UNLABELLED, divide
 from fakesent_tf.readers.labels import Example
@@ -290,7 +290,7 @@ def test_calibration_finds_the_weights_that_made_the_labels():
     random = np.random.default_rng(0)
     parts = random.normal(size=(20_000, 4, 2))
     truth = (parts @ [1.4, 0.3] + random.gumbel(size=(20_000, 4))).argmax(axis=1)
-    np.testing.assert_allclose(best_mix(parts, truth), [1.4, 0.3], atol=0.05)
+    np.testing.assert_allclose(best_mix(parts, truth, Prior((1, 1), (1, 1))), [1.4, 0.3], atol=0.05)
 
 
 def test_the_teacher_counts_where_labels_are_few_or_it_leads():

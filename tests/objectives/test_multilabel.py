@@ -19,7 +19,7 @@ from fakesent_tf.eval.classifiers.thresholds import best_thresholds
 from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.objectives.classify import report
 from fakesent_tf.objectives.classify.given_labels import label_values
-from fakesent_tf.objectives.classify.mix import best_mix, stacked
+from fakesent_tf.objectives.classify.mix import Prior, best_mix, stacked
 from fakesent_tf.objectives.classify.split import divide, is_labelled, truth_of
 from fakesent_tf.readers.labels import Example
 from fakesent_tf.serving.server import DevelopmentServer
@@ -144,7 +144,9 @@ def test_calibration_and_thresholds_find_what_made_the_labels():
     parts = stacked(random.normal(size=(2, 20_000, 2)), multilabel=True)
     chances = expit(parts @ [1.4, 0.3, -2])
     truth = random.random(chances.shape) < chances
-    np.testing.assert_allclose(best_mix(parts, truth), [1.4, 0.3, -2], atol=0.07)
+    np.testing.assert_allclose(
+        best_mix(parts, truth, Prior((1, 1), (1, 1))), [1.4, 0.3, -2], atol=0.07
+    )
     # For true probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).
     thresholds = best_thresholds(chances, truth)
     half = f1_score(truth, thresholds.apply(chances), average="micro") / 2

@@ -15,10 +15,12 @@ from fakesent_tf.inference.classifier import Calibration, Cuts, Judged, likeness
 from fakesent_tf.inference.spans import Spans
 from fakesent_tf.modeling.backend import KerasBackend
 from fakesent_tf.modeling.network import Network
-from fakesent_tf.objectives.classify.mix import best_mix
+from fakesent_tf.objectives.classify.mix import Prior, best_mix
 from fakesent_tf.objectives.classify.split import truth_of
 from fakesent_tf.storage import layout
 
+# Of the head and of the n-grams.
+_PRIOR, _MULTILABEL_PRIOR = Prior((0.7, 1.5), (0.3, 1.0)), Prior((0.6, 1.5), (0.1, 0.3))
 _PROBABILITIES, _FAMILIARITIES = (0.5, 0.7, 0.9), (0.01, 0.05, 0.1)
 _QUANTILES, _LEAST_SPREAD = 200, 0.02
 
@@ -40,7 +42,7 @@ def calibrate(network: Network, folder: Path) -> dict[str, Any]:
         spans = Spans(**fitted["spans"])._replace(spread=spread)
         outputs = spans.pooled(texts, outputs, run)
     parts = outputs["logits"].astype(float)
-    mix = best_mix(parts, truth)
+    mix = best_mix(parts, truth, _MULTILABEL_PRIOR if objective.multilabel else _PRIOR)
     objective.mix.assign(mix)
     judged = Judged(parts @ mix, probabilities(parts @ mix, objective.multilabel), None)
     calibration = Calibration(spans)

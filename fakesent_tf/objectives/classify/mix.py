@@ -1,6 +1,7 @@
 """Weighs the logits of several classifiers, so that held-out labels are likeliest."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,21 +9,22 @@ from scipy.special import expit, log_softmax
 
 from fakesent_tf.eval.classifiers.unit_logistic import sigmoid_loss
 
-# The usual weights of a head and of the n-grams, and how far they may stray without evidence.
-_USUAL, _SPREAD = (0.7, 1.5), (0.3, 1.0)
 _INTERCEPT_SPREAD = 3.0
 
 
-def best_mix(
-    parts: np.ndarray,
-    truth: np.ndarray,
-    usual: Sequence[float] = _USUAL,
-    spread: Sequence[float] = _SPREAD,
-) -> np.ndarray:
+class Prior(NamedTuple):
+    """The usual weight of each part, and how far it may stray without evidence."""
+
+    usual: Sequence[float]
+    spread: Sequence[float]
+
+
+def best_mix(parts: np.ndarray, truth: np.ndarray, prior: Prior) -> np.ndarray:
     """The weights [parts] for logits [rows, classes, parts], which also set the temperature.
 
     For several labels a row, `truth` is bool [rows, classes], and the last part is all ones.
     """
+    usual, spread = prior
     bounds: list[tuple[float | None, None]] = [(0, None)] * len(usual)
     if truth.ndim == 2:
         usual, spread, bounds = [*usual, 0], [*spread, _INTERCEPT_SPREAD], [*bounds, (None, None)]

@@ -6,14 +6,14 @@ from sklearn.linear_model import Ridge
 from fakesent_tf.eval.classifiers.ngram_svm import svm_weights, tfidf_for
 from fakesent_tf.inference.classifier import probabilities
 from fakesent_tf.model import Model, info_of
-from fakesent_tf.objectives.classify.mix import best_mix, stacked
+from fakesent_tf.objectives.classify.mix import Prior, best_mix, stacked
 from fakesent_tf.readers.labels import text_hashes
 from fakesent_tf.support.arrays import batched, unit_length
 from fakesent_tf.support.messages import Progress
 from fakesent_tf.text.tfidf import affordable
 
 _FOLDS, _SVM_COST, _BATCH_SIZE = 5, 0.3, 4_096
-_USUAL_MIX, _MIX_SPREAD = (2.0, 2.0), (3.0, 3.0)
+_PRIOR = Prior((2.0, 2.0), (3.0, 3.0))
 
 
 def out_of_fold(model: Model, texts: list[str], truth: np.ndarray) -> np.ndarray:
@@ -39,4 +39,4 @@ def out_of_fold(model: Model, texts: list[str], truth: np.ndarray) -> np.ndarray
                 of_vectors[rows] = ridge.predict(vectors[rows])
     parts = stacked([of_ngrams, of_vectors], model.multilabel)
     labels = truth if model.multilabel else truth.argmax(axis=1)
-    return probabilities(parts @ best_mix(parts, labels, _USUAL_MIX, _MIX_SPREAD), model.multilabel)
+    return probabilities(parts @ best_mix(parts, labels, _PRIOR), model.multilabel)

@@ -18,7 +18,7 @@ from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.inference.spans import Spans
 from fakesent_tf.modeling.network import Network
 from fakesent_tf.objectives.classify.centres import centre_count
-from fakesent_tf.objectives.classify.mix import best_mix, stacked
+from fakesent_tf.objectives.classify.mix import Prior, best_mix, stacked
 from fakesent_tf.objectives.classify.rows import epochs_for
 from fakesent_tf.objectives.classify.split import is_labelled, truth_of
 from fakesent_tf.objectives.distill.preparation import Budget, StudentPreparation
@@ -46,8 +46,9 @@ class ClassifierPreparation(StudentPreparation):
         """Whatever the budget, the teacher and training each see every labelled row."""
         assert statistics.split
         rows, budget = len(statistics.split.training), self.budgets[self.asked.preset]
-        labelled = int(is_labelled(statistics.split.values["labels"][:rows]).sum())
-        epochs = max(_EPOCHS, epochs_for(rows))
+        labels = statistics.split.values["labels"]
+        labelled = int(is_labelled(labels[:rows]).sum())
+        epochs = max(_EPOCHS, epochs_for(rows, multilabel=labels.ndim == 2))
         sentences = max(labelled, int(budget.teacher_words / statistics.mean_words))
         affordable = max(labelled, budget.training_words / statistics.mean_words)
         batch_size = self.asked.batch_size
@@ -134,7 +135,7 @@ def _ngram_weights(svm: NgramSvm, held: list[str], truth: np.ndarray) -> Weights
     both = (svm.kernel, svm.bias), svm.with_naive_bayes()
     features = svm.tfidf.transform(held)
     parts = stacked([features @ kernel + bias for kernel, bias in both], truth.ndim == 2)
-    plain, scaled = best_mix(parts, truth, usual=(1.5, 1.5), spread=(1, 1))[:2]
+    plain, scaled = best_mix(parts, truth, Prior((1.5, 1.5), (1, 1)))[:2]
     share = np.float32(scaled / (plain + scaled) if scaled else 0)
     kernel, bias = ((1 - share) * one + share * other for one, other in zip(*both, strict=True))
     return kernel, bias

@@ -25,9 +25,10 @@ from fakesent_tf.support.messages import say, warn
 _ENOUGH_EXAMPLES, _MOST_EPOCHS = 12_000, 16
 
 
-def epochs_for(rows: int) -> int:
+def epochs_for(rows: int, multilabel: bool) -> int:
     """A small table needs more passes than a large one, which would overfit in them."""
-    return min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
+    epochs = min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
+    return epochs // 2 if multilabel else epochs  # Rare labels are memorised sooner.
 
 
 def labels_of_files(config: RunOptions, name: str, paths: list[str]) -> Labelled:
