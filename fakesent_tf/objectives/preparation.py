@@ -10,10 +10,10 @@ from fakesent_tf.config.settings import DEFAULT_VECTORS, Config
 from fakesent_tf.data import columns
 from fakesent_tf.data.corpus import Corpus
 from fakesent_tf.data.prepared import open_texts
-from fakesent_tf.data.questions import Questions
 from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.modeling.network import Network, new_encoder, objective_class
 from fakesent_tf.modeling.transfer import transfer
+from fakesent_tf.readers.questions import Questions
 from fakesent_tf.support.errors import FetchError
 from fakesent_tf.support.messages import duration, say, warn
 from fakesent_tf.text import vocabulary

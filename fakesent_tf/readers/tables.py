@@ -71,6 +71,11 @@ class Table(NamedTuple):
             raise InputError(f"{self.name} has no column {wanted!r}. Choose {flag} from: {names}.")
         return found[0]
 
+    def named(self, usual: tuple[str, ...]) -> str | None:
+        """The column with the first of those names, whatever its case and spacing."""
+        names = {re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower()): name for name in self.columns}
+        return next((names[name] for name in usual if name in names), None)
+
     def listed_columns(self, wanted: str, flag: str) -> list[str]:
         """Those that `wanted` lists between commas. A column's own name may hold commas too."""
         pieces, names = wanted.split(","), []

@@ -10,7 +10,7 @@ from fakesent_tf.config.objective_table import OBJECTIVES
 from fakesent_tf.config.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.config.rules import checked
 from fakesent_tf.config.settings import LIMITS, Config, is_stand_in, stand_in
-from fakesent_tf.data.questions import Questions, questions_of, read_questions
+from fakesent_tf.readers.questions import Questions, questions_of, read_questions
 from fakesent_tf.storage.model_file import read_settings
 from fakesent_tf.storage.run_folder import RunFolder
 from fakesent_tf.support.errors import SettingsError

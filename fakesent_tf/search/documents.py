@@ -151,13 +151,7 @@ def _row_documents(
 def _column(table: Table, wanted: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
     if wanted is not None:
         return table.column(wanted, flag)
-    return named_column(table, usual)
-
-
-def named_column(table: Table, usual: tuple[str, ...]) -> str | None:
-    """The column with the first of those names, whatever its case and spacing."""
-    columns = {re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower()): name for name in table.columns}
-    return next((columns[name] for name in usual if name in columns), None)
+    return table.named(usual)
 
 
 def _folder_documents(folder: str, encoding: str) -> Iterator[Document]:

@@ -1,17 +1,15 @@
 """How much keywords count beside vectors: by default, or as judged queries show."""
 
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers import beir
 from fakesent_tf.readers.beir import Judged
-from fakesent_tf.readers.tables import Joined, read_table
-from fakesent_tf.search.documents import Id, named_column
+from fakesent_tf.readers.questions import read_questions
+from fakesent_tf.search.documents import Id
 from fakesent_tf.search.passages import width
 from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.support.errors import InputError
@@ -23,7 +21,6 @@ _WEIGHTS = tuple(step / 20 for step in range(1, 20))
 _LENGTHS, _DEFAULTS = (100, 400), (0.25, 0.5)  # Characters, and the default weight for them.
 _MOST_QUERIES = 1_000
 _RESAMPLES = 200
-_NO_ANSWER = re.compile(r"0+([.,]0*)?|-[\d.,]+|false|no", re.I)
 
 
 def default_weight(ranker: Ranker) -> float:
@@ -68,21 +65,4 @@ def read_judged(path: PathLike) -> list[Judged]:
                 "has one, or a table with the columns query and id."
             )
         return judged
-    table = read_table(path, ReadOptions())
-    queries = named_column(table, ("query", "question", "text"))
-    ids = named_column(table, ("docid", "documentid", "corpusid", "path", "document", "id"))
-    if not (queries and ids):
-        raise InputError(
-            f"{table.name} has the columns {', '.join(table.columns[:30])}. For --judged, name "
-            "them query and id."
-        )
-    grades = named_column(table, ("score", "relevance", "relevant", "grade", "label"))
-    pairs = []
-    for _, row in table.rows:
-        if not (grades and _NO_ANSWER.fullmatch(row.get(grades, "").strip())):
-            answers = table.cell(row, ids)
-            listed = answers.items if isinstance(answers, Joined) else [answers]
-            pairs += [(table.cell(row, queries), id.strip()) for id in listed]
-    if not (judged := from_pairs((query, id) for query, id in pairs if query.strip() and id)):
-        raise InputError(f"{table.name} has no row with both a query and an id. Add some.")
-    return judged
+    return from_pairs(read_questions(path).pairs)

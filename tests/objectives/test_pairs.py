@@ -14,11 +14,11 @@ from fakesent_tf import FakesentError
 from fakesent_tf.config.presets import resolve
 from fakesent_tf.data.corpus import corpus_in_files
 from fakesent_tf.data.corpus_documents import has_documents
-from fakesent_tf.data.questions import questions_of
 from fakesent_tf.objectives.distill import pair_training
 from fakesent_tf.objectives.distill.pairs import gather_pairs
 from fakesent_tf.objectives.distill.preparation import DistillPreparation
 from fakesent_tf.objectives.distill.search_step import search_report
+from fakesent_tf.readers.questions import questions_of
 from fakesent_tf.search.documents import read_documents
 from fakesent_tf.search.passages import cut, titled
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fakesent_tf.data import corpus_documents
 from fakesent_tf.data.corpus import Corpus
-from fakesent_tf.data.questions import Questions
+from fakesent_tf.readers.questions import Questions
 from fakesent_tf.readers.sentences import split, tidy
 from fakesent_tf.search.documents import Document
 from fakesent_tf.search.passages import cut, titled

@@ -14,7 +14,6 @@ from fakesent_tf.config.tokens import SPECIAL_TOKENS
 from fakesent_tf.data import columns
 from fakesent_tf.data.corpus import Corpus
 from fakesent_tf.data.prepared import open_texts
-from fakesent_tf.data.questions import Questions
 from fakesent_tf.data.statistics import CorpusStatistics
 from fakesent_tf.modeling.network import Network, new_encoder
 from fakesent_tf.modeling.transfer import transfer
@@ -22,6 +21,7 @@ from fakesent_tf.objectives.distill import sources, teacher_vectors
 from fakesent_tf.objectives.distill.pairs import gather_pairs
 from fakesent_tf.objectives.distill.starting_table import start_meaning
 from fakesent_tf.objectives.preparation import COLUMNS_SHARE, Preparation, fill_columns
+from fakesent_tf.readers.questions import Questions
 from fakesent_tf.support.errors import FetchError
 from fakesent_tf.support.messages import say, silenced
 from fakesent_tf.teachers.corpus import DIM as LSA_DIM

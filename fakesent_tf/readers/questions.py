@@ -1,4 +1,4 @@
-"""The user's own questions with their answers, from --pairs."""
+"""The user's own questions with their answers, from --pairs or --judged."""
 
 import numbers
 import re
@@ -10,8 +10,8 @@ from fakesent_tf.config.settings import ReadOptions
 from fakesent_tf.readers import beir
 from fakesent_tf.readers.sentences import tidy
 from fakesent_tf.readers.tables import Joined, Table, read_table
-from fakesent_tf.search.documents import named_column
 from fakesent_tf.support.errors import InputError, SettingsError
+from fakesent_tf.support.files import PathLike
 from fakesent_tf.support.messages import say, warn
 
 _QUESTION_NAMES = "query", "question", "anchor", "questiontext", "querytext"
@@ -48,7 +48,7 @@ class Questions(NamedTuple):
         return {id for id in known if are_ids or not id.isdecimal()}
 
 
-def read_questions(path: str) -> Questions:
+def read_questions(path: PathLike) -> Questions:
     """A table of questions and answers, BEIR's judgements, or BEIR's folder."""
     source = Path(path).expanduser()
     if source.is_dir():
@@ -60,13 +60,13 @@ def read_questions(path: str) -> Questions:
         return _of_judgements(f"{source / beir.QRELS}/train", judged)
     # The names of the text columns show which line is the header.
     table = read_table(source, ReadOptions(text_column=",".join(_QUESTION_NAMES)))
-    if named_column(table, ("queryid", "qid")) and not named_column(table, _QUESTION_NAMES):
+    if table.named(("queryid", "qid")) and not table.named(_QUESTION_NAMES):
         if source.name.lower().startswith("test."):
-            warn(f"{table.name} is for testing. A model that learns from it can't be scored on it.")
+            warn(f"{table.name} is for testing. What learns from it can't be scored on it.")
         return _of_judgements(table.name, beir.read_judged(_queries_beside(source), source))
     questions, answers = _columns(table)
     say(f"Reading {table.name}: {table.description}, questions in {questions!r}, and {answers!r}")
-    by_id = answers == named_column(table, (*_ID_NAMES, "id", "_id"))
+    by_id = answers == table.named((*_ID_NAMES, "id", "_id"))
     return _checked(table.name, _table_pairs(table, questions, answers), by_id)
 
 
@@ -92,27 +92,27 @@ def questions_of(pairs: Any) -> Questions:
 
 def _columns(table: Table) -> tuple[str, str]:
     """Those of the questions and of the answers: by name. Of two columns, one names the other."""
-    questions = named_column(table, _QUESTION_NAMES)
-    answers = named_column(table, (*_ID_NAMES, *_ANSWER_NAMES, "id", "_id"))
+    questions = table.named(_QUESTION_NAMES)
+    answers = table.named((*_ID_NAMES, *_ANSWER_NAMES, "id", "_id"))
     others = [name for name in table.columns if name not in (questions, answers)]
     if len(table.columns) == 2 and (questions or answers):
         return questions or others[0], answers or others[0]
     # Beside a column that may hold the answers, `id` may well be the question's own.
-    is_unclear = answers == named_column(table, ("id", "_id")) and any(
-        name != named_column(table, _GRADE_NAMES) for name in others
+    is_unclear = answers == table.named(("id", "_id")) and any(
+        name != table.named(_GRADE_NAMES) for name in others
     )
     if questions and answers and not is_unclear:
         return questions, answers
     found = f"the columns {', '.join(table.columns[:30])}" if table.sample else "no rows"
     raise InputError(
-        f"{table.name} has {found}. --pairs needs a header that names a column question, and "
-        "another answer for texts or document_id for ids."
+        f"{table.name} has {found}. It needs a header that names a column question, and "
+        "another document_id for ids. For --pairs, that may be answer, for texts."
     )
 
 
 def _table_pairs(table: Table, questions: str, answers: str) -> Iterator[Pair]:
     others = [name for name in table.columns if name not in (questions, answers)]
-    grades = named_column(table._replace(columns=others), _GRADE_NAMES)
+    grades = table._replace(columns=others).named(_GRADE_NAMES)
     wrong = 0
     for _, row in table.rows:
         if grades and _NO_ANSWER.fullmatch(row.get(grades, "").strip()):

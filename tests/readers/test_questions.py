@@ -5,7 +5,7 @@ import pytest
 from samples import write_lines
 
 from fakesent_tf import FakesentError
-from fakesent_tf.data.questions import questions_of, read_questions
+from fakesent_tf.readers.questions import questions_of, read_questions
 
 WHY, HOW = "Why is it red?", "How do I log in?"
 
@@ -53,10 +53,10 @@ def test_judgements_take_their_texts_from_the_queries_beside_or_above_them(tmp_p
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (["question", WHY, HOW], "has the columns question. --pairs needs a header"),
+        (["question", WHY, HOW], "has the columns question. It needs a header"),
         (["id,question,solution", f"1,{WHY},It is hot."], "has the columns id, question, solution"),
         (["question,answer", f"{WHY},", f"{HOW},"], "has no question with an answer"),
-        ([f"{WHY},a1", f"{HOW},b2"], "--pairs needs a header"),
+        ([f"{WHY},a1", f"{HOW},b2"], "It needs a header"),
         ([], "has no rows"),
     ],
 )
