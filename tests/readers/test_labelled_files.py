@@ -18,8 +18,8 @@ from fakesent_tf import FakesentError, Model, preview
 from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.data.prepared import FEWEST_SENTENCES
 from fakesent_tf.eval.plan import plan
+from fakesent_tf.objectives.classify.given_labels import label_values
 from fakesent_tf.objectives.classify.rows import (
-    label_values,
     labels_in_memory,
     labels_of_files,
     table_files,

@@ -13,7 +13,7 @@ def best_thresholds(scores: np.ndarray, truth: np.ndarray) -> Thresholds:
 
     A few rows can't choose a threshold for each label, so each stays near the best shared one.
     """
-    at_least_one = bool(truth.any(axis=1).mean() >= 0.99)
+    at_least_one = needs_a_label(truth)
     # They give from a quarter as many labels as there are to twice as many.
     shares = np.minimum(np.geomspace(0.25, 2, _CANDIDATES) * truth.mean(), 1)
     candidates = np.quantile(scores, 1 - shares)
@@ -27,6 +27,11 @@ def best_thresholds(scores: np.ndarray, truth: np.ndarray) -> Thresholds:
     own = np.array([_middle_of_best(candidates, gain) for gain in (hits - given * f1.max() / 2).T])
     trust = truth.sum(axis=0) / (truth.sum(axis=0) + _HALF_TRUST)
     return Thresholds((shared + trust * (own - shared)).tolist(), at_least_one)
+
+
+def needs_a_label(truth: np.ndarray) -> bool:
+    """Whether nearly every row has one, so that no label is never the answer."""
+    return bool(truth.any(axis=1).mean() >= 0.99)
 
 
 def decided(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

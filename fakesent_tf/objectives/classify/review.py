@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fakesent_tf.eval.classifiers.thresholds import needs_a_label
 from fakesent_tf.inference.classifier import is_blank
 from fakesent_tf.model import Model, classifier_of, info_of
 from fakesent_tf.objectives.classify.given_labels import as_examples, label_values
@@ -67,7 +68,8 @@ def _doubtful(model: Model, rows: list[Example], given: dict[str, Any]) -> list[
         doubt = np.abs(chances - truth).max(axis=1)
         # A label changes only where that is clearly right.
         predicted = np.where(truth, chances > _KEEP, chances > 0.5)
-        predicted[np.arange(len(rows)), chances.argmax(axis=1)] |= truth.any(1) & ~predicted.any(1)
+        if needs_a_label(truth):
+            predicted[np.arange(len(rows)), chances.argmax(axis=1)] |= ~predicted.any(axis=1)
     else:
         doubt = np.log(chances.max(axis=1)) - np.log(chances[truth] + 1e-30)
         best = np.where(doubt > np.log(_CLEARLY), chances.argmax(axis=1), truth.argmax(axis=1))
