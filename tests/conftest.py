@@ -9,11 +9,12 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests run in two processes, on models so small that threads only wait for each other.
 for threads in "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS":
     os.environ.setdefault(threads, "1")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Its kernels are slow to set up.
 gc.set_threshold(200_000)  # Tracing makes millions of objects, which are slow to search so often.
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
-from samples import TINY, sentences, write_lines, write_vectors  # noqa: E402
+from samples import TINY, sentences, skip_graph_optimizer, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
 from fakesent_tf.exporting import publishing  # noqa: E402
@@ -21,6 +22,7 @@ from fakesent_tf.modeling.backend import KerasBackend  # noqa: E402
 from fakesent_tf.support import messages  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
+skip_graph_optimizer()
 make_strategy(2)  # Logical devices can only be made before TensorFlow starts.
 gc.freeze()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -31,6 +33,13 @@ settings.load_profile("seeded")
 def printed_messages():
     with messages.on_standard_error():
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def collected_graphs():
+    """Until they are collected, traced functions make each new one slower to start."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(scope="session", autouse=True)

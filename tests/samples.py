@@ -27,6 +27,13 @@ TEXTS = ["The red fox sees two boats.", "", "owl", "A zebra doesn't paint. " * 3
 TINY = {"hidden_size": 8, "batch_size": 16, "precision": "float32"}
 
 
+def skip_graph_optimizer():
+    """A tiny graph takes longer to optimize than to run. Tests of whole commands still have it."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
 def sentences(count, seed=0):
     choose = random.Random(seed).choice
     return [" ".join(map(choose, PARTS)).capitalize() + choose(ENDINGS) + "." for _ in range(count)]

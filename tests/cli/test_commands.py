@@ -58,6 +58,7 @@ def test_training_prints_results_and_no_start_up_noise(
 ):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
     flags = write_lines(tmp_path / "flags.txt", as_flags(drop_settings | {"max_steps": 5}))
     process = python(ROOT / "absl_main.py", f"--flagfile={flags}")
     printed, messages = process.communicate()
@@ -115,7 +116,7 @@ def test_the_python_of_the_readme_and_the_export_page_runs(
     shutil.copytree(drop_run, tmp_path / "runs/drop")
     write_lines(tmp_path / "tickets.csv", ["text", *sentences(60)])
     tiny = {"word_vectors": drop_settings["word_vectors"], "hidden_size": 8, "max_steps": 2}
-    tiny["teacher"] = bag_teacher
+    tiny |= {"teacher": bag_teacher, "word_scores": False}
     train = fakesent_tf.train
     monkeypatch.setattr(fakesent_tf, "train", lambda **given: train(**given | tiny), raising=False)
     two_cpus = make_strategy(2)

@@ -106,7 +106,7 @@ def test_only_neighbours_are_clipped(tmp_path, objective):
 
 
 @pytest.mark.parametrize("objective", ["contrastive", "joint"])
-def test_it_learns_which_sentences_belong_together(tmp_path, objective):
+def test_it_learns_which_sentences_belong_together(tmp_path, objective, eager, unchecked_exports):
     model = fakesent_tf.train(
         **TINY | {"hidden_size": 16},
         objective=objective,

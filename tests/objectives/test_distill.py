@@ -198,7 +198,7 @@ def test_a_teacher_is_known_by_its_vectors_and_not_by_its_name(student):
 
 
 def test_the_walk_through_runs_on_a_teachers_pieces_with_word_vectors(
-    vectors, tmp_path, monkeypatch, capsys
+    vectors, tmp_path, monkeypatch, capsys, no_export
 ):
     monkeypatch.chdir(tmp_path)
     texts = list(dict.fromkeys(sentences(200)))

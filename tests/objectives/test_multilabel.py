@@ -40,7 +40,9 @@ def run(tmp_path_factory, vectors):
     folder = tmp_path_factory.mktemp("multilabel") / "run"
     labels = [labels_of(text) if row % 9 else None for row, text in enumerate(KNOWN)]
     settings = TINY | {"teacher": bag_teacher, "word_vectors": vectors, "learning_rate": 0.03}
-    fakesent_tf.train(sentences=KNOWN, labels=labels, run_dir=folder, max_steps=100, **settings)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fakesent_tf.exporting.publishing._verify", lambda *_: None)
+        fakesent_tf.train(sentences=KNOWN, labels=labels, run_dir=folder, max_steps=100, **settings)
     return folder
 
 

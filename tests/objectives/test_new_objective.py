@@ -51,7 +51,7 @@ class WordCount(Objective):
 
 
 def test_it_has_its_column_its_step_its_report_and_its_signature(
-    drop_settings, tmp_path, monkeypatch, capsys
+    drop_settings, tmp_path, monkeypatch, capsys, eager, unchecked_exports
 ):
     monkeypatch.setitem(OBJECTIVES, "count", Row(f"{__name__}:WordCount", {"small": {}}))
     changes = {"objective": "count", "batch_size": 15, "replicas": 2, "max_steps": 150}

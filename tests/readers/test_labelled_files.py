@@ -7,6 +7,7 @@ import sys
 import zipfile
 from collections import Counter
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -18,6 +19,7 @@ from fakesent_tf import FakesentError, Model, preview
 from fakesent_tf.config.settings import Config, ReadOptions
 from fakesent_tf.data.prepared import FEWEST_SENTENCES
 from fakesent_tf.eval.plan import plan
+from fakesent_tf.inference.classifier import Judged
 from fakesent_tf.objectives.classify.given_labels import label_values
 from fakesent_tf.objectives.classify.rows import (
     labels_in_memory,
@@ -360,11 +362,13 @@ def from_python(labels, **settings):
         (np.float32([0.1, 0.5]), [float(np.float32(0.1)), 0.5]),
     ],
 )
-def test_labels_from_python_come_back_as_given(labels, classes):
+def test_labels_from_python_come_back_as_given(labels, classes, monkeypatch):
     labels = list(labels) * 10
     rows = from_python(labels)
     assert repr(rows.classes) == repr(classes)
-    model = SimpleNamespace(classes=rows.classes, predict_proba=lambda _: np.eye(len(classes)))
+    model, each_class = SimpleNamespace(classes=rows.classes), np.eye(len(classes))
+    classifier = Mock(multilabel=False, judge=lambda _: Judged(each_class, each_class, None))
+    monkeypatch.setattr("fakesent_tf.model.classifier_of", lambda _: classifier)
     assert repr(Model.predict(model, []).tolist()) == repr(classes)
     for text, number in zip(rows.training + rows.validation, rows.labels, strict=True):
         assert rows.classes[number] == labels[int(text[5:-1])]

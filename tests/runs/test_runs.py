@@ -10,6 +10,7 @@ from samples import TEXTS, TINY, WORDS, network_of, new_network, sentences, writ
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.config.objective_table import OBJECTIVES
+from fakesent_tf.config.presets import resolve
 from fakesent_tf.config.settings import DEFAULT_VECTORS
 from fakesent_tf.runs.prepared_folder import prepare_folder
 from fakesent_tf.runs.request import Request
@@ -149,9 +150,10 @@ def test_the_paper_preset_takes_a_step(vectors, tmp_path, no_export):
     settings = {"preset": "paper", "corpus": corpus, "run_dir": tmp_path / "run", "max_steps": 1}
     with pytest.raises(FakesentError, match="--word_vectors=FILE.*GloVe"):
         fakesent_tf.train(**settings)
-    model = fakesent_tf.train(word_vectors=vectors, precision="float32", **settings)
+    assert resolve({"preset": "paper", "word_vectors": vectors}).hidden_size == 2048
+    model = fakesent_tf.train(word_vectors=vectors, hidden_size=64, **settings)
     head = network_of(model).objective.head
-    assert model.dim == 4096 and [layer.units for layer in head] == [1024, 512, 2]
+    assert model.dim == 2 * 64 and [layer.units for layer in head] == [1024, 512, 2]
     assert np.abs(head[-1].bias.numpy()).min() > 0  # It starts at zero.
 
 

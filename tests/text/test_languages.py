@@ -57,6 +57,7 @@ def run(english, tmp_path_factory):
     table = write_lines(folder / "rows.tsv", ["text\tlabel", *map("\t".join, ROWS)])
     with pytest.MonkeyPatch.context() as patch:
         stand_in_for_the_hub(patch, english)
+        patch.setattr("fakesent_tf.exporting.publishing._verify", lambda *_: None)
         settings = {"objective": "classify", "language": "tr", "max_steps": 5}
         fakesent_tf.train(corpus=table, run_dir=folder / "run", **TINY | settings)
     return folder / "run"
@@ -150,6 +151,7 @@ def test_offline_english_stops_and_other_text_has_the_corpus_as_teacher(
 ):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     settings = TINY | {"objective": "distill", "max_steps": 0, "run_dir": tmp_path / "run"}
+    settings["word_scores"] = False
     with pytest.raises(fakesent_tf.FakesentError, match="--teacher=corpus"):
         fakesent_tf.train(corpus=corpus, **settings)
     assert not (tmp_path / "run").exists()

@@ -76,6 +76,7 @@ def test_the_kernel_check_can_fail():
 
 def test_gpus_train_in_float32_and_are_not_starved_in_silence(two_gpus, monkeypatch, capsys):
     monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
     assert devices.choose_precision("auto") == "float32"
     devices.check_batch_size(128, 2)
     devices.check_batch_size(64, 2)
