@@ -17,7 +17,7 @@ LEAST_PROBABILITY, MOST_PROBABILITY = 1e-30, 1 - 1e-6  # Between these, logits a
 USUAL_FAMILIARITY = 0.05
 # Both are in standard deviations of held-out rows' similarities. A row whose likeness is within
 # the ramp of a text's counts in part, so that rounding moves the familiarity little.
-CONFIDENCE_WEIGHT, RAMP = 2.0, 0.25
+CONFIDENCE_WEIGHT, RAMP = 0.3, 0.25
 
 
 class Calibration(NamedTuple):
@@ -53,7 +53,9 @@ class Calibration(NamedTuple):
 
 def likeness(similarity: np.ndarray, chances: np.ndarray, spans: Spans) -> np.ndarray:
     """How much texts look like the training rows, and like those of one class in particular."""
-    return similarity + CONFIDENCE_WEIGHT * spans.spread * chances.max(axis=1)
+    logs = np.log(np.maximum(chances, LEAST_PROBABILITY))
+    confidence = logs.max(axis=1) - logs.mean(axis=1)  # Unlike a probability, it doesn't saturate.
+    return similarity + CONFIDENCE_WEIGHT * spans.spread * confidence
 
 
 class Cuts(NamedTuple):

@@ -120,8 +120,8 @@ def test_a_saved_model_takes_the_same_steps(multilabel, texts):
 
 def test_familiarity_is_the_share_of_held_out_rows_below():
     texts = ["parcel", "my lost parcel moon", "moon", " "]
-    # With a probability of 1, the likenesses are 1.2 and 0.95, among rows from 0.6 to 1.2.
-    np.testing.assert_allclose(Model(Keywords()).familiarity(texts), [1, 0.583, 0, 0], atol=0.01)
+    # A logit 6 above the mean adds 0.18, so the likenesses are 1.18 and 0.93, among 0.6 to 1.2.
+    np.testing.assert_allclose(Model(Keywords()).familiarity(texts), [0.967, 0.55, 0, 0], atol=0.01)
 
 
 def test_abstaining_takes_either_cut():

@@ -33,7 +33,8 @@ def familiarity(run: Run, texts: tf.Tensor, info: ModelInfo) -> Tensors:
     calibration = Calibration.of(info)
     assert calibration.spans
     outputs, spread = _pooled(run, texts, calibration), calibration.spans.spread
-    confidence = tf.reduce_max(outputs["probabilities"], axis=1)
+    logs = tf.math.log(tf.maximum(outputs["probabilities"], LEAST_PROBABILITY))
+    confidence = tf.reduce_max(logs, axis=1) - tf.reduce_mean(logs, axis=1)
     likeness = outputs["similarity"] + CONFIDENCE_WEIGHT * spread * confidence
     leads = likeness[:, None] - tf.constant(calibration.likenesses, tf.float32)
     shares = tf.reduce_mean(tf.clip_by_value(leads / (RAMP * spread) + 0.5, 0, 1), axis=1)
