@@ -27,12 +27,13 @@ class Spans(NamedTuple):
     spread: float = 1.0  # The standard deviation of held-out rows' similarities.
 
     @staticmethod
-    def like(texts: Sequence[str]) -> "Spans":
+    def like(texts: Sequence[str], multilabel: bool = False) -> "Spans":
         counts = [len(clauses(text)) for text in texts]
         widths = set(np.percentile(counts, [10, 75, 97], method="nearest").tolist())
         if np.median(counts) > _WIDEST:
             widths = set()
-        long_text = int(np.percentile([*map(len, texts)], 75))
+        # Where each clause may bring a label of its own, one span would drown out the others.
+        long_text = int(np.percentile([*map(len, texts)], 99 if multilabel else 75))
         return Spans(sorted({min(width, _WIDEST) for width in widths}), long_text)
 
     def of(self, text: str) -> list[str]:

@@ -88,6 +88,8 @@ def test_an_email_is_judged_by_its_request():
 def test_spans_are_as_long_as_training_rows():
     assert Spans.like(["One clause."] * 8 + ["Two, here."] * 2).widths == [1, 2]
     assert Spans.like(["A. " * 20] * 10).of("B. " * 50) == []
+    rows = ["Short."] * 8 + ["A longer row, with two clauses."] * 2
+    assert Spans.like(rows).of(rows[-1]) and not Spans.like(rows, multilabel=True).of(rows[-1])
     assert Spans([2], 5).of("a, b. c\r\n\r\nd 1.5") == ["a, b.", "b. c", "c d 1.5"]
     assert clauses("你好。我的卡丢了，怎么办") == ["你好。", "我的卡丢了，", "怎么办"]
 

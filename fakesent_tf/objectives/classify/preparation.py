@@ -109,7 +109,7 @@ def _fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex
     if logistic is not None:
         objective.start_from(logistic)
     seen = base64.b64encode(np.unique(text_hashes(texts)).tobytes()).decode()
-    spans = Spans.like(texts)._asdict()
+    spans = Spans.like(texts, objective.multilabel)._asdict()
     files.write_json(
         folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen, "spans": spans}
     )
