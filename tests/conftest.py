@@ -37,7 +37,7 @@ def printed_messages():
 
 @pytest.fixture(scope="module", autouse=True)
 def collected_graphs():
-    """Until they are collected, traced functions make each new one slower to start."""
+    """Frees a module's traced functions, which the high threshold above would leave alive."""
     yield
     gc.collect()
 
