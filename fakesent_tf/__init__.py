@@ -9,21 +9,22 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from fakesent_tf.support import cuda as _cuda
-from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.import_hooks import register_with_keras as _register_with_keras
-from fakesent_tf.support.install import naming_the_full_install as _naming_the_full_install
+from fakesent_tf.core import cuda as _cuda
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.import_hooks import register_with_keras as _register_with_keras
+from fakesent_tf.core.install import naming_the_full_install as _naming_the_full_install
+from fakesent_tf.core.storage.migrations import MovedModules as _MovedModules
 
 if TYPE_CHECKING:
     from fakesent_tf.eval import evaluate
     from fakesent_tf.exporting.publishing import export
     from fakesent_tf.inference.words import Word
-    from fakesent_tf.layers.encoder import SentenceEncoder
     from fakesent_tf.model import Hit, Model, load
-    from fakesent_tf.runs.previews import preview
-    from fakesent_tf.runs.runner import train
+    from fakesent_tf.nn.encoder import SentenceEncoder
     from fakesent_tf.search.index import Index
     from fakesent_tf.serving.client import Client
+    from fakesent_tf.training.previews import preview
+    from fakesent_tf.training.runner import train
     from fakesent_tf.transformer import SentenceVectorizer
 
 __version__ = "0.1.0"
@@ -49,14 +50,14 @@ _HOMES = {
     "Hit": "model",
     "Index": "search.index",
     "Model": "model",
-    "SentenceEncoder": "layers.encoder",
+    "SentenceEncoder": "nn.encoder",
     "SentenceVectorizer": "transformer",
     "Word": "inference.words",
     "evaluate": "eval",
     "export": "exporting.publishing",
     "load": "model",
-    "preview": "runs.previews",
-    "train": "runs.runner",
+    "preview": "training.previews",
+    "train": "training.runner",
 }
 
 # TensorFlow leaves oneDNN off on CPUs without AVX-512, where its matrix products are faster too.
@@ -77,3 +78,4 @@ def __dir__() -> list[str]:
 
 _cuda.prepare()
 _register_with_keras()
+_MovedModules().install()

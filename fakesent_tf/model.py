@@ -8,40 +8,53 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fakesent_tf.config.objective_table import those_that
-from fakesent_tf.config.settings import NEAR
+from fakesent_tf.core.arrays import Sentences, as_texts, each_text, unit_length
+from fakesent_tf.core.errors import FakesentError, SettingsError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.install import naming_the_full_install
+from fakesent_tf.core.objective_table import those_that
+from fakesent_tf.core.settings import NEAR
+from fakesent_tf.core.storage.light_folder import is_meant_as_light
+from fakesent_tf.core.storage.model_file import read_header, run_of, split_paths
+from fakesent_tf.core.storage.outputs import checked_output
 from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, ModelInfo, Outputs
 from fakesent_tf.inference.classifier import PREDICT, Calibration, Classifier, Cuts, no_familiarity
 from fakesent_tf.inference.duplicates import duplicate_groups
 from fakesent_tf.inference.explanation import USUAL_WORDS, explain
+from fakesent_tf.inference.nearest import nearest
 from fakesent_tf.inference.predictor import Predictor
-from fakesent_tf.inference.search import nearest
 from fakesent_tf.inference.words import Word, score_words
-from fakesent_tf.storage.light_folder import is_meant_as_light
-from fakesent_tf.storage.model_file import read_header, run_of, split_paths
-from fakesent_tf.storage.outputs import checked_output
-from fakesent_tf.support.arrays import Sentences, as_texts, each_text, unit_length
-from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.install import naming_the_full_install
 
 if TYPE_CHECKING:
     import keras
 
-    from fakesent_tf.modeling.backend import KerasBackend
-    from fakesent_tf.objectives.classify.review import Reviewed
+    from fakesent_tf.classify.review import Reviewed
+    from fakesent_tf.nn.keras_backend import KerasBackend
 
 ModelPaths = PathLike | Iterable[PathLike]
 
 
 @dataclass(frozen=True)
 class Hit:
-    """From an `Index`, `sentence` is a document's best passage, and `id` is that document's."""
+    """One result of a search.
+
+    Attributes:
+      index: The number of the text, or of the document in an `Index`.
+      sentence: The text, or the document's best passage as plain text.
+      score: Higher is better.
+      id: From an `Index`, the document's id.
+      title: From an `Index`, the document's title, if it has one.
+      heading: From an `Index`, the heading above the passage, if there is one.
+      anchor: That heading's slug, as GitHub makes it.
+    """
 
     index: int
     sentence: str
     score: float
     id: str | int | None = None
+    title: str | None = None
+    heading: str | None = None
+    anchor: str | None = None
 
 
 class Model:
@@ -156,7 +169,7 @@ class Model:
         """
         classifier_of(self, "review")
         with naming_the_full_install("`review`"):
-            from fakesent_tf.objectives.classify.review import review_given
+            from fakesent_tf.classify.review import review_given
 
         with self._predictor.one_job():
             return review_given(self, as_texts(sentences), labels)
@@ -364,7 +377,7 @@ def _open(path: ModelPaths, precision: str, dim: int | None, short_lived: bool) 
     model_files = [read_header(part)[0] for part in paths]  # A fault needn't wait for TensorFlow.
     remedy = "Or name a light model, such as the run folder's light/."
     with naming_the_full_install("A Keras model", remedy):
-        from fakesent_tf.modeling.backend import KerasBackend
+        from fakesent_tf.nn.keras_backend import KerasBackend
 
     backend = KerasBackend.read(model_files, precision, dim, short_lived)
     return Model(backend, [run for file in model_files if (run := run_of(file))])
@@ -388,6 +401,6 @@ def _unpickle(
     parts: list[Any], run_dirs: list[Path], precision: str, dim: int | None = None
 ) -> Model:
     """For the pickles of formats 1 and 2."""
-    from fakesent_tf.modeling.backend import unpickle
+    from fakesent_tf.nn.keras_backend import unpickle
 
     return Model(unpickle(parts, precision, dim), run_dirs)

@@ -17,9 +17,9 @@ from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, skip_graph_optimizer, write_lines, write_vectors  # noqa: E402
 
 import fakesent_tf  # noqa: E402
+from fakesent_tf.core import messages  # noqa: E402
 from fakesent_tf.exporting import publishing  # noqa: E402
-from fakesent_tf.modeling.backend import KerasBackend  # noqa: E402
-from fakesent_tf.support import messages  # noqa: E402
+from fakesent_tf.nn.keras_backend import KerasBackend  # noqa: E402
 from fakesent_tf.training.devices import make_strategy  # noqa: E402
 
 skip_graph_optimizer()
@@ -98,8 +98,10 @@ def real_data():
 @pytest.fixture
 def no_export(monkeypatch):
     """Saves the seconds that exporting takes, in tests that are about something else."""
-    monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
-    monkeypatch.setattr("fakesent_tf.runs.runner.publish_light", lambda *_: None)
+    monkeypatch.setattr(
+        "fakesent_tf.training.runner.publish_model", lambda _, folder, __: folder / "1"
+    )
+    monkeypatch.setattr("fakesent_tf.training.runner.publish_light", lambda *_: None)
 
 
 @pytest.fixture

@@ -5,15 +5,15 @@ import itertools
 
 from samples import write_lines
 
-from fakesent_tf.config.presets import resolve
-from fakesent_tf.data import pipeline
-from fakesent_tf.data.corpus import corpus_in_files
-from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.modeling.network import read_network
-from fakesent_tf.objectives.preparation import Preparation
-from fakesent_tf.runs.initial_network import write_initial_network
-from fakesent_tf.runs.prepared_folder import read_statistics
+from fakesent_tf.core.presets import resolve
+from fakesent_tf.nn.network import read_network
 from fakesent_tf.training.batches import training_batches, validation_batches
+from fakesent_tf.training.data import pipeline
+from fakesent_tf.training.data.corpus import corpus_in_files
+from fakesent_tf.training.data.prepared import Prepared
+from fakesent_tf.training.initial_network import write_initial_network
+from fakesent_tf.training.preparation import Preparation
+from fakesent_tf.training.prepared_folder import read_statistics
 
 
 class PreparedFolder:

@@ -14,7 +14,7 @@ from fakesent_tf.training.steps import Steps
 
 # They fork from a process that has imported TensorFlow but not started it, which saves much time.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["fakesent_tf.runs.runner"])
+_CONTEXT.set_forkserver_preload(["fakesent_tf.training.runner"])
 
 
 class Training:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.config.presets import resolve
+from fakesent_tf.core.presets import resolve
 from fakesent_tf.model import Model, keras_backend
 
 ROOT = Path(__file__).parent.parent
@@ -53,9 +53,9 @@ def write_vectors(path, words=WORDS, size=6):
 
 def new_network(teacher_dim=None, **settings):
     """An initialised network on WORDS, the first three learned, with no corpus and no training."""
-    from fakesent_tf.config.tokens import SPECIAL_TOKENS
-    from fakesent_tf.modeling.network import Network, new_encoder
-    from fakesent_tf.text.vocabulary import Vocabulary
+    from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
+    from fakesent_tf.nn.network import Network, new_encoder
+    from fakesent_tf.nn.text.vocabulary import Vocabulary
 
     config = resolve({"hidden_size": 4, "word_vectors": "some.txt", **settings})
     table = np.random.default_rng(1).normal(size=(len(WORDS) - 3, 5)).astype(np.float32)
@@ -80,7 +80,7 @@ def backend_of(model):
 
 
 def model_of(*networks, run_dirs=()):
-    from fakesent_tf.modeling.backend import KerasBackend
+    from fakesent_tf.nn.keras_backend import KerasBackend
 
     return Model(KerasBackend(networks), run_dirs)
 

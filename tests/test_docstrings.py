@@ -36,7 +36,7 @@ def names(drop_run, drop_model, vectors, tmp_path_factory):
     labels = ["morning" if "dawn" in text else "other" for text in sentences(200)]
     settings = TINY | {"teacher": "none", "word_vectors": vectors, "max_steps": 0}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, path, __: path / "1")
+        patch.setattr("fakesent_tf.training.runner.publish_model", lambda _, path, __: path / "1")
         classifier = fakesent_tf.train(
             sentences=sentences(200), labels=labels, run_dir=folder / "runs/classify", **settings
         )

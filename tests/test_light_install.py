@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from samples import ROOT, output_of, python, write_lines
 
-from fakesent_tf.support.install import naming_the_full_install
+from fakesent_tf.core.install import naming_the_full_install
 
 # It refuses every package of others but those that the light install brings.
 WITH_ONLY_THE_LIGHT_PACKAGES = """if True:

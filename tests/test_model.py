@@ -23,7 +23,7 @@ def unit(vectors):
 
 
 def test_a_vector_does_not_depend_on_its_batch(drop_model, monkeypatch):
-    monkeypatch.setattr("fakesent_tf.modeling.backend._BATCH_ROWS", 200)
+    monkeypatch.setattr("fakesent_tf.nn.keras_backend._BATCH_ROWS", 200)
     texts = [*TEXTS, "word " * 10_000, *sentences(700)]
     together = drop_model.encode(texts)
     assert together.shape == (len(texts), 22) and together.dtype == np.float32

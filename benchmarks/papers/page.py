@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.papers.rows import FIVE, ROWS, Trained
+from fakesent_tf.core import files
 from fakesent_tf.eval.reports.published import published
 from fakesent_tf.eval.tasks.catalog import TASKS
-from fakesent_tf.support import files
 
 _PAIRS = {
     "MRPC": ("MRPC", "accuracy"),

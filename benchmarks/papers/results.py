@@ -21,10 +21,10 @@ from benchmarks.machine import MAIN, hardware
 from benchmarks.papers import page as results_page
 from benchmarks.papers import wellformed
 from benchmarks.papers.rows import DOWNSTREAM, ROWS, Control, Pretrained
-from fakesent_tf.config.objective_table import OBJECTIVES
-from fakesent_tf.config.settings import DEFAULT_VECTORS
+from fakesent_tf.core import files
+from fakesent_tf.core.objective_table import OBJECTIVES
+from fakesent_tf.core.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
-from fakesent_tf.support import files
 
 _TRAINING = ("steps", "epochs", "seconds", "precision")
 

@@ -24,17 +24,17 @@ from threadpoolctl import threadpool_limits
 import fakesent_tf
 from benchmarks.machine import timed_run
 from benchmarks.quality.word_vectors import tfidf_vectorizer
-from fakesent_tf.config.objective_table import CORPUS_TEACHER, MINILM
-from fakesent_tf.eval.classifiers.thresholds import best_thresholds, decided, quality
-from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
+from fakesent_tf.core.objective_table import CORPUS_TEACHER, MINILM
 from fakesent_tf.eval.scoring.intervals import compared, stored
 from fakesent_tf.eval.scoring.predictions import (
     accuracy_and_f1,
     calibration_error,
     micro_and_macro_f1,
 )
-from fakesent_tf.readers.tables import read_table
+from fakesent_tf.tables.records import read_table
+from fakesent_tf.teachers.label_thresholds import best_thresholds, decided, quality
 from fakesent_tf.teachers.names import open_teacher
+from fakesent_tf.teachers.unit_logistic import tuned_logistic
 
 
 def read(folder):

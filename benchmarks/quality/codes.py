@@ -12,7 +12,7 @@ import random
 import numpy as np
 
 from fakesent_tf import Index
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search.documents import read_documents
 from fakesent_tf.search.index import ranker_of
 

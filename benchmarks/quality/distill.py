@@ -24,12 +24,12 @@ from benchmarks.machine import timed_run
 from benchmarks.papers.rows import FIVE
 from benchmarks.quality.word_vectors import tfidf_vectorizer
 from benchmarks.speed.on_onnx import minilm_on_onnx
-from fakesent_tf.config.settings import DEFAULT_VECTORS
+from fakesent_tf.core import files
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.settings import DEFAULT_VECTORS
 from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.validation import validation_scorer
-from fakesent_tf.readers.tables import read_table
-from fakesent_tf.support import files
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.tables.records import read_table
 from fakesent_tf.teachers.names import open_teacher
 
 _SHORT = {"preset": "base", "max_steps": 1_200, "corpus": "sample.txt"}

@@ -17,10 +17,10 @@ import numpy as np
 
 import fakesent_tf
 from benchmarks.quality.junk import junk_of_each_kind
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.sentences import split
-from fakesent_tf.readers.tables import read_table
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search.documents import read_documents
+from fakesent_tf.tables.records import read_table
+from fakesent_tf.tables.sentences import split
 
 _COUNT = 1_000
 

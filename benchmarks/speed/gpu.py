@@ -29,10 +29,10 @@ def disagreement(run):
     """Of a batch's gradients: Keras's layers on any GPU, against the scan on the CPU."""
     import tensorflow as tf
 
-    from fakesent_tf.data.prepared import Prepared
-    from fakesent_tf.layers.recurrent import Engine
-    from fakesent_tf.modeling.network import read_network
+    from fakesent_tf.nn.network import read_network
+    from fakesent_tf.nn.recurrent import Engine
     from fakesent_tf.training.batches import validation_batches
+    from fakesent_tf.training.data.prepared import Prepared
 
     tf.config.experimental.enable_tensor_float_32_execution(False)
     gpus = tf.config.get_visible_devices("GPU")
@@ -63,9 +63,9 @@ def disagreement(run):
 
 def speed(run, replicas, flags):
     """Source sentences a second. Each replica gets a whole batch."""
-    from fakesent_tf.data.prepared import Prepared
-    from fakesent_tf.modeling.network import read_network
+    from fakesent_tf.nn.network import read_network
     from fakesent_tf.training.batches import training_batches
+    from fakesent_tf.training.data.prepared import Prepared
     from fakesent_tf.training.devices import make_strategy
     from fakesent_tf.training.steps import Steps
 

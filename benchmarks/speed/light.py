@@ -25,7 +25,7 @@ from scipy.stats import spearmanr
 import fakesent_tf
 from benchmarks.machine import MAIN, hardware
 from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.config.objective_table import MINILM
+from fakesent_tf.core.objective_table import MINILM
 
 MANY, SINGLY = 4_096, 300  # sentences
 LIGHT, KERAS, MODEL2VEC = "The light student", "The Keras student", "model2vec"

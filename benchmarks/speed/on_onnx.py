@@ -13,10 +13,10 @@ from onnxruntime.quantization import quantize_dynamic
 
 from benchmarks.machine import each_timed
 from benchmarks.quality.word_vectors import pool, read_vectors, tfidf_vectorizer
-from fakesent_tf.config.objective_table import MINILM
-from fakesent_tf.support.hub import Repository
-from fakesent_tf.teachers.model_settings import read_settings
-from fakesent_tf.teachers.onnx_model import OnnxModel
+from fakesent_tf.core.hub import Repository
+from fakesent_tf.core.objective_table import MINILM
+from fakesent_tf.inference.pretrained import OnnxModel
+from fakesent_tf.inference.pretrained_settings import read_settings
 
 BATCH = 64
 

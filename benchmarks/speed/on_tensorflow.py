@@ -16,12 +16,12 @@ import tensorflow as tf
 
 import fakesent_tf
 from benchmarks.machine import each_timed
-from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.modeling import backend
-from fakesent_tf.modeling.network import read_network
+from fakesent_tf.nn import keras_backend
+from fakesent_tf.nn.network import read_network
+from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.training import devices
 from fakesent_tf.training.batches import training_batches
+from fakesent_tf.training.data.prepared import Prepared
 from fakesent_tf.training.steps import Steps
 
 EDGES = 2  # The start and end tokens.
@@ -137,7 +137,7 @@ def _choose(stock):
 
     if stock:
         Engine.choose = staticmethod(lambda *_, **__: Engine.KERAS)
-        backend._batches = alike
+        keras_backend._batches = alike
 
 
 def _batches(network, data):

@@ -21,8 +21,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.machine import MAIN, hardware, peak_megabytes
-from fakesent_tf.config.settings import Config, ReadOptions
-from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.core.settings import Config
+from fakesent_tf.tables.reading import corpus_files, read_corpus
 
 TRAINING_STEPS = 200
 GLOVE_ROWS, GLOVE_SIZE = 2_200_000, 300

@@ -33,13 +33,13 @@ from huggingface_hub import hf_hub_download
 
 from benchmarks.machine import MAIN, hardware
 from benchmarks.speed.light_contenders import teacher_side_by_side
-from fakesent_tf.config.objective_table import MINILM
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.objective_table import MINILM
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search.documents import Document, read_documents
 from fakesent_tf.search.encoder import Encoder, store_model
 from fakesent_tf.search.index import Index, ranker_of, update
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.tables.reading import corpus_files, read_corpus
 
 SENTENCES, QUERIES, TOP_K = 100_000, 300, 10
 

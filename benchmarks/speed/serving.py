@@ -27,10 +27,10 @@ import numpy as np
 import fakesent_tf
 from benchmarks.machine import MAIN
 from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.reading import corpus_files, read_corpus
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.serving.tf_serving import EXECUTABLE
-from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.tables.reading import corpus_files, read_corpus
 
 
 def publish(model, export_dir):

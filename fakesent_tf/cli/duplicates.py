@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config.settings import NEAR
-from fakesent_tf.support.messages import one_line, say
+from fakesent_tf.core.messages import one_line, say
+from fakesent_tf.core.settings import NEAR
 
 
 def define(values: flags.FlagValues) -> None:

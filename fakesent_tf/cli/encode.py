@@ -3,7 +3,7 @@
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.support.messages import say
+from fakesent_tf.core.messages import say
 
 
 def define(values: flags.FlagValues) -> None:
@@ -21,7 +21,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.support.arrays import write_rows
+    from fakesent_tf.core.arrays import write_rows
 
     output = options.output_file(values)
     chunks = options.input_chunks(values)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.light_folder import is_light
-from fakesent_tf.storage.model_file import split_paths
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.light_folder import is_light
+from fakesent_tf.core.storage.model_file import split_paths
 
 if TYPE_CHECKING:
     from fakesent_tf.model import Model

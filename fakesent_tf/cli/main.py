@@ -16,9 +16,9 @@ from absl import app, flags
 
 import fakesent_tf
 from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.install import naming_the_full_install
-from fakesent_tf.support.messages import on_standard_error, say, warn
+from fakesent_tf.core.errors import FakesentError, SettingsError
+from fakesent_tf.core.install import naming_the_full_install
+from fakesent_tf.core.messages import on_standard_error, say, warn
 
 COMMANDS = (
     *("train", "preview", "predict", "review", "encode", "score", "index", "search", "duplicates"),

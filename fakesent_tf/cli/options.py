@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
-from fakesent_tf.config.rules import checked, rules
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.model_file import split_paths
-from fakesent_tf.storage.outputs import checked_output
-from fakesent_tf.support.errors import SettingsError
-from fakesent_tf.support.messages import Progress
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.messages import Progress
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.core.rules import checked, rules
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.model_file import split_paths
+from fakesent_tf.core.storage.outputs import checked_output
 
 if TYPE_CHECKING:
     from fakesent_tf.model import Model
-    from fakesent_tf.readers.result_table import ResultTable
+    from fakesent_tf.tables.result_table import ResultTable
 
 _CORPUS_ONLY = ("layout", "language")  # An input is never split, since row N must stay row N.
 
@@ -68,14 +68,14 @@ def define_input(values: flags.FlagValues) -> None:
 
 def input_rows(values: flags.FlagValues) -> Iterable[str]:
     """The texts of --input, one for each line or record."""
-    from fakesent_tf.readers.reading import read_rows
+    from fakesent_tf.tables.reading import read_rows
 
     return read_rows(required(values, "input"), reading(values))
 
 
 def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
     """The same in lists, with progress. The file is opened, and so checked, at once."""
-    from fakesent_tf.support.arrays import chunked
+    from fakesent_tf.core.arrays import chunked
 
     def counted(chunks: Iterator[list[str]]) -> Iterator[list[str]]:
         count = 0
@@ -106,8 +106,8 @@ def define_output(values: flags.FlagValues) -> None:
 
 def result_table(values: flags.FlagValues, first: Collection[str] = ()) -> "ResultTable":
     """The table from --input to --output. Both are checked at once, so call this before a model."""
-    from fakesent_tf.readers.result_table import ResultTable
-    from fakesent_tf.readers.table_writers import writer_for
+    from fakesent_tf.tables.result_table import ResultTable
+    from fakesent_tf.tables.table_writers import writer_for
 
     writer = writer_for(required(values, "output"))
     target = output_file(values)

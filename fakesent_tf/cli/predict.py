@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.support.messages import one_line, say, warn
+from fakesent_tf.core.messages import one_line, say, warn
 
 if TYPE_CHECKING:
     from fakesent_tf.inference.classifier import Cuts

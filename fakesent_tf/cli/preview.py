@@ -6,9 +6,10 @@ With --objective, each is followed by a tab and a fake of it, the next sentence 
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config.objective_table import OBJECTIVES
-from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import Config, ReadOptions
+from fakesent_tf.core.objective_table import OBJECTIVES
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.core.rules import rules
+from fakesent_tf.core.settings import Config
 
 
 def define(values: flags.FlagValues) -> None:
@@ -22,7 +23,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.runs.previews import preview
+    from fakesent_tf.training.previews import preview
 
     for row in preview(limit=values.limit, **options.given(values, Config)):
         print(*row, sep="\t")

@@ -10,10 +10,10 @@ from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.cli.predict import line
-from fakesent_tf.config.rules import rules
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.messages import one_line, say
+from fakesent_tf.core.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.support.errors import SettingsError
-from fakesent_tf.support.messages import one_line, say
 
 
 def define(values: flags.FlagValues) -> None:
@@ -36,9 +36,9 @@ def run(values: flags.FlagValues) -> None:
     output = options.output_file(values) if values.output else None
     chunks = options.input_chunks(values)
 
+    from fakesent_tf.core.arrays import write_rows
     from fakesent_tf.serving.connection import Connection
     from fakesent_tf.serving.streaming import answers, likeliest_first
-    from fakesent_tf.support.arrays import write_rows
 
     with closing(Connection(settings)) as connection:
         answered = answers(connection, chunks, values.signature)

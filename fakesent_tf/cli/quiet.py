@@ -10,7 +10,7 @@ from typing import Any
 
 from absl import logging as absl_logging
 
-from fakesent_tf.support.import_hooks import AroundImport
+from fakesent_tf.core.import_hooks import AroundImport
 
 
 def hide_start_up_noise() -> None:

@@ -8,8 +8,8 @@ from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.cli.predict import check_columns
-from fakesent_tf.config.settings import Config
-from fakesent_tf.support.messages import say
+from fakesent_tf.core.messages import say
+from fakesent_tf.core.settings import Config
 
 
 def define(values: flags.FlagValues) -> None:
@@ -21,7 +21,7 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     from fakesent_tf.model import classifier_of, info_of
-    from fakesent_tf.readers.labels import Columns
+    from fakesent_tf.tables.labels import Columns
 
     table = options.result_table(values, first=["row"])
     with options.load_model(values) as model, table:
@@ -32,7 +32,7 @@ def run(values: flags.FlagValues) -> None:
         columns = Columns(reading, values.label_column, None, separator, model.multilabel)
         records, rows = table.labelled(columns, model.classes)
 
-        from fakesent_tf.objectives.classify.review import WRONG, review
+        from fakesent_tf.classify.review import WRONG, review
 
         found = review(model, rows, {})
         names = "predicted_label", "probability", "reason"

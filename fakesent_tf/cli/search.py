@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.support.errors import SettingsError
-from fakesent_tf.support.messages import one_line
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.messages import one_line
+from fakesent_tf.core.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from fakesent_tf.model import Hit
@@ -76,8 +76,8 @@ def _json_line(query: str, rank: int, hit: "Hit") -> str:
 
 
 def _queries(values: flags.FlagValues) -> list[str]:
-    from fakesent_tf.readers.reading import read_rows
-    from fakesent_tf.support.arrays import as_texts
+    from fakesent_tf.core.arrays import as_texts
+    from fakesent_tf.tables.reading import read_rows
 
     if values.queries == values.input == "-":
         raise SettingsError("Only one of --queries and --input can be standard input.")

@@ -7,8 +7,9 @@ The defaults below are those of --preset=small for drop and shuffle. Naming any 
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.config.rules import rules
-from fakesent_tf.config.settings import WITHOUT_FLAGS, Config, ReadOptions
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.core.rules import rules
+from fakesent_tf.core.settings import WITHOUT_FLAGS, Config
 
 
 def define(values: flags.FlagValues) -> None:
@@ -18,11 +19,11 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.runs.request import Request
+    from fakesent_tf.training.request import Request
 
     request = Request(options.given(values, Config))
-    from fakesent_tf.runs import runner
-    from fakesent_tf.runs.report import report
+    from fakesent_tf.training import runner
+    from fakesent_tf.training.report import report
 
     model, metrics = runner.run(request)
     if metrics:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import preprocessing
 
-from fakesent_tf.config.objective_table import CORPUS_TEACHER
-from fakesent_tf.config.settings import EncoderOptions, ObjectiveOptions, is_stand_in
+from fakesent_tf.core.errors import FakesentError, SettingsError
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.objective_table import CORPUS_TEACHER
+from fakesent_tf.core.settings import EncoderOptions, ObjectiveOptions, is_stand_in
 from fakesent_tf.eval.encoding import Encode
 from fakesent_tf.eval.plan import CUSTOM, ERRORS, SEARCH, Job
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.model import Model, info_of, is_light, load
-from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.messages import say, warn
 
 MODEL, TEACHER, TFIDF = "model", "teacher", "TF-IDF"
 _TWIN, _MEAN = "untrained twin", "mean word vectors"

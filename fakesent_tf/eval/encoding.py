@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.support.errors import InputError
+from fakesent_tf.core.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # Anything that NumPy reads as [sentences, dim].
 _CHUNK = 1024

@@ -8,22 +8,22 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.config.rules import checked
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.core import files
+from fakesent_tf.core.errors import FakesentError, SettingsError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import duration, say
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.core.rules import checked
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.outputs import checked_output
+from fakesent_tf.eval.comparison import Judge, Rules
 from fakesent_tf.eval.contenders import contenders, model_in, opened
-from fakesent_tf.eval.judge import Judge, Rules
 from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.model import fingerprint_of
-from fakesent_tf.readers.labels import Columns
-from fakesent_tf.readers.reading import read_rows
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.outputs import checked_output
-from fakesent_tf.support import files
-from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import duration, say
+from fakesent_tf.tables.labels import Columns
+from fakesent_tf.tables.reading import read_rows
 
 
 class EvaluationError(FakesentError):

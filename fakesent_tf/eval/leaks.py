@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from fakesent_tf.core.storage import layout
 from fakesent_tf.eval.contenders import model_in
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.model import info_of
-from fakesent_tf.readers.labels import text_hashes, text_key
-from fakesent_tf.storage import layout
+from fakesent_tf.tables.labels import text_hashes, text_key
 
 _FEWEST_PAIRS = 10
 _SORTED = 0.5  # Of the way from chance to neighbours that always agree.

@@ -9,7 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.core.errors import InputError, SettingsError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
 from fakesent_tf.eval.tasks.captions import Captioned
@@ -17,13 +20,10 @@ from fakesent_tf.eval.tasks.catalog import TASKS, Task
 from fakesent_tf.eval.tasks.collection import Collection, read_collection
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.eval.tasks.labelled import read_labelled, tables_of
-from fakesent_tf.readers import beir
-from fakesent_tf.readers.labels import Columns
-from fakesent_tf.readers.marked_words import MarkedSentence, is_marked_words, read_marked_words
-from fakesent_tf.readers.reading import is_member
-from fakesent_tf.support.errors import InputError, SettingsError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.tables import beir
+from fakesent_tf.tables.labels import Columns
+from fakesent_tf.tables.marked_words import MarkedSentence, is_marked_words, read_marked_words
+from fakesent_tf.tables.reading import is_member
 
 FOLDS = 10
 # The groups of a user's own tasks: labelled texts, judged queries and marked words.

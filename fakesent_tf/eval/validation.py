@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import Progress, say
 from fakesent_tf.eval.encoding import Encode, Encodings
 from fakesent_tf.eval.plan import plan
 from fakesent_tf.eval.scoring import retrieval, supervised
 from fakesent_tf.eval.tasks.captions import Captioned
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.support.errors import SettingsError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import Progress, say
 
 
 def validation_scorer(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.config.objective_table import CORPUS_TEACHER
-from fakesent_tf.config.settings import Config
+from fakesent_tf.core.objective_table import CORPUS_TEACHER
+from fakesent_tf.core.settings import Config
 from fakesent_tf.inference.backend import ModelInfo
 
 _USAGE = """\

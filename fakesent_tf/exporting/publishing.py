@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.core import files
+from fakesent_tf.core.errors import FakesentError, SettingsError
+from fakesent_tf.core.messages import warn
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.exporting import saved_model, warmup
 from fakesent_tf.exporting.light.publishing import publish_light
 from fakesent_tf.exporting.model_card import model_card
-from fakesent_tf.layers.gpus import visible_gpus
-from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.token_tables import shrink_tables
 from fakesent_tf.model import Model, keras_backend, load
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support import files
-from fakesent_tf.support.errors import FakesentError, SettingsError
-from fakesent_tf.support.messages import warn
-from fakesent_tf.text.tokenizer import LIBRARY_OPS
+from fakesent_tf.nn.gpus import visible_gpus
+from fakesent_tf.nn.keras_backend import KerasBackend
+from fakesent_tf.nn.recurrent import Engine
+from fakesent_tf.nn.text.tokenizer import LIBRARY_OPS
+from fakesent_tf.nn.token_tables import shrink_tables
 
 _SAMPLES = [
     "The committee hasn't reached a decision on the budget, and it won't meet again this year.",

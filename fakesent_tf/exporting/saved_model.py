@@ -8,12 +8,12 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 
+from fakesent_tf.core.storage import layout
 from fakesent_tf.inference.backend import EMBED
-from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.layers.token_tables import ByteTable
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.storage import layout
-from fakesent_tf.text.tokenizer import CORE_OPS
+from fakesent_tf.nn.keras_backend import KerasBackend
+from fakesent_tf.nn.recurrent import Engine
+from fakesent_tf.nn.text.tokenizer import CORE_OPS
+from fakesent_tf.nn.token_tables import ByteTable
 
 CLASSES = "classes"  # The signature that names a classifier's columns.
 

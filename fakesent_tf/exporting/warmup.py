@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from fakesent_tf.storage import layout
+from fakesent_tf.core.storage import layout
 
 
 def write(folder: Path, signatures: Sequence[str], sentences: Sequence[str]) -> None:

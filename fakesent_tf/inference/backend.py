@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fakesent_tf.config.settings import Config
-from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.settings import Config
 
 # The signatures that belong to no objective. Their outputs are "embeddings" and "means".
 EMBED, MEAN_WORD_VECTORS = "serving_default", "mean_word_vectors"

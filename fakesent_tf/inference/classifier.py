@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fakesent_tf.core.arrays import chunked
+from fakesent_tf.core.errors import FakesentError, SettingsError
 from fakesent_tf.inference.backend import ModelInfo, Outputs
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.spans import Spans
 from fakesent_tf.inference.thresholds import Thresholds
-from fakesent_tf.support.arrays import chunked
-from fakesent_tf.support.errors import FakesentError, SettingsError
 
 PREDICT = "predict"
 LEAST_PROBABILITY, MOST_PROBABILITY = 1e-30, 1 - 1e-6  # Between these, logits are finite.

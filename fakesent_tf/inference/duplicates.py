@@ -7,9 +7,9 @@ from typing import IO
 
 import numpy as np
 
+from fakesent_tf.core.arrays import chunked, copy_key
+from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.inference.predictor import Predictor
-from fakesent_tf.support.arrays import chunked, copy_key
-from fakesent_tf.support.errors import SettingsError
 
 _BLOCK = 4_096
 _ROUNDING = 1e-5  # So that equal texts pass a threshold of 1.

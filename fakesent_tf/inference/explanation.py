@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from fakesent_tf.core.arrays import batched
 from fakesent_tf.inference.classifier import Classifier
 from fakesent_tf.inference.words import Word, word_spans
-from fakesent_tf.support.arrays import batched
 
 USUAL_WORDS = 5
 _MOST_DELETIONS = 64  # For a text with more different words, groups of them are deleted first.

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from fakesent_tf.config.settings import Config
-from fakesent_tf.config.tokens import END, START
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.settings import Config
+from fakesent_tf.core.special_tokens import END, START
+from fakesent_tf.core.storage import layout, light_folder
+from fakesent_tf.core.storage.migrations import LIGHT_FORMAT_VERSION, check_version
 from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo, Outputs, checked_dim
 from fakesent_tf.inference.light_inputs import TOKENS, WITH_SCORES, Reader, Rows, flat, mask_name
 from fakesent_tf.inference.words import SCORE_WORDS
-from fakesent_tf.storage import layout, light_folder
-from fakesent_tf.storage.versions import LIGHT_FORMAT_VERSION, check_version
-from fakesent_tf.support.errors import FakesentError
 
 # A batch has about this many numbers of state, so that a step's work stays in a core's cache.
 _BATCH_STATES = 600_000

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tokenizers
 
-from fakesent_tf.config.tokens import BYTES_PER_TOKEN, END, UNKNOWN
+from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN, END, UNKNOWN
 
 # The kinds of input. Each has a tokenizer of its own.
 TOKENS, WORDS, BYTES = "input_ids", "word_ids", "text_bytes"

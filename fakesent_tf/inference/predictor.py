@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.messages import warn
 from fakesent_tf.inference.backend import EMBED, Backend, Coverage, Outputs
-from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.support.messages import warn
 
 _UNREADABLE = 0.2  # From this share of unknown tokens, a vector says little about its text.
 _MANY = 0.1  # Of the texts.

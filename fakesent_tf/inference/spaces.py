@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.core.arrays import unit_length
 
 _LEAST_COSINE = 0.3  # Unrelated spaces have about 0. It decides where the texts are few or alike.
 _LEAST_WINS = 0.9  # Chance is a half.

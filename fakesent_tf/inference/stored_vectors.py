@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fakesent_tf.core.arrays import chunked, unit_length
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import say
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.spaces import same_space
-from fakesent_tf.support.arrays import chunked, unit_length
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say
 
 _SAMPLE = 24  # Rows at each end.
 # Distances between unit vectors: the most that 16-bit floats make, and that a light model does.

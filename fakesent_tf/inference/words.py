@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fakesent_tf.config.objective_table import those_that
+from fakesent_tf.core.arrays import chunked
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.objective_table import those_that
 from fakesent_tf.inference.backend import Backend
-from fakesent_tf.support.arrays import chunked
-from fakesent_tf.support.errors import FakesentError
 
 SCORE_WORDS = "score_words"  # The signature of the models that have such scores.
 DOUBTFUL = 0.5  # A word that scores less is more likely wrong than right.

@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fakesent_tf.readers.beir import Judged
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import Progress, say, warn
+from fakesent_tf.core.storage import layout
 from fakesent_tf.search import keywords
 from fakesent_tf.search.documents import Document
 from fakesent_tf.search.encoder import Encode
@@ -15,10 +18,7 @@ from fakesent_tf.search.passages import SIZE
 from fakesent_tf.search.terms import Analyzer, guess_language
 from fakesent_tf.search.texts import Passage, Texts, write_texts
 from fakesent_tf.search.vectors import write_vectors
-from fakesent_tf.storage import layout
-from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import Progress, say, warn
+from fakesent_tf.tables.beir import Judged
 
 _TITLE_WEIGHT = 0.8  # Beside a passage of the same length.
 _MOST_TITLE_RATIO = 2

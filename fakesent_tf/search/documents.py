@@ -9,16 +9,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.reading import folder_files, is_about_data, is_markdown
-from fakesent_tf.readers.sentences import without_colors
-from fakesent_tf.readers.streams import Lines, open_bytes
-from fakesent_tf.readers.tables import Table, read_table, suffix_format
+from fakesent_tf.core.arrays import Sentences, each_text
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search import markdown
-from fakesent_tf.support.arrays import Sentences, each_text
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.tables.reading import folder_files, is_about_data, is_markdown
+from fakesent_tf.tables.records import Table, read_table, suffix_format
+from fakesent_tf.tables.sentences import without_colors
+from fakesent_tf.tables.streams import Lines, open_bytes
 
 Id = str | int
 

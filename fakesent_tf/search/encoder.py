@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import warn
+from fakesent_tf.core.storage import layout, light_folder
+from fakesent_tf.core.storage.model_file import split_paths
 from fakesent_tf.inference.backend import EMBED
 from fakesent_tf.inference.light_backend import LightBackend
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.model import Model, is_light, keras_backend, load
 from fakesent_tf.search.passages import halves
-from fakesent_tf.storage import layout, light_folder
-from fakesent_tf.storage.model_file import split_paths
-from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import warn
 
 Encode = Callable[[list[str]], np.ndarray]  # To unit vectors [texts, dim].
 

@@ -11,18 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from fakesent_tf.core.arrays import Sentences, as_texts, chunked
+from fakesent_tf.core.errors import FakesentError, InputError, NewerReleaseError, SettingsError
+from fakesent_tf.core.files import PathLike, cannot_write
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.storage import index_folder, layout
 from fakesent_tf.model import Hit, Model
-from fakesent_tf.readers.beir import Judged
 from fakesent_tf.search import mix
 from fakesent_tf.search.building import Earlier, write_data
 from fakesent_tf.search.documents import Document, Id, documents_of
 from fakesent_tf.search.encoder import Encode, Encoder, store_model
 from fakesent_tf.search.ranking import Ranker
-from fakesent_tf.storage import index_folder, layout
-from fakesent_tf.support.arrays import Sentences, as_texts, chunked
-from fakesent_tf.support.errors import FakesentError, InputError, NewerReleaseError, SettingsError
-from fakesent_tf.support.files import PathLike, cannot_write
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.tables.beir import Judged
 
 
 class Index:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.readers import beir
-from fakesent_tf.readers.beir import Judged
-from fakesent_tf.readers.questions import read_questions
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import PathLike
 from fakesent_tf.search.documents import Id
+from fakesent_tf.search.measures import ndcg
 from fakesent_tf.search.passages import width
 from fakesent_tf.search.ranking import Ranker
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.ranking import ndcg
+from fakesent_tf.tables import beir
+from fakesent_tf.tables.beir import Judged
+from fakesent_tf.tables.questions import read_questions
 
 # Never 0 or 1, so that a code still finds its document, and so does a query in other words.
 _WEIGHTS = tuple(step / 20 for step in range(1, 20))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fakesent_tf.core.storage import layout
 from fakesent_tf.search.documents import Id
 from fakesent_tf.search.encoder import Encode
 from fakesent_tf.search.keywords import Keywords, Question
@@ -13,7 +14,6 @@ from fakesent_tf.search.passages import titled
 from fakesent_tf.search.terms import Analyzer
 from fakesent_tf.search.texts import Passage, Texts
 from fakesent_tf.search.vectors import Vectors
-from fakesent_tf.storage import layout
 
 _CANDIDATES = 200  # From each of the two searches. Every candidate then gets both scores.
 _FINALISTS = 20  # The candidates whose passages are read for their closeness.

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from fakesent_tf.core.install import MissingPackageError
+from fakesent_tf.core.messages import warn
 from fakesent_tf.search.passages import UNSPACED
-from fakesent_tf.support.install import MissingPackageError
-from fakesent_tf.support.messages import warn
 
 try:
     import tantivy

@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import Progress
+from fakesent_tf.core.storage import index_folder, layout
 from fakesent_tf.search.documents import Document, Id
 from fakesent_tf.search.passages import cut
-from fakesent_tf.storage import index_folder, layout
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import Progress
 
 _SECTION_PASSAGES = 12
 _SAMPLE = 100

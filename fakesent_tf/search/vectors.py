@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from fakesent_tf.storage import layout
+from fakesent_tf.core.storage import layout
 
 MOST_FOR_EXACT_SEARCH = 30_000  # Passages.
 SHORTLIST = 2_000  # Passages whose signs agree best with a query's, which are then scored exactly.

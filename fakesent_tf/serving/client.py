@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.config.rules import checked
+from fakesent_tf.core.arrays import Sentences, as_texts, chunked
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.rules import checked
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.serving.streaming import VersionRetired, answers, likeliest_first
-from fakesent_tf.support.arrays import Sentences, as_texts, chunked
-from fakesent_tf.support.files import PathLike
 
 
 class Client:

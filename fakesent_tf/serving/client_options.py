@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from fakesent_tf.config.rules import setting
-from fakesent_tf.support.errors import SettingsError
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.rules import setting
 
 
 @dataclasses.dataclass(frozen=True)

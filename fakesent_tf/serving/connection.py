@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.serving.stubs import grpc, predict_pb2, prediction_service_pb2_grpc, string_tensor
-from fakesent_tf.support.errors import FakesentError, InputError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0  # Seconds.
 # A spoiled batch is no sign of load, so its request is sent again soon and often.

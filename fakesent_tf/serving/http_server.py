@@ -13,10 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Any
 
+from fakesent_tf.core.errors import FakesentError
 from fakesent_tf.serving import rest
 from fakesent_tf.serving.rest import Refusal
 from fakesent_tf.serving.services import GRACE_SECONDS, MAX_REQUEST_BYTES, THREADS, Services
-from fakesent_tf.support.errors import FakesentError
 
 try:
     import uvicorn

@@ -9,13 +9,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.messages import say
+from fakesent_tf.core.storage import layout
 from fakesent_tf.serving import ports, tf_serving
 from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
 from fakesent_tf.serving.watcher import POLL_SECONDS
-from fakesent_tf.storage import layout
-from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
-from fakesent_tf.support.files import PathLike
-from fakesent_tf.support.messages import say
 
 _LOOPBACK, _EVERYWHERE = "127.0.0.1", "0.0.0.0"
 

@@ -2,7 +2,7 @@
 
 import socket
 
-from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.core.errors import FakesentError
 
 
 def address(host: str, port: int) -> str:

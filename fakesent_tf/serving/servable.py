@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the ops that exports of format 1 use)
 
-from fakesent_tf.support.files import without_wildcards
+from fakesent_tf.core.files import without_wildcards
 
 
 class Servable:

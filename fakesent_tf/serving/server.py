@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NoReturn
 
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.messages import say
 from fakesent_tf.serving import ports, stubs
 from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.services import GRACE_SECONDS, MAX_REQUEST_BYTES, THREADS, Services
 from fakesent_tf.serving.watcher import POLL_SECONDS, Watcher
-from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.messages import say
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.core.errors import FakesentError
 
 if TYPE_CHECKING:
     from fakesent_tf.serving.connection import Connection

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fakesent_tf.support.errors import FakesentError
+from fakesent_tf.core.errors import FakesentError
 
 try:
     import grpc

@@ -9,9 +9,9 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from fakesent_tf.core.files import without_wildcards
+from fakesent_tf.core.storage import layout
 from fakesent_tf.serving.watcher import Watcher
-from fakesent_tf.storage import layout
-from fakesent_tf.support.files import without_wildcards
 
 
 class VersionLinks:

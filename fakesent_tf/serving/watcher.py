@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import warn
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import warn
 
 POLL_SECONDS = 1.0
 

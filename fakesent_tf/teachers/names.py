@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.storage import layout, light_folder
 from fakesent_tf.model import load
-from fakesent_tf.storage import layout, light_folder
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.teachers.hub import hub_teacher
+from fakesent_tf.teachers.hugging_face import hub_teacher
 from fakesent_tf.teachers.teacher import Embed, Teacher
 from fakesent_tf.teachers.tensorflow_model import saved_teacher
 

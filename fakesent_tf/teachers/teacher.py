@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.support.arrays import batched, unit_length
-from fakesent_tf.support.cache import cache_path, store
-from fakesent_tf.support.errors import FakesentError, InputError
-from fakesent_tf.support.messages import Progress, duration
+from fakesent_tf.core.arrays import batched, unit_length
+from fakesent_tf.core.cache import cache_path, store
+from fakesent_tf.core.errors import FakesentError, InputError
+from fakesent_tf.core.messages import Progress, duration
 
 Embed = Callable[[list[str]], Any]  # To anything that NumPy reads as [sentences, dim].
 _SAMPLES = ["A first sentence.", "Another one, which is longer than that.", "word"]

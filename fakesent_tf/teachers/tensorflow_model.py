@@ -5,9 +5,9 @@ from pathlib import Path
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (registers the ops that many text models use)
 
-from fakesent_tf.support.arrays import batched
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.files import without_wildcards
+from fakesent_tf.core.arrays import batched
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import without_wildcards
 from fakesent_tf.teachers.teacher import Teacher
 
 _OUTPUTS = "embeddings", "sentence_embedding", "default", "outputs", "pooled_output"

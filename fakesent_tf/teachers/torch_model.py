@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.hub import Repository
-from fakesent_tf.teachers.model_settings import ModelSettings
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.hub import Repository
+from fakesent_tf.inference.pretrained_settings import ModelSettings
 from fakesent_tf.teachers.teacher import Embed
 
 _OTHER_RUNTIMES = "onnx/", "openvino/", "coreml/"

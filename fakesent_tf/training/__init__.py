@@ -1,1 +1,1 @@
-"""The training loop and what it needs. Internal."""
+"""The corpus, its batches, the loop, and the steps of a run. Start at `runner.py`."""

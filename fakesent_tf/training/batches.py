@@ -5,14 +5,14 @@ from collections.abc import Callable, Generator
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.data import pipeline
-from fakesent_tf.data.corruption import EDITS, Corruption
-from fakesent_tf.data.edit_tables import make_tables
-from fakesent_tf.data.examples import Examples
-from fakesent_tf.data.marked import MarkedRows
-from fakesent_tf.data.own_fakes import OwnCorruption, spell_with_own_fakes
-from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.modeling.network import Network
+from fakesent_tf.nn.corruption import EDITS, Corruption
+from fakesent_tf.nn.network import Network
+from fakesent_tf.scoring.edit_tables import make_tables
+from fakesent_tf.scoring.marked import MarkedRows
+from fakesent_tf.training.data import pipeline
+from fakesent_tf.training.data.examples import Examples
+from fakesent_tf.training.data.own_fakes import OwnCorruption, spell_with_own_fakes
+from fakesent_tf.training.data.prepared import Prepared
 
 
 def marked_rows(network: Network, data: Prepared) -> MarkedRows | None:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.storage import layout
-from fakesent_tf.storage.versions import check_options
-from fakesent_tf.support import files
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import warn
+from fakesent_tf.core import files
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import warn
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.migrations import check_options
 from fakesent_tf.training.schedule import State
 
 _KEPT = 2

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from fakesent_tf.layers.gpus import visible_gpus
-from fakesent_tf.support.errors import SettingsError
-from fakesent_tf.support.messages import warn
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.messages import warn
+from fakesent_tf.nn.gpus import visible_gpus
 
 _LEAST_ROWS = 64  # For each of several GPUs: a rule of thumb.
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from fakesent_tf.storage import layout
-from fakesent_tf.support import files
+from fakesent_tf.core import files
+from fakesent_tf.core.storage import layout
 
 
 class Logs:

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.data import pipeline
-from fakesent_tf.data.own_fakes import OwnCorruption
-from fakesent_tf.data.prepared import Prepared
-from fakesent_tf.modeling.network import Network
-from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.messages import Progress, duration, say
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.messages import Progress, duration, say
+from fakesent_tf.core.storage.run_folder import RunFolder
+from fakesent_tf.nn.network import Network
 from fakesent_tf.training import signals
 from fakesent_tf.training.batches import marked_rows, training_batches, validation_batches
 from fakesent_tf.training.checkpoints import Checkpoints
+from fakesent_tf.training.data import pipeline
+from fakesent_tf.training.data.own_fakes import OwnCorruption
+from fakesent_tf.training.data.prepared import Prepared
 from fakesent_tf.training.devices import any_worker, is_chief
 from fakesent_tf.training.logs import Logs
 from fakesent_tf.training.schedule import Schedule

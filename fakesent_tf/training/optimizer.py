@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
-from fakesent_tf.config.settings import OptimizerOptions
+from fakesent_tf.core.settings import OptimizerOptions
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8

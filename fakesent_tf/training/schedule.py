@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from fakesent_tf.config.settings import OptimizerOptions
+from fakesent_tf.core.settings import OptimizerOptions
 
 _WARM_UP_STEPS = 50
 # InferSent's schedule.

@@ -1,6 +1,6 @@
 import pytest
 
-from fakesent_tf.modeling.backend import KerasBackend
+from fakesent_tf.nn.keras_backend import KerasBackend
 
 
 @pytest.fixture

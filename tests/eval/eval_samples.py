@@ -45,7 +45,7 @@ def use_simple_fakes(monkeypatch):
         return [" ".join(words[1:] if kind == "drop" else words[::-1]) for words in rows]
 
     module = SimpleNamespace(corrupt_texts=corrupt_texts)
-    monkeypatch.setitem(sys.modules, "fakesent_tf.data.corruption", module)
+    monkeypatch.setitem(sys.modules, "fakesent_tf.nn.corruption", module)
 
 
 def real_data(name):

@@ -5,8 +5,8 @@ import pytest
 from absl import flags
 
 from fakesent_tf.cli import download as command
+from fakesent_tf.core.errors import FakesentError
 from fakesent_tf.eval.tasks import sources
-from fakesent_tf.support.errors import FakesentError
 
 CONTENT = b"hello\n"
 HASH = "ce013625030ba8dba906f756967f9e9ca394464a"  # From `git hash-object`.

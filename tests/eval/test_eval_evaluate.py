@@ -17,13 +17,13 @@ from eval_samples import (
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.eval import EvaluationError, evaluate, format_results, plan
 from fakesent_tf.eval.reports import plots
 from fakesent_tf.eval.scoring import supervised
 from fakesent_tf.eval.scoring.intervals import bootstrap, percentage
 from fakesent_tf.eval.tasks.dataset import Dataset, Example
 from fakesent_tf.eval.validation import validation_scorer
-from fakesent_tf.support.errors import SettingsError
 
 
 @pytest.fixture

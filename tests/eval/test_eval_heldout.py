@@ -3,10 +3,10 @@ import pytest
 from eval_samples import bag, use_simple_fakes
 from scipy.spatial.distance import cdist
 
+from fakesent_tf.core.errors import InputError
 from fakesent_tf.eval import evaluate
 from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
-from fakesent_tf.support.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from eval_samples import FILLER, bag, write
 
+from fakesent_tf.core.errors import InputError
 from fakesent_tf.eval import evaluate
 from fakesent_tf.eval.scoring import retrieval
 from fakesent_tf.eval.tasks.captions import CaptionFiles
 from fakesent_tf.eval.validation import validation_scorer
-from fakesent_tf.support.errors import InputError
 
 
 def scenes(count):

@@ -12,13 +12,13 @@ from samples import sentences
 from tiny_teachers import bag_teacher
 
 from fakesent_tf import Index, evaluate, export, load
+from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.eval import format_results
 from fakesent_tf.eval.baselines.bm25 import Bm25
 from fakesent_tf.eval.tasks.collection import read_collection
 from fakesent_tf.eval.validation import validation_scorer
-from fakesent_tf.readers import beir
-from fakesent_tf.support.errors import FakesentError, InputError
-from fakesent_tf.support.ranking import ndcg, recall
+from fakesent_tf.search.measures import ndcg, recall
+from fakesent_tf.tables import beir
 from fakesent_tf.teachers.teacher import Teacher
 
 HEADER = "query-id\tcorpus-id\tscore"

@@ -16,7 +16,7 @@ from fakesent_tf import FakesentError, Word, evaluate
 from fakesent_tf.eval import format_results
 from fakesent_tf.eval.baselines.word_counts import Bigrams
 from fakesent_tf.eval.scoring import wrong_words
-from fakesent_tf.readers.marked_words import MarkedSentence, is_marked_words, read_marked_words
+from fakesent_tf.tables.marked_words import MarkedSentence, is_marked_words, read_marked_words
 
 LINES = ['"\tc', "He\tc", "go\ti", ",\tc", '"\tc', "", "I\tc", "did\tc", "n't\ti", ""]
 

@@ -32,8 +32,8 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
 from fakesent_tf.exporting import publishing, saved_model
-from fakesent_tf.layers.recurrent import Engine
-from fakesent_tf.text.tokenizer import LIBRARY_OPS
+from fakesent_tf.nn.recurrent import Engine
+from fakesent_tf.nn.text.tokenizer import LIBRARY_OPS
 
 HUB = """
 import json, runpy, sys

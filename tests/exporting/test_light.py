@@ -10,18 +10,18 @@ import pytest
 from samples import ROOT, TEXTS, WORDS, jiggle, new_network, sentences
 
 import fakesent_tf
-from fakesent_tf.config.tokens import SPECIAL_TOKENS
+from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.exporting.light import publishing
 from fakesent_tf.exporting.light.agreement import Reference
 from fakesent_tf.exporting.light.assembly import assemble
 from fakesent_tf.inference.backend import EMBED
 from fakesent_tf.inference.light_backend import LightBackend
-from fakesent_tf.layers.light import recurrence
-from fakesent_tf.layers.light.graph import INT64, Graph
-from fakesent_tf.layers.light.tables import Rows
 from fakesent_tf.model import Model
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.modeling.network import Network
+from fakesent_tf.nn.keras_backend import KerasBackend
+from fakesent_tf.nn.network import Network
+from fakesent_tf.nn.onnx import recurrence
+from fakesent_tf.nn.onnx.graph import INT64, Graph
+from fakesent_tf.nn.onnx.quantized import Rows
 
 SAMPLES = [*TEXTS, *sentences(5), "the the the owl owl", "fox " * 200]
 
@@ -201,7 +201,9 @@ def old_student(tmp_path, monkeypatch):
     with zipfile.ZipFile(ROOT / "tests/formats/2.zip") as archive:
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fakesent_tf.runs.runner.publish_model", lambda _, folder, __: folder / "1")
+    monkeypatch.setattr(
+        "fakesent_tf.training.runner.publish_model", lambda _, folder, __: folder / "1"
+    )
     return tmp_path / "distill"
 
 

@@ -14,11 +14,11 @@ import tokenizers
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fakesent_tf.config.tokens import END, SPECIAL_TOKENS, START, UNKNOWN
+from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START, UNKNOWN
 from fakesent_tf.exporting.light.tokenizer import byte_tokenizer, token_tokenizer
 from fakesent_tf.inference.light_inputs import Reader
-from fakesent_tf.layers.light.ngrams import ENDS_A_WORD
-from fakesent_tf.text.tokenizer import Tokenizer, normalize, space_words
+from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
+from fakesent_tf.nn.text.tokenizer import Tokenizer, normalize, space_words
 
 MAX_TOKENS = 120
 # Letters and marks that compose, reorder, fold or vanish, and signs that join or part words.

@@ -13,13 +13,13 @@ from samples import write_lines
 from scipy.special import expit, softmax
 
 from fakesent_tf import FakesentError, Model
+from fakesent_tf.classify import served
 from fakesent_tf.cli.main import execute
-from fakesent_tf.config.settings import Config
+from fakesent_tf.core.settings import Config
 from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo
 from fakesent_tf.inference.classifier import Calibration
 from fakesent_tf.inference.spans import Spans, clauses
 from fakesent_tf.inference.thresholds import Thresholds
-from fakesent_tf.objectives.classify import served
 
 CLASSES = "billing", "card", "parcel"
 WEIGHTS = {

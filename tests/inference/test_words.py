@@ -13,7 +13,7 @@ from fakesent_tf import FakesentError, Model, Word
 from fakesent_tf.cli.main import execute
 from fakesent_tf.inference.backend import Coverage
 from fakesent_tf.inference.words import SCORE_WORDS, word_spans
-from fakesent_tf.text.tokenizer import split_words
+from fakesent_tf.nn.text.tokenizer import split_words
 
 PIECES = [
     *("the", "Owl", "n't", "N’T", "'s", "’ll", "'", "don't", "l'été", "e\u0301", "Diyİz", "Straße"),

@@ -8,7 +8,7 @@ import unicodedata
 import pytest
 
 from fakesent_tf import FakesentError
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search.documents import read_documents
 from fakesent_tf.search.passages import SIZE, cut, halves
 

@@ -13,11 +13,11 @@ from samples import sentences
 
 import fakesent_tf
 from fakesent_tf import FakesentError, Index
+from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.search import mix, vectors
 from fakesent_tf.search.documents import documents_of
 from fakesent_tf.search.index import ranker_of, ranker_with
 from fakesent_tf.search.terms import guess_language
-from fakesent_tf.support.arrays import unit_length
 
 CODES = "E1042", "ERR-77_b", "v2.14.1", "4471928"
 

@@ -15,8 +15,8 @@ from samples import ROOT, python, write_lines
 
 from fakesent_tf import FakesentError, Index
 from fakesent_tf.cli.main import execute
+from fakesent_tf.core.storage import index_folder
 from fakesent_tf.search import encoder, index
-from fakesent_tf.storage import index_folder
 
 UPDATE = ["index", "--input=help", "--output=help.index"]
 RECORD = Path("help.index/search-index.json")
@@ -143,7 +143,7 @@ def test_the_page_on_search_runs(capsys):
     ("step", "error"),
     [
         ("search.encoder.Encoder.__call__", KeyboardInterrupt()),
-        ("support.files.write_json", OSError(errno.ENOSPC, "No space left on device")),
+        ("core.files.write_json", OSError(errno.ENOSPC, "No space left on device")),
     ],
     ids=["interrupted", "disk full"],
 )

@@ -16,11 +16,11 @@ import tensorflow as tf
 from absl import flags
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from fakesent_tf.core.errors import FakesentError
 from fakesent_tf.serving import tf_serving
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.server import DevelopmentServer
 from fakesent_tf.serving.version_links import VersionLinks
-from fakesent_tf.support.errors import FakesentError
 
 ROOT = Path(__file__).parents[2]
 KIT = ROOT / "export"

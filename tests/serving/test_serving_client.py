@@ -11,9 +11,9 @@ import pytest
 from serving_samples import CLASSES, ROOT, Scripted, run_command, vectors
 
 from fakesent_tf.cli import query
+from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.serving import connection, streaming
 from fakesent_tf.serving.client import Client
-from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
 TEXTS = ["A longer sentence.", "", "naïve 😀", " ", "b"]
 

@@ -16,13 +16,13 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from fakesent_tf.cli import serve
 from fakesent_tf.cli.main import execute
+from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.exporting import warmup
 from fakesent_tf.serving import launch, tf_serving
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.launch import versions_folder
 from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.version_links import VersionLinks
-from fakesent_tf.support.errors import FakesentError, InputError, SettingsError
 
 STAND_IN = """
 import json, os, pathlib, re, signal, sys, time

@@ -13,6 +13,7 @@ from serving_samples import Scripted, builtin_server, eventually, publish, vecto
 from tensorflow_serving.apis import get_model_status_pb2 as status
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 
+from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.serving import services
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.client_options import ClientOptions
@@ -20,7 +21,6 @@ from fakesent_tf.serving.connection import Connection
 from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.server import MAX_REQUEST_BYTES
 from fakesent_tf.serving.streaming import answers
-from fakesent_tf.support.errors import FakesentError, InputError
 
 
 def newest(address):

@@ -13,11 +13,11 @@ from samples import TEXTS
 from tiny_teachers import DIM, PIECES, TABLE, bag_teacher, write_graph, write_transformer
 
 from fakesent_tf import FakesentError
-from fakesent_tf.config.presets import resolve
-from fakesent_tf.support.hub import Repository
-from fakesent_tf.teachers.model_settings import read_settings
+from fakesent_tf.core.hub import Repository
+from fakesent_tf.core.presets import resolve
+from fakesent_tf.inference.pretrained_settings import read_settings
+from fakesent_tf.nn.text.vectors import locate
 from fakesent_tf.teachers.names import open_teacher
-from fakesent_tf.text.vectors import locate
 
 
 def assert_directions(vectors, expected):

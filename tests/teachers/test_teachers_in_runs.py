@@ -8,9 +8,9 @@ from tiny_teachers import DIM, bag_teacher
 
 import fakesent_tf
 from fakesent_tf import FakesentError
-from fakesent_tf.data import columns
-from fakesent_tf.objectives.distill.teacher_vectors import COLUMN, check_same_teacher
+from fakesent_tf.distill.teacher_vectors import COLUMN, check_same_teacher
 from fakesent_tf.teachers.teacher import Teacher
+from fakesent_tf.training.data import columns
 
 pytestmark = pytest.mark.usefixtures("eager", "no_export")
 

@@ -11,10 +11,10 @@ from samples import TEXTS, TINY, WORDS
 from tiny_teachers import PIECES, TABLE, bag_teacher, write_graph, write_transformer
 
 import fakesent_tf
-from fakesent_tf.data.columns import ColumnIndex, Part
-from fakesent_tf.objectives.distill.teacher_vectors import fill_from_cache
+from fakesent_tf.distill.teacher_vectors import fill_from_cache
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
+from fakesent_tf.training.data.columns import ColumnIndex, Part
 
 TOKENS = ["zebra", *WORDS[::-1], "s", "s"]
 

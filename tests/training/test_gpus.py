@@ -12,10 +12,10 @@ import tensorflow as tf
 from samples import new_network
 from tensorflow.python.framework import kernels
 
-from fakesent_tf.config.objective_table import OBJECTIVES
-from fakesent_tf.data.marked import MARKED_IDS, MARKS
-from fakesent_tf.layers import gpus
-from fakesent_tf.support import cuda
+from fakesent_tf.core import cuda
+from fakesent_tf.core.objective_table import OBJECTIVES
+from fakesent_tf.nn import gpus
+from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
 from fakesent_tf.training import devices
 from fakesent_tf.training.steps import Steps
 

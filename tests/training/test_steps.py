@@ -6,9 +6,9 @@ import pytest
 import tensorflow as tf
 from samples import new_network
 
-from fakesent_tf.config.presets import resolve
-from fakesent_tf.data.marked import MARKED_IDS, MARKS
-from fakesent_tf.data.pipeline import Batch
+from fakesent_tf.core.presets import resolve
+from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
+from fakesent_tf.training.data.pipeline import Batch
 from fakesent_tf.training.devices import make_strategy
 from fakesent_tf.training.optimizer import Optimizer
 from fakesent_tf.training.schedule import Schedule, State

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fakesent_tf.config.settings import Config, is_stand_in
+from fakesent_tf.core.errors import FakesentError, InputError
+from fakesent_tf.core.messages import warn
+from fakesent_tf.core.settings import Config, is_stand_in
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.eval.baselines.word_counts import Bigrams, Chance, Frequency, words_of
 from fakesent_tf.eval.contenders import CHANCE, FREQUENCY, MODEL, NGRAMS, Contender
 from fakesent_tf.eval.scoring import wrong_words
 from fakesent_tf.eval.scoring.intervals import Result
-from fakesent_tf.readers.marked_words import MarkedSentence
-from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support.errors import FakesentError, InputError
-from fakesent_tf.support.messages import warn
+from fakesent_tf.tables.marked_words import MarkedSentence
 
 _READ, _FITTED = 2_000_000, 200_000  # Sentences: a sample of the first ones is counted.
 
@@ -83,7 +83,7 @@ def _fair_sample(
 
 
 def _corpus_of(run_dirs: list[Path]) -> list[str]:
-    from fakesent_tf.data.corpus import corpus_in_files
+    from fakesent_tf.training.data.corpus import corpus_in_files
 
     if not (run_dirs and (record := RunFolder(run_dirs[0]).read_record())):
         raise InputError("This model is in no run folder, which would record it.")

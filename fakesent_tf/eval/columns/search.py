@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.storage import layout
 from fakesent_tf.eval.baselines.bm25 import PARAMETERS, Bm25
 from fakesent_tf.eval.contenders import (
     BM25,
@@ -25,8 +27,6 @@ from fakesent_tf.model import Model
 from fakesent_tf.search import mix
 from fakesent_tf.search.encoder import store_model
 from fakesent_tf.search.index import ranker_with
-from fakesent_tf.storage import layout
-from fakesent_tf.support.arrays import unit_length
 from fakesent_tf.teachers.teacher import Teacher
 
 Report = Callable[[str], None]

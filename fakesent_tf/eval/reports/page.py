@@ -6,11 +6,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from fakesent_tf.core import files
 from fakesent_tf.eval.plan import ERRORS, SEARCH
 from fakesent_tf.eval.reports import plots
 from fakesent_tf.eval.reports.score_tables import Table, details, encoders, notes, tables
 from fakesent_tf.eval.scoring.intervals import Result
-from fakesent_tf.support import files
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fakesent_tf.core.messages import one_line
 from fakesent_tf.eval.contenders import MODEL
 from fakesent_tf.eval.plan import OWN_GROUPS
 from fakesent_tf.eval.reports.published import PAPERS
 from fakesent_tf.eval.scoring.intervals import Result
-from fakesent_tf.support.messages import one_line
 
 _IN_TERMINAL = 5  # Classes and confusions. The page has them all.
 _DIGITS = {"pearson": 3, "spearman": 3, "mse": 3, "times_chance": 2}  # The rest have 1.

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from fakesent_tf.config.settings import EncoderOptions
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.settings import EncoderOptions
 from fakesent_tf.eval.classifiers.selection import Trial
-from fakesent_tf.eval.classifiers.thresholds import best_thresholds
-from fakesent_tf.eval.classifiers.unit_logistic import tuned_logistic
 from fakesent_tf.eval.scoring import own_tasks, predictions, supervised
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.readers.labels import class_key
-from fakesent_tf.support.arrays import unit_length
+from fakesent_tf.tables.labels import class_key
+from fakesent_tf.teachers.label_thresholds import best_thresholds
+from fakesent_tf.teachers.unit_logistic import tuned_logistic
 
 Report = Callable[[str], None]
 

@@ -30,7 +30,7 @@ def build(kind: Literal["drop", "shuffle"], sentences: list[str]) -> Fakes | Non
     sentences = list(dict.fromkeys(sentences))[:_MOST]
     if len(sentences) < _FEWEST:
         return None
-    from fakesent_tf.data.corruption import corrupt_texts  # It loads TensorFlow.
+    from fakesent_tf.nn.corruption import corrupt_texts  # It loads TensorFlow.
 
     fakes = corrupt_texts(sentences, kind, SEED)
     pairs = {real: fake for real, fake in zip(sentences, fakes, strict=True) if fake}

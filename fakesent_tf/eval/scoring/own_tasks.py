@@ -9,15 +9,15 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
 
-from fakesent_tf.config.settings import EncoderOptions
+from fakesent_tf.core.settings import EncoderOptions
 from fakesent_tf.eval.classifiers.selection import SEED
 from fakesent_tf.eval.scoring import predictions, supervised
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.readers.labels import class_key
+from fakesent_tf.tables.labels import class_key
 
 if TYPE_CHECKING:
-    from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm
+    from fakesent_tf.teachers.ngram_svm import NgramSvm
 
 _NEAREST, _QUERIES, _COSINES = 10, 5_000, 5_000_000
 _WHOLE_TEXTS = 100_000  # Tokens. The rival mustn't stop where the model does.
@@ -92,7 +92,7 @@ def tfidf(
 def unfitted_svm(
     data: Dataset, rows: np.ndarray, labels: np.ndarray, classes: int, reading: EncoderOptions
 ) -> "NgramSvm":
-    from fakesent_tf.eval.classifiers.ngram_svm import NgramSvm  # It loads TensorFlow.
+    from fakesent_tf.teachers.ngram_svm import NgramSvm  # It loads TensorFlow.
 
     rows = np.random.default_rng(SEED).permutation(rows)  # It may take only the first.
     return NgramSvm(texts_of(data, rows), labels[rows], classes, reading.casing, _WHOLE_TEXTS)

@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from fakesent_tf.core.arrays import batched
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap
 from fakesent_tf.eval.tasks.collection import Collection
-from fakesent_tf.readers.beir import Judged
-from fakesent_tf.support.arrays import batched
-from fakesent_tf.support.ranking import ndcg, recall
+from fakesent_tf.search.measures import ndcg, recall
+from fakesent_tf.tables.beir import Judged
 
 Scorer = Callable[[list[str]], np.ndarray]  # From queries to scores [queries, documents].
 _Setting = TypeVar("_Setting")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap
-from fakesent_tf.readers.marked_words import MarkedSentence
+from fakesent_tf.tables.marked_words import MarkedSentence
 
 
 def score(sentences: list[MarkedSentence], scorer: Any) -> Result:

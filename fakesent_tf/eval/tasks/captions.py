@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers.reading import read_rows
-from fakesent_tf.support.errors import InputError
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.tables.reading import read_rows
 
 _PICKLES = ("train.pkl", "valid.pkl", "test.pkl")
 _PLAIN = ("features.npy", "images.txt", "captions.tsv")

@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from fakesent_tf.config.settings import ReadOptions
-from fakesent_tf.readers import beir
-from fakesent_tf.readers.beir import Judged
-from fakesent_tf.readers.tables import read_table
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search.documents import Document, table_documents
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.tables import beir
+from fakesent_tf.tables.beir import Judged
+from fakesent_tf.tables.records import read_table
 
 _DEV_QUERIES = 1_000  # Enough to choose a few settings by.
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fakesent_tf.readers.labels import Example
-from fakesent_tf.readers.marks import PARTS
+from fakesent_tf.tables.labels import Example
+from fakesent_tf.tables.marks import PARTS
 
 
 @dataclass(frozen=True)

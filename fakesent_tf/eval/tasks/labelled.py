@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from fakesent_tf.config.settings import ReadOptions
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.eval.tasks.dataset import Dataset
-from fakesent_tf.readers.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
-from fakesent_tf.readers.labels import (
+from fakesent_tf.tables.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
+from fakesent_tf.tables.labels import (
     Columns,
     Example,
     check_classes,
@@ -13,11 +15,9 @@ from fakesent_tf.readers.labels import (
     read_examples,
     with_one_spelling,
 )
-from fakesent_tf.readers.marks import PARTS, Marked, part_named
-from fakesent_tf.readers.reading import folder_files
-from fakesent_tf.readers.tables import read_table, suffix_format
-from fakesent_tf.support.errors import InputError
-from fakesent_tf.support.messages import say, warn
+from fakesent_tf.tables.marks import PARTS, Marked, part_named
+from fakesent_tf.tables.reading import folder_files
+from fakesent_tf.tables.records import read_table, suffix_format
 
 _PLAIN_NAMES = (*PARTS, "dev", "val", "valid")
 

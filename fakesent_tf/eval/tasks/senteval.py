@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from fakesent_tf.core.errors import InputError
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset, Example
-from fakesent_tf.readers.streams import Lines, open_bytes
-from fakesent_tf.support.errors import InputError
+from fakesent_tf.tables.streams import Lines, open_bytes
 
 _REMEDY = "Correct the file, or delete it and run `fakesent download`."
 _PART_NAMES = dict(zip(("tr", "va", "te"), PARTS, strict=True))

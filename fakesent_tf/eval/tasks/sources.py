@@ -12,10 +12,10 @@ from typing import NamedTuple
 import pooch
 import requests
 
-from fakesent_tf.storage.outputs import checked_output
-from fakesent_tf.support import files
-from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.messages import say
+from fakesent_tf.core import files
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.messages import say
+from fakesent_tf.core.storage.outputs import checked_output
 
 _RETRIES = 3
 _TIMEOUT = 30.0

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fakesent_tf.config.tokens import SPECIAL_TOKENS
+from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.inference.backend import EMBED, Backend
 from fakesent_tf.inference.classifier import Calibration
 from fakesent_tf.inference.words import SCORE_WORDS
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.storage.run_folder import RunFolder
-from fakesent_tf.support.arrays import unit_length
-from fakesent_tf.text.tokenizer import detokenize
+from fakesent_tf.nn.keras_backend import KerasBackend
+from fakesent_tf.nn.text.tokenizer import detokenize
 
 _LEAST_COSINE, _MOST_CHANGE, _MOST_ACCURACY_COST = 0.995, 0.02, 0.2
 _MOST_TEXTS, _MADE_UP_TEXTS = 1_000, 200

@@ -3,14 +3,14 @@
 import json
 from typing import Any, NamedTuple
 
+from fakesent_tf.core.storage import layout, light_folder
 from fakesent_tf.exporting.light.tokenizer import tokenizer_files
 from fakesent_tf.exporting.model_card import public_settings
 from fakesent_tf.inference.backend import EMBED
-from fakesent_tf.layers.light.encoder import encode, unit_length
-from fakesent_tf.layers.light.graph import Graph
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.objectives.base import LightOutput
-from fakesent_tf.storage import layout, light_folder
+from fakesent_tf.nn.keras_backend import KerasBackend
+from fakesent_tf.nn.objective import LightOutput
+from fakesent_tf.nn.onnx.encoding import encode, unit_length
+from fakesent_tf.nn.onnx.graph import Graph
 
 
 class Assembled(NamedTuple):

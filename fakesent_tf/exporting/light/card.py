@@ -7,7 +7,7 @@ from fakesent_tf.exporting.light.agreement import Agreement
 from fakesent_tf.exporting.model_card import card_around
 from fakesent_tf.inference.backend import ModelInfo
 from fakesent_tf.inference.light_inputs import TOKENS, file_name, mask_name
-from fakesent_tf.objectives.base import LightOutput
+from fakesent_tf.nn.objective import LightOutput
 
 _USAGE = """\
 ## Usage

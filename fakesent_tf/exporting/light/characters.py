@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.text import unicode_tables
+from fakesent_tf.nn.text import unicode_tables
 
 _CODES = np.r_[0:0xD800, 0xE000:0x110000].astype(np.int32)
 _ALPHABETS_END = 0x1F000  # Emoji and ideographs follow, which have no case and no accents.

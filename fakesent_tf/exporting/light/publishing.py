@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.messages import say
+from fakesent_tf.core.storage import light_folder
 from fakesent_tf.exporting.light.agreement import Reference
 from fakesent_tf.exporting.light.assembly import assemble
 from fakesent_tf.exporting.light.card import light_card
 from fakesent_tf.inference.light_backend import LightBackend
-from fakesent_tf.modeling.backend import KerasBackend
-from fakesent_tf.storage import light_folder
-from fakesent_tf.support.errors import FakesentError
-from fakesent_tf.support.messages import say
+from fakesent_tf.nn.keras_backend import KerasBackend
 
 _SMALL_MODEL = 8_000_000  # Weights. With a byte for each, it is light already.
 

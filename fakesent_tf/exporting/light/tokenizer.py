@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from fakesent_tf.config.settings import Casing
-from fakesent_tf.config.tokens import END, SPECIAL_TOKENS, START, UNKNOWN
+from fakesent_tf.core.settings import Casing
+from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START, UNKNOWN
 from fakesent_tf.exporting.light import characters
 from fakesent_tf.exporting.light.characters import among, matching, spelled
 from fakesent_tf.inference.light_inputs import BYTES, TOKENS, WORDS, file_name, input_name
-from fakesent_tf.layers.light.ngrams import ENDS_A_WORD
-from fakesent_tf.layers.light.word_ids import clitic_ids
-from fakesent_tf.modeling.network import Network
-from fakesent_tf.text.core_ops import LONGEST_WORD
-from fakesent_tf.text.tokenizer import CLITICS, LETTER, WORD, Tokenizer
+from fakesent_tf.nn.network import Network
+from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
+from fakesent_tf.nn.onnx.word_ids import clitic_ids
+from fakesent_tf.nn.text.core_ops import LONGEST_WORD
+from fakesent_tf.nn.text.tokenizer import CLITICS, LETTER, WORD, Tokenizer
 
 Step = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""The classifier: its labels, its teachers, its training, calibration and review."""

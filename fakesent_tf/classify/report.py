@@ -1,0 +1,84 @@
+"""What a finished classifier tells its user."""
+
+from typing import Any
+
+from fakesent_tf.model import Model, classifier_of
+from fakesent_tf.nn.objective import near_chance
+
+_WIDTH = 22  # Of a column.
+_NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"}
+
+
+def scores(metrics: dict[str, Any]) -> list[str]:
+    lines = [
+        f"On {metrics['corpus']['validation']:,} validation rows, with 95% intervals:",
+        _row(["", _NAMES[_main_metric(metrics)], "macro-F1"]),
+        *(_scores_row(name, result) for name, result in metrics["comparison"].items()),
+        "Those rows also tuned all of these, so a test set may score a little lower.",
+    ]
+    if (error := metrics.get("validation_calibration_error")) is not None:
+        lines.append(f"Expected calibration error: {error:.3f}.")
+    if rows := metrics.get("abstention"):
+        lines += [
+            "",
+            "`predict --abstain=PROBABILITY,FAMILIARITY` leaves texts below either for a person:",
+            _row(
+                [
+                    "",
+                    "of all the rows",
+                    "of the mistakes",
+                    f"{_NAMES[_main_metric(metrics)]} of the rest",
+                ]
+            ),
+            *map(_abstention_row, rows),
+            "A cut on familiarity is mainly for off-topic text, which these rows may lack.",
+        ]
+    return lines
+
+
+def at_chance(metrics: dict[str, Any]) -> list[str]:
+    score, guess = (metrics[f"validation_{x}"] for x in (_main_metric(metrics), "commonest_class"))
+    if not near_chance(score, guess, metrics["heldout_sentences"]):
+        return []
+    return [
+        f"The classifier can't be told from always naming the commonest class ({guess:.1f}%). "
+        "Check --text_column and --label_column, or add labelled rows."
+    ]
+
+
+def predictions(model: Model, texts: list[str]) -> list[str]:
+    lines = ["Validation rows, with their predicted labels and probabilities:"]
+    classifier = classifier_of(model)
+    judged = classifier.judge(texts)
+    chosen = classifier.choose(texts, judged, None)
+    for text, chances, labels in zip(texts, judged.probabilities, chosen, strict=True):
+        found = ", ".join(f"{model.classes[n]}  {chances[n]:.2f}" for n in labels or ())
+        lines.append(f"  {found or '(none)'}  {text}")
+    return [*lines, ""]
+
+
+def _main_metric(metrics: dict[str, Any]) -> str:
+    return "micro_f1" if "validation_micro_f1" in metrics else "accuracy"
+
+
+def _abstention_row(row: dict[str, float]) -> str:
+    cuts = "--abstain={probability:g},{familiarity:g}".format(**row)
+    shares = (f"{row[name]:.0f}%" for name in ("rows_left", "mistakes_left"))
+    return _row([cuts, *shares, f"{row['score']:.1f}"])
+
+
+def _scores_row(name: str, result: dict[str, Any]) -> str:
+    cells = [name]
+    for metric, (low, high) in result["intervals"].items():
+        cells.append(f"{result[metric]:.1f} [{low:.1f}, {high:.1f}]")
+    if rows := result.get("fitted_rows"):
+        cells.append(f"not comparable: fitted to only {rows:,} rows")
+    elif lead := next(iter(result.get("differences", {}).values()), None):
+        noise = "within noise" if lead["within_noise"] else "beyond noise"
+        side = "behind" if lead["difference"] < 0 else "ahead"
+        cells.append(f"the model is {abs(lead['difference']):.1f} {side}, {noise}")
+    return _row(cells)
+
+
+def _row(cells: list[str]) -> str:
+    return "  " + "".join(cell.ljust(_WIDTH) for cell in cells).rstrip()

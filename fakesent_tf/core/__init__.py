@@ -1,0 +1,1 @@
+"""Errors, files, messages and settings, which every other package uses."""

@@ -1,0 +1,1 @@
+"""The stored formats: runs, model files, light models and indexes."""

@@ -1,1 +1,0 @@
-"""The input pipeline: prepared shards, their order, fakes and neighbour windows. Internal."""

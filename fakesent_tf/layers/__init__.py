@@ -1,1 +1,0 @@
-"""Keras layers, and the fast CPU recurrence that reads their weights. Internal."""

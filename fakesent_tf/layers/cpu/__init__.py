@@ -1,1 +1,0 @@
-"""The fast recurrence, for CPUs and exports. Internal."""

@@ -1,0 +1,1 @@
+"""The fast recurrence for CPUs and exports."""

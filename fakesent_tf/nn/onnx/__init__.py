@@ -1,0 +1,1 @@
+"""The encoders in ONNX operators, for light models."""

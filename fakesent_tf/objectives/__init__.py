@@ -1,1 +1,0 @@
-"""Training tasks, behind one small interface. Internal."""

@@ -1,1 +1,0 @@
-"""`classify`: a classifier from a labelled table, with its own steps before and after training."""

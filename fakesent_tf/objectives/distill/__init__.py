@@ -1,1 +1,0 @@
-"""`distill`: a student of a teacher, and what any student needs before it trains."""

@@ -1,0 +1,1 @@
+"""Fake sentence detection, the skip-thought family, and the contrastive objectives."""

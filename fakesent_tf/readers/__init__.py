@@ -1,1 +1,0 @@
-"""Users' files as records, documents and sentences, and tables out. No TensorFlow. Internal."""

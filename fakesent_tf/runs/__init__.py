@@ -1,1 +1,0 @@
-"""The whole `train` job. Internal."""

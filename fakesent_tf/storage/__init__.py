@@ -1,1 +1,0 @@
-"""What is kept on disk, and under which names. No TensorFlow. Internal."""

@@ -1,1 +1,0 @@
-"""Errors, atomic files, messages and chunks. No TensorFlow. Internal."""

@@ -1,0 +1,323 @@
+"""Any supported file as a table. Plain text is a table with one column and a row a line."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.read_options import ReadOptions
+from fakesent_tf.tables.delimited import Rows, is_table, read_delimited
+from fakesent_tf.tables.headers import RESULT_NAMES, TEXT_NAMES
+from fakesent_tf.tables.parquet_files import read_parquet
+from fakesent_tf.tables.streams import SAMPLE_SIZE, Lines, altered, open_bytes, peek, stored
+from fakesent_tf.tables.workbooks import is_workbook, read_workbook
+
+_SUFFIXES = {"text": "te?xt|md|markdown", "csv": "csv", "tsv": "tsv|tab", "jsonl": "jsonl?|ndjson"}
+_JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
+_MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
+_FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
+_RESULT = re.compile(
+    r"(input_)?(row|(predicted_|top_)label|(top_)?probability|familiarity|explanation|words)(_\d+)?"
+)
+# Scripts with no spaces have a word in about every character (CJK) or three (Thai and the like).
+_WORD = re.compile(r"[\u3040-\u9fff]|[\u0e00-\u109f\u1780-\u17ff]{3}|[^\W\d]\S*")
+
+
+class Nested(str):
+    """A cell that holds records or lists. Only a reader of that column needs to refuse it."""
+
+
+class Joined(str):
+    """A list of plain values. As a text it is joined with spaces, but a label must not be."""
+
+    items: list[str]
+
+
+class Flattened(dict[str, str]):
+    """The cells of a JSON or Parquet record."""
+
+    record: dict[str, Any]
+
+
+class Several(str):
+    """The name of a text that is made of several columns, as in "subject,body"."""
+
+    parts: list[str]
+
+
+def columns_of(name: str) -> list[str]:
+    return name.parts if isinstance(name, Several) else [name]
+
+
+class Table(NamedTuple):
+    name: str
+    format: str
+    description: str  # what was detected
+    columns: list[str]
+    sample: list[dict[str, str]]  # the first rows, which `rows` yields too
+    rows: Rows
+    class_names: dict[str, list[str]]  # of the columns that hold the numbers of classes
+    schema: Any = None  # Arrow's, of a Parquet file
+
+    def column(self, wanted: str, flag: str) -> str:
+        """The column that `wanted` names or numbers."""
+        if not (found := self._matches(wanted)):
+            names = ", ".join(self.columns[:30])
+            raise InputError(f"{self.name} has no column {wanted!r}. Choose {flag} from: {names}.")
+        return found[0]
+
+    def named(self, usual: tuple[str, ...]) -> str | None:
+        """The column with the first of those names, whatever its case and spacing."""
+        names = {re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower()): name for name in self.columns}
+        return next((names[name] for name in usual if name in names), None)
+
+    def listed_columns(self, wanted: str, flag: str) -> list[str]:
+        """Those that `wanted` lists between commas. A column's own name may hold commas too."""
+        pieces, names = wanted.split(","), []
+        while pieces:
+            runs = [",".join(pieces[:end]) for end in range(len(pieces), 0, -1)]
+            longest = next(filter(self._matches, runs), pieces[0])
+            names.append(self.column(longest, flag))
+            del pieces[: longest.count(",") + 1]
+        return list(dict.fromkeys(names))
+
+    def _matches(self, wanted: str) -> list[str]:
+        found = [name for name in self.columns if name == wanted]
+        wanted = wanted.strip().lower()
+        found += [name for name in self.columns if name.strip().lower() == wanted]
+        return found + [name for n, name in enumerate(self.columns, 1) if str(n) == wanted]
+
+    def text_column(self, wanted: str | None) -> str:
+        """What `wanted` names or numbers, or else the column that clearly holds text."""
+        if wanted is not None:
+            names = self.listed_columns(wanted, "--text_column")
+            several = Several(",".join(names))
+            several.parts = names
+            return several if len(names) > 1 else names[0]
+        exact = [name for name in self.columns if name.strip().lower() == "text"]
+        named = [name for name in self.columns if name.strip().lower() in TEXT_NAMES]
+        prose = list(filter(self._holds_prose, self.columns))
+        prose = self.without_results(prose) or prose
+        for found in exact, self.columns, [name for name in named if name in prose], prose or named:
+            if len(found) == 1:
+                return found[0]
+        raise InputError(
+            f"{self.name}: it isn't clear which column holds the text. "
+            f"Choose --text_column from: {', '.join((prose or self.columns)[:30])}."
+        )
+
+    def without_results(self, names: list[str]) -> list[str]:
+        """What --output added to a table is no guess for its text or its labels."""
+        if set(RESULT_NAMES).isdisjoint(self.columns):
+            return names
+        if self.columns[0] == "row":  # Outside a review, a reason may well be the user's label.
+            names = [name for name in names if name != "reason"]
+        return [name for name in names if not _RESULT.fullmatch(name)]
+
+    def texts(self, wanted: str | None) -> tuple[str, Iterator[str]]:
+        """What was detected, and the cells of the text column."""
+        if self.format == "text" or not self.sample:
+            return self.description, (cells["text"] for _, cells in self.rows)
+        column = self.text_column(wanted)
+        texts = (self.cell(cells, column) for _, cells in self.rows)
+        return f"{self.description}, column {column!r}", texts
+
+    def cell(self, cells: dict[str, str], column: str) -> str:
+        if isinstance(column, Several):  # A line break ends a word, and a sentence of a corpus.
+            return "\n".join(filter(str.strip, (self.cell(cells, part) for part in column.parts)))
+        if isinstance(cell := cells.get(column, ""), Nested):
+            raise InputError(
+                f"{self.name}: {column!r} holds a list of several items, not a text. Save its "
+                f"items one to a line, as `jq -c '.{column}[]'` does, or name another column."
+            )
+        return cell
+
+    def _holds_prose(self, column: str) -> bool:
+        cells = [row[column] for row in self.sample if column in row]
+        words = [len(_WORD.findall(cell[:200])) for cell in cells if cell.strip()]
+        return sum(words) > 2.5 * len(words) or any(isinstance(cell, Nested) for cell in cells)
+
+
+def suffix_format(name: str) -> str | None:
+    name = re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())
+    formats = (key for key, ends in _SUFFIXES.items() if re.search(rf"\.({ends})$", name))
+    return "parquet" if name.endswith(".parquet") else next(formats, None)
+
+
+def read_table(path: PathLike, options: ReadOptions | None = None, exact: bool = False) -> Table:
+    """Opens `path`. The file is closed when the table's rows run out or are dropped.
+
+    With `exact`, the cells of a text file keep their `stored` form, which takes longer.
+    """
+    options = options or ReadOptions()
+    with ExitStack() as stack:
+        name, stream = stack.enter_context(open_bytes(path))
+        named = suffix_format(name) or suffix_format(str(path))
+        class_names: dict[str, list[str]] = {}
+        rows: Rows
+        schema = None
+        if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
+            format = description = "parquet"
+            schema, records = read_parquet(path, stack)
+            class_names, rows = _class_names(name, schema), enumerate(map(_flattened, records), 1)
+        elif is_workbook(name, stream):
+            sheet, rows = read_workbook(path, stream, options)
+            format, description, rows = "xlsx", f"xlsx, {sheet}", _without_final_blanks(rows)
+        else:
+            lines = Lines(name, stream, options.encoding, exact)
+            format = _sniff(lines, named, options) if options.format == "auto" else options.format
+            description = f"{format}, {lines.encoding}"
+            if format == "text" or not lines.sample:
+                rows = _text_rows(lines)
+            elif format == "jsonl":
+                rows = _without_final_blanks(_json_rows(lines))
+            elif format == "fasttext":
+                rows = _without_final_blanks(_fasttext_rows(lines))
+            else:
+                dialect, rows = read_delimited(lines, options, tabs=format == "tsv")
+                description, rows = f"{description}, {dialect}", _without_final_blanks(rows)
+        first, rows = peek(rows, lambda row: 200 + sum(map(len, row[1].values())), SAMPLE_SIZE)
+        sample = [cells for _, cells in first]
+        columns = list(dict.fromkeys(itertools.chain.from_iterable(sample))) or ["text"]
+        rows = _closing(rows, stack.pop_all())
+        return Table(name, format, description, columns, sample, rows, class_names, schema)
+
+
+def _closing(rows: Rows, stack: ExitStack) -> Rows:
+    with stack:
+        yield from rows
+
+
+def _sniff(lines: Lines, named: str | None, options: ReadOptions) -> str:
+    """A name that says nothing, or only "text", leaves the format to the content."""
+    start = "\n".join(lines.sample[:100]).strip()
+    if _MARKUP.match(start) or re.search(r"\.x?html?(\.gz)?$", lines.name.lower()):
+        raise InputError(
+            f"{lines.name} is HTML or other markup. Convert it, as with `pandoc --to=plain`, or "
+            "pass --format=text to read it tags and all."
+        )
+    if named != "jsonl" and _is_fasttext(lines.sample, named):
+        return "fasttext"
+    if named not in (None, "text"):
+        return named
+    if _JSON.match(start):
+        return "jsonl"
+    told = options.text_column or options.delimiter != "auto" or options.header_row
+    return "csv" if told or is_table(lines.sample, options) else "text"
+
+
+def _without_final_blanks(rows: Rows) -> Rows:
+    """Blank lines between records keep their place; those that end the file are no records."""
+    blanks = 0
+    for line, cells in rows:
+        if cells:
+            yield from ((blank, {}) for blank in range(line - blanks, line))
+            yield line, cells
+        blanks = 0 if cells else blanks + 1
+
+
+def _text_rows(lines: Lines) -> Rows:
+    for number, line in lines.numbered:
+        if lines.exact:
+            line = altered(str(line), stored(line).rstrip("\r\n"))
+        yield number, {"text": line}
+
+
+def _json_rows(lines: Lines) -> Rows:
+    filled = [line.strip() for line in lines.sample if line.strip()]
+    if len(filled) > 1 and re.fullmatch(r'\{.*\}|".*"', filled[0]):
+        records: Any = (_load(lines.name, line, number) for number, line in lines.numbered)
+    else:
+        whole = _load(lines.name, "\n".join(line for _, line in lines.numbered))
+        records = whole if isinstance(whole, list) else [whole]
+        for key, value in whole.items() if isinstance(whole, dict) else ():
+            if isinstance(value, list) and sum(" " in str(item) for item in value) > 1:
+                records = [records[0] | {key: [value]}]  # They may be rows, so are never joined.
+        # An object with no text of its own only wraps its list, as in {"data": [...]}.
+        if isinstance(whole, dict) and str not in map(type, whole.values()):
+            lists = [value for value in whole.values() if isinstance(value, list)]
+            records = lists[0] if len(lists) == 1 else lists or records
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict | str | None):
+            example = '[{"text": "One."}, {"text": "Two."}]'
+            raise InputError(f"{lines.name}, item {number}: not a record. Save it as {example}.")
+        yield number, _flattened(record if isinstance(record, dict) else {"text": record})
+
+
+def _load(name: str, text: str, line: int = 1) -> Any:
+    try:
+        return json.loads(text, strict=False) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise InputError(f"{name}, line {line}: not JSON. Mend it, or check --format.") from error
+
+
+def _is_fasttext(sample: list[str], named: str | None) -> bool:
+    filled = [line for line in sample if line.strip()]
+    if named in ("csv", "tsv"):  # With a header, or with other columns, it is what its name says.
+        return bool(filled) and all(re.match(r"__label__[^\s,;]+\s[^\t]*$", row) for row in filled)
+    if filled and filled[0].startswith("__label__"):
+        return True
+    labelled = sum(bool(_FASTTEXT_LABEL.search(line)) for line in filled)
+    return labelled > len(filled) / 2 and ("__label__" in filled[0] or "\t" not in filled[0])
+
+
+def _fasttext_rows(lines: Lines) -> Rows:
+    """A label is any word that starts with __label__. Scripts also end it with a tab or a comma."""
+    labelled = [line for line in lines.sample if "__label__" in line]
+    label = _FASTTEXT_LABEL
+    for pattern in r"__label__((?:(?!__label__)[^\t]){1,60})\t", r"__label__([^\s,]+) ?,":
+        if all(re.match(pattern, line) for line in labelled):
+            label = re.compile(f"{pattern}|{_FASTTEXT_LABEL.pattern}")
+    for number, line in lines.numbered:
+        labels = [found[found.lastindex or 0] for found in label.finditer(line)]
+        record = {"text": label.sub("", line).strip(), "label": labels or None}
+        yield number, _flattened(record) if line.strip() else {}
+
+
+def _class_names(name: str, schema: Any) -> dict[str, list[str]]:
+    """Those that Hugging Face's `datasets` stores for the columns of a Parquet file."""
+    notes = _load(name, (schema.metadata or {}).get(b"huggingface", b"").decode())
+    class_names = {}
+    for column, feature in notes.get("info", {}).get("features", {}).items():
+        if isinstance(feature, dict):
+            feature = feature.get("feature", feature)  # That of the items, in a list.
+        if isinstance(feature, dict) and isinstance(feature.get("names"), list):
+            class_names[column] = feature["names"]
+    return class_names
+
+
+def _flattened(record: dict[str, Any]) -> Flattened:
+    cells = Flattened(_cells(record))
+    cells.record = record
+    return cells
+
+
+def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """A nested field is named `outer.inner`."""
+    cells: dict[str, str] = {}
+    for key, value in record.items():
+        name = prefix + key
+        cells |= _cells(value, f"{name}.") if isinstance(value, dict) else {name: _text(value)}
+    return cells
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        nested = any(isinstance(item, dict | list | tuple) for item in value)
+        if nested:
+            return Nested()
+        items = list(map(_text, value))
+        joined = Joined(" ".join(items))
+        joined.items = items
+        return joined
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if not isinstance(value, bytes):  # JSON can spell lone surrogates, which nothing can write.
+        value = str(value).encode("utf-8", "replace")
+    return value.decode("utf-8", "replace")

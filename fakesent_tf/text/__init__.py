@@ -1,1 +1,0 @@
-"""The in-graph tokenizer, vocabularies, word vectors and TF-IDF. Internal."""

@@ -1,0 +1,1 @@
+"""A corpus as shards of token ids, and those as batches."""

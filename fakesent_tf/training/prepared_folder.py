@@ -1,0 +1,180 @@
+"""Brings a run's folder to where training can start or go on."""
+
+import hashlib
+import itertools
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from fakesent_tf.core import files
+from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.settings import Config, EncoderOptions, RunOptions, is_stand_in
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.run_folder import RunFolder
+from fakesent_tf.nn.network import objective_class, read_network
+from fakesent_tf.nn.text.focus import read_focus_words
+from fakesent_tf.tables.reading import fingerprint
+from fakesent_tf.training.data.columns import ColumnIndex
+from fakesent_tf.training.data.corpus import Corpus, Split, corpus_in_files, corpus_in_memory
+from fakesent_tf.training.data.own_fakes import check_own_corruption
+from fakesent_tf.training.data.pipeline import steps_per_epoch
+from fakesent_tf.training.data.prepared import FEWEST_SENTENCES, Prepared
+from fakesent_tf.training.data.statistics import CorpusStatistics
+from fakesent_tf.training.initial_network import write_initial_network
+from fakesent_tf.training.preparation import Preparation
+from fakesent_tf.training.request import Request
+from fakesent_tf.training.schedule import Schedule, State
+
+Record = dict[str, Any]
+
+
+def prepare_folder(request: Request) -> None:
+    """Nothing in the folder changes until its replacement is ready."""
+    folder, config = request.folder, request.config
+    preparation = objective_class(config).preparation(config, request.may_choose, request.function)
+    record = None if config.overwrite else folder.read_record()
+    if record and folder.is_prepared():
+        folder.check_unchanged(record, config, _fingerprints_now(request, record))
+        if is_finished(folder, config):
+            return
+        request.function("corruption")
+        folder.write_record(config, record)
+        preparation.facts = record
+    else:
+        if request.sentences is None and any(map(is_stand_in, config.corpus)):
+            raise request.lacks("sentences", config.corpus[0])
+        if corruption := request.function("corruption"):
+            check_own_corruption(corruption)
+        with _corpus(request, record) as corpus:
+            config = _start(request, preparation, corpus, record)
+    index = ColumnIndex.open(folder.prepared)
+    if preparation.has_columns and not index.whole:
+        _finish(preparation, config, folder, index)
+
+
+def is_finished(folder: RunFolder, config: Config) -> bool:
+    if not (metrics := folder.read_metrics()):
+        return False
+    data = Prepared.open(folder.prepared)
+    schedule = Schedule(config, steps_per_epoch(data.training, config.batch_size), data.seconds)
+    return schedule.finished(
+        State(metrics["steps"], metrics["seconds"], setbacks=metrics["setbacks"])
+    )
+
+
+def _start(
+    request: Request, preparation: Preparation, corpus: Corpus, record: Record | None
+) -> Config:
+    """Writes the record, the shards and the initial network. Returns the recorded settings."""
+    folder, asked = request.folder, request.config
+    facts: Record = {"corpus_fingerprint": corpus.fingerprint}
+    facts["named_settings"] = sorted(request.named)
+    facts |= _of_focus_words(asked) | _of_validation(asked) | _of_pairs(request)
+    if record:
+        folder.check_unchanged(record, asked, facts)
+    else:
+        models = [f"{name}/{layout.MODEL}" for name in (asked.init_from, asked.teacher) if name]
+        models.append(f"{asked.teacher}/{layout.LIGHT_GRAPH}")
+        texts = [*corpus.files, asked.focus_words, asked.validation, asked.pairs]
+        folder.check_spares([*texts, *models])
+    preparation.facts = record or facts
+
+    split = corpus.split()  # A table's faults show before any download.
+    preparation.check_sources()
+    with files.scratch_path(folder.path) as staged:
+        staged.mkdir()
+        statistics = read_statistics(corpus, split, asked, staged, preparation.has_columns)
+        preparation.keep_documents(corpus, request.questions, staged)
+        config = request.config_with(preparation.choose(statistics))
+        preparation.facts |= write_initial_network(config, preparation, statistics, staged)
+        if not record:
+            folder.clear()
+        folder.write_record(config, preparation.facts)
+        request.has_begun = True
+        heldout = Prepared.open(staged).heldout
+        files.write_text(folder.heldout, "".join(f"{text}\n" for text in heldout))
+        folder.adopt(staged)
+    return config
+
+
+def read_statistics(
+    corpus: Corpus, split: Split | None, reading: EncoderOptions, folder: Path, keep_texts: bool
+) -> CorpusStatistics:
+    statistics = CorpusStatistics(folder, reading, corpus.config.seed, keep_texts)
+    if split:
+        statistics.read_split(split)
+    else:
+        statistics.read(itertools.islice(corpus.sentences(), corpus.config.max_sentences))
+    if statistics.sentences < FEWEST_SENTENCES:
+        raise InputError(
+            f"Training needs at least {FEWEST_SENTENCES} sentences, and thousands to be "
+            f"of use, but {corpus.name} gave {statistics.sentences}. "
+            "Add text, or check how it is read with `fakesent preview`."
+        )
+    return statistics
+
+
+def _finish(
+    preparation: Preparation, config: Config, folder: RunFolder, index: ColumnIndex
+) -> None:
+    began = time.monotonic() - index.seconds
+    network = read_network(folder.initial_model)
+    network.settings = config  # Its limits may have changed since.
+    preparation.finish(network, folder.prepared, index).write(folder.initial_model)
+    index.seconds, index.whole = time.monotonic() - began, True
+    index.save(folder.prepared)
+
+
+def _corpus(request: Request, record: Record | None) -> AbstractContextManager[Corpus]:
+    if request.sentences is None:
+        return nullcontext(corpus_in_files(request.config, record))
+    scratch = request.folder.path
+    return corpus_in_memory(request.config, scratch, request.sentences, **request.arguments)
+
+
+def _fingerprints_now(request: Request, record: Record) -> Record:
+    """Of a prepared run's texts. It can do without those that have gone, unless they are named."""
+
+    def of_corpus(config: RunOptions) -> Record:
+        with _corpus(request, record) as corpus:
+            return {"corpus_fingerprint": corpus.fingerprint}
+
+    found: Record = {}
+    texts: dict[str, Callable[[Config], Record]] = {
+        "corpus": of_corpus,
+        "focus_words": _of_focus_words,
+        "validation": _of_validation,
+    }
+    if "pairs" in request.named or not is_stand_in(request.config.pairs):
+        texts["pairs"] = lambda _: _of_pairs(request)
+    for name, fingerprint_of in texts.items():
+        try:
+            found |= fingerprint_of(request.config)
+        except InputError:
+            if name in request.named:
+                raise
+    return found
+
+
+def _of_validation(config: RunOptions) -> Record:
+    if not config.validation:
+        return {}
+    return {"validation_fingerprint": fingerprint([os.path.expanduser(config.validation)])}
+
+
+def _of_pairs(request: Request) -> Record:
+    if not request.config.pairs:
+        return {}
+    pairs = request.questions.pairs if request.questions else []
+    return {"pairs_fingerprint": hashlib.sha256(json.dumps(pairs).encode()).hexdigest()}
+
+
+def _of_focus_words(config: Config) -> Record:
+    if not config.focus_words:
+        return {}
+    words = sorted(read_focus_words(config.focus_words, config.casing))
+    return {"focus_words_fingerprint": hashlib.sha256(str(words).encode()).hexdigest()}

@@ -1,0 +1,161 @@
+"""What a `train` command asks for, checked before TensorFlow is loaded."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.messages import program
+from fakesent_tf.core.objective_table import OBJECTIVES
+from fakesent_tf.core.presets import default_run_dir, resolve, resumed, warn_of_unused
+from fakesent_tf.core.rules import checked
+from fakesent_tf.core.settings import LIMITS, Config, is_stand_in, stand_in
+from fakesent_tf.core.storage.model_file import read_settings
+from fakesent_tf.core.storage.run_folder import RunFolder
+from fakesent_tf.tables.questions import Questions, questions_of, read_questions
+
+# What --init_from settles, and what it only suggests.
+_FIXED = (
+    *("encoder", "hidden_size", "gru", "lowercase", "dotless_i"),
+    *("word_vectors", "subwords", "embedding_size"),
+)
+_SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
+_FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
+
+
+class Request:
+    """A run that has begun takes each setting that the user doesn't name from its own record.
+
+    `config` never changes. What a new run chooses to suit its corpus goes only into its record.
+    """
+
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        sentences: Iterable[Any] | None = None,
+        labels: Iterable[Any] | None = None,
+    ) -> None:
+        self.sentences = sentences
+        # The keywords of `train` that are no settings, and that only some objectives take.
+        self.arguments = {} if labels is None else {"labels": labels}
+        if self.arguments and not settings.get("objective"):
+            settings = settings | {"objective": _taker(min(self.arguments))}
+        pairs = settings.get("pairs")
+        self._pairs = None if isinstance(pairs, str | os.PathLike | None) else questions_of(pairs)
+        # A model is taken for its `encode`, which only a string's mustn't be.
+        given = {name: settings.get(name) for name in _FUNCTIONS}
+        self._functions = {
+            name: function
+            for name, value in given.items()
+            if not isinstance(value, str) and callable(function := getattr(value, "encode", value))
+        }
+        self.named = checked(Config, settings | self._stand_ins(settings))
+        self.folder = RunFolder(self.named.get("run_dir") or default_run_dir(self._objective()))
+        record = None if self.named.get("overwrite") else self.folder.read_record()
+        self.has_begun = bool(record)  # Whether the folder holds this run, and not an earlier one.
+        if record:
+            named = dict(self.named)
+            if named.get("word_vectors") == record.get("word_vectors_unavailable", ""):
+                del named["word_vectors"]
+            self.config = resumed(Config.from_record(record["settings"]), named)
+        else:
+            self.config = resolve(self.named, *self._inherited())
+        warn_of_unused(self.config, set(self.named))
+        wanted = set() if sentences is None else set(self.config.row.takes)
+        if odd := wanted ^ self.arguments.keys():
+            keyword = min(odd)
+            raise SettingsError(
+                f"{keyword}= goes with sentences= and objective={_taker(keyword)!r}, and those two "
+                "need it."
+            )
+
+    def may_choose(self, name: str) -> bool:
+        """Whether a run may put something that suits its corpus in place of this default."""
+        if self.has_begun or name in self.named:
+            return False
+        return name in LIMITS or not self.config.init_from
+
+    def config_with(self, chosen: dict[str, Any]) -> Config:
+        return resolve(self.named | chosen, *self._inherited()) if chosen else self.config
+
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """The user's function for a setting, which a run that began with one needs to go on."""
+        if is_stand_in(recorded := getattr(self.config, name)) and name not in self._functions:
+            raise self.lacks(name, recorded)
+        return self._functions.get(name)
+
+    @cached_property
+    def questions(self) -> Questions | None:
+        """The user's own pairs."""
+        name = self.config.pairs
+        if self._pairs or name is None or name in ("none", "cut"):
+            return self._pairs
+        if is_stand_in(name):
+            raise self.lacks("pairs", name)
+        return read_questions(name)
+
+    def how_to_resume(self) -> str:
+        if not self.has_begun:
+            return "Nothing has been replaced yet, so the same command starts again."
+        if self._functions:
+            return "To go on, call `train` again with the same functions, and without `overwrite`."
+        command = f"{program()} train --run_dir={shlex.quote(str(self.folder.path))}"
+        if self.config.replicas:
+            command += f" --replicas={self.config.replicas}"
+        return f"To go on: {command}"
+
+    def lacks(self, keyword: str, recorded: str) -> SettingsError:
+        if not self.has_begun:
+            return SettingsError(
+                f"--init_from was trained with {keyword}={recorded}, which can't be stored. "
+                f"Name a {keyword} for this run."
+            )
+        return SettingsError(
+            f"{self.folder.path} began with {keyword}={recorded}, which can't be stored. To go on, "
+            f"pass it again: fakesent_tf.train(run_dir={str(self.folder.path)!r}, {keyword}=...)."
+        )
+
+    def _stand_ins(self, settings: dict[str, Any]) -> dict[str, str]:
+        if settings.get("corruption") is not None and "corruption" not in self._functions:
+            raise SettingsError(
+                f"corruption= takes a function. Received: {settings['corruption']!r}."
+            )
+        names = {
+            name: stand_in(getattr(settings[name], "__name__", type(settings[name]).__name__))
+            for name in self._functions
+        }
+        if self._pairs:
+            names["pairs"] = stand_in("pairs")
+        if self.sentences is None:
+            return names
+        if settings.get("corpus") or isinstance(self.sentences, str | os.PathLike):
+            raise SettingsError("Give either corpus= a path, or sentences= several sentences.")
+        return names | {"corpus": stand_in("sentences")}
+
+    def _objective(self) -> str:
+        _, suggested = self._inherited()
+        return (suggested | self.named).get("objective", Config.objective)
+
+    def _inherited(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings that --init_from fixes, and those that it suggests."""
+        if "init_from" not in self.named:
+            return {}, {}
+        old = read_settings(self.named["init_from"]).to_record()
+        fixed = {name: old[name] for name in _FIXED}
+        if old["train_vectors"]:
+            fixed["train_vectors"] = True
+        suggested = {name: old[name] for name in _SUGGESTED}
+        objective = self.named.get("objective", old["objective"])
+        # Having no teacher carries over only to the objective that allowed it.
+        if old["teacher"] == "none" and objective != old["objective"]:
+            return fixed, suggested
+        if old["teacher"] and "teacher" in OBJECTIVES[objective].settings:
+            suggested["teacher"] = old["teacher"]
+        return fixed, suggested
+
+
+def _taker(keyword: str) -> str:
+    """The first objective that takes a keyword of `train`."""
+    return next(name for name, row in OBJECTIVES.items() if keyword in row.takes)

@@ -1,0 +1,317 @@
+"""The classifier: its rows, what it learns, and every way to ask it."""
+
+import json
+import pickle
+import re
+import shlex
+import shutil
+from collections import Counter
+
+import numpy as np
+import pandas
+import pytest
+import tensorflow as tf
+from samples import ROOT, TEXTS, TINY, as_flags, backend_of, network_of, sentences, write_lines
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from tiny_teachers import bag_teacher, write_transformer
+
+import fakesent_tf
+from fakesent_tf import FakesentError
+from fakesent_tf.classify import report
+from fakesent_tf.classify.mix import Prior, best_mix
+from fakesent_tf.classify.preparation import teacher_weight
+from fakesent_tf.classify.split import UNLABELLED, divide
+from fakesent_tf.cli.main import execute
+from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
+from fakesent_tf.nn.ngrams import Ngrams, character_ngrams, word_ngrams
+from fakesent_tf.nn.text.tokenizer import CORE_OPS, Tokenizer
+from fakesent_tf.serving.server import DevelopmentServer
+from fakesent_tf.tables.labels import Example
+from fakesent_tf.teachers.ngram_svm import NgramSvm
+from fakesent_tf.teachers.unit_logistic import tuned_logistic
+
+pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+
+KNOWN = list(dict.fromkeys(sentences(400)))
+NEW = [text for text in dict.fromkeys(sentences(80, seed=7)) if text not in KNOWN]
+PAGE = (ROOT / "docs/classify.md").read_text()
+
+
+def label_of(text):
+    return "Früh, sehr" if "dawn" in text else "007" if "today" in text else "Never"
+
+
+def write_table(path, texts, labels=None):
+    labels = [*map(label_of, texts)] if labels is None else labels
+    pandas.DataFrame({"id": range(len(texts)), "text": texts, "label": labels}).to_csv(
+        path, index=False
+    )
+    return path
+
+
+def commands(verb):
+    lines = re.findall(rf"(?m)^fakesent ({verb} .*?)(?: +#.*)?$", PAGE)
+    assert lines
+    return [shlex.split(line) for line in lines]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The files of docs/classify.md, with the rows sorted by label, and the run that it trains."""
+    folder = tmp_path_factory.mktemp("classify")
+    texts = sorted(KNOWN, key=label_of)
+    labels = [label_of(text) if row % 5 else None for row, text in enumerate(texts)]
+    write_table(folder / "tickets.csv", texts, labels)
+    write_lines(folder / "new.csv", ["id,text", *(f"{n:03},{text}" for n, text in enumerate(NEW))])
+    (folder / "tickets").mkdir()
+    write_table(folder / "tickets/train.csv", KNOWN)
+    write_table(folder / "tickets/test.csv", [*NEW, texts[1].upper()], None)
+    tiny = TINY | {"teacher": write_transformer(folder / "teacher"), "learning_rate": 0.03}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert execute(commands("train")[0] + as_flags(tiny)) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def classifier(folder):
+    return fakesent_tf.load(folder / "runs/classify")
+
+
+def test_it_learns_the_labels_as_they_are_spelled(folder, classifier):
+    assert classifier.classes == ["007", "Früh, sehr", "Never"]
+    assert classifier.predict(NEW).tolist() == [*map(label_of, NEW)]
+    assert classifier.predict([]).shape == (0,) and classifier.predict_proba([]).shape == (0, 3)
+    np.testing.assert_allclose(classifier.predict_proba(TEXTS).sum(axis=1), 1, atol=1e-6)
+    assert classifier.encode(TEXTS).shape == (len(TEXTS), classifier.dim)
+    copy = pickle.loads(pickle.dumps(classifier))
+    np.testing.assert_array_equal(copy.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+
+    metrics = json.loads((folder / "runs/classify/metrics.json").read_text())
+    assert metrics["validation_head_accuracy"] > 90
+    assert list(metrics["comparison"]) == ["this model", "TF-IDF + SVM", "teacher + logistic"]
+    held = (folder / "runs/classify/heldout.txt").read_text().splitlines()
+    truth, predicted = [*map(label_of, held)], classifier.predict(held)
+    assert metrics["validation_macro_f1"] == pytest.approx(
+        100 * f1_score(truth, predicted, average="macro")
+    )
+
+
+def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    assert execute(commands("preview")[0]) == 0
+    assert re.search(r"(?m)today\.\t007$", capsys.readouterr().out)
+    assert execute(commands("predict")[0]) == 0
+    routed = pandas.read_csv("routed.csv", dtype=str, keep_default_na=False)
+    assert execute(["predict", "--model=runs/classify", "--input=new.csv"]) == 0
+    printed = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
+    assert commands("serve") == [["serve", "--export_dir=runs/classify"]]
+    with DevelopmentServer(folder / "runs/classify/export", "fakesent", "127.0.0.1", 0) as server:
+        assert execute([*commands("query")[0], f"--server={server.address}"]) == 0
+        code = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
+        exec(code.replace("localhost:8500", server.address), names := {})
+    queried = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
+
+    assert names["served_classes"] == names["model"].classes == ["007", "Früh, sehr", "Never"]
+    # TF-Serving's batcher merges requests, and needs a row for each.
+    merged = server.watcher.loaded[1].run("classes", [b"", b"a"])["classes"]
+    assert merged.tolist() == [[label.encode() for label in names["served_classes"]]] * 2
+    assert names["served"].tolist() == names["labels"].tolist()
+    np.testing.assert_allclose(names["served_chances"], names["chances"], atol=1e-5)
+    familiarity = np.float32(routed["familiarity"])
+    exact = names["model"].familiarity(NEW)
+    np.testing.assert_allclose(names["served_familiarity"], exact, atol=1e-4)
+    assert np.abs(familiarity - exact).mean() < 0.06 and 0.3 < exact.mean() < 0.7
+    assert routed["id"].tolist() == [f"{number:03}" for number in range(len(NEW))]
+    assert (
+        routed["predicted_label"].tolist()
+        == np.where(familiarity < 0.05, "", names["labels"]).tolist()
+    )
+    for lines in printed, queried:
+        labels, chances, texts = map(list, zip(*lines, strict=True))
+        assert (labels, texts) == (names["labels"].tolist(), NEW)
+        np.testing.assert_allclose(np.float32(chances), names["chances"].max(axis=1), atol=1e-5)
+
+
+def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monkeypatch):
+    table = pandas.read_csv(folder / "tickets.csv", dtype=str)
+    table.loc[[201, 301], "label"] = "007"
+    table.loc[len(table)] = ["new", "The fox sees hills today at dawn.", None]
+    table.to_csv(tmp_path / "tickets.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    model = f"--model={folder / 'runs/classify/light'}"
+    assert execute([model if "--model" in flag else flag for flag in commands("review")[0]]) == 0
+    rows = pandas.read_csv("review.csv", dtype=str)
+    assert list(rows) == ["row", "id", "text", "label", "predicted_label", "probability", "reason"]
+    wrong, unsure = rows[:2], rows[2:]
+    assert sorted(wrong["row"]) == ["202", "302"] and set(wrong["reason"]) == {"doubtful label"}
+    assert wrong["predicted_label"].tolist() == [*map(label_of, wrong["text"])]
+    assert unsure["id"].iloc[0] == "new" and unsure["label"].isna().all()
+    assert unsure["text"].is_unique and set(unsure["reason"]) == {"worth labelling"}
+
+
+def test_review_says_when_it_has_too_little_to_go_by(folder, capsys):
+    model = fakesent_tf.load(folder / "runs/classify/light")
+    # Rows that the model never saw need no others.
+    labels = ["007" if row == 1 else label_of(text) for row, text in enumerate(NEW[:3])]
+    assert label_of(NEW[1]) != "007" and [row.index for row in model.review(NEW[:3], labels)] == [1]
+    for texts, labels, message in [
+        (KNOWN[:9], ["Never"] * 9, "Review the whole table"),
+        (NEW[:2], ["Never"], "2 sentences and 1 labels"),
+        (NEW[:1], [["Never", "007"]], "this model gives one"),
+    ]:
+        with pytest.raises(FakesentError, match=message):
+            model.review(texts, labels)
+
+
+def test_the_word_that_makes_the_label_explains_it(folder):
+    texts = [text for text in NEW if "today" in text]
+    explained = fakesent_tf.load(folder / "runs/classify/light").explain(texts)
+    assert {words[0].text for words in explained} == {"today"}
+
+
+def test_the_end_of_a_long_text_counts(folder):
+    model, start = fakesent_tf.load(folder / "runs/classify/light"), "the fox sees two hills " * 150
+    assert not np.allclose(*model.encode([start, f"{start} at dawn"]), atol=1e-3)
+
+
+def test_eval_scores_its_own_predictions_beside_the_rivals(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    assert execute([*commands("eval")[0], "--folds=2"]) == 0
+    result = json.loads((folder / "runs/classify/eval/results.json").read_text())["tickets/"]
+    assert list(result["controls"]) == ["untrained twin", "mean word vectors", "TF-IDF", "teacher"]
+    # The one mistake is the text in capitals, which `label_of` takes for "Never".
+    assert result["own_predictions"] and result["accuracy"] == 100 * (len(NEW) / (len(NEW) + 1))
+    assert [(row["label"], row["predicted"]) for row in result["confusions"]] == [("Never", "007")]
+    assert f"1 of the {len(NEW) + 1} texts that are scored were among" in capsys.readouterr().err
+
+
+def test_a_finished_run_goes_on_without_its_table_or_teacher(folder, tmp_path, no_export):
+    run = shutil.copytree(folder / "runs/classify", tmp_path / "run")
+    steps = json.loads((run / "metrics.json").read_text())["steps"]
+    model = fakesent_tf.train(run_dir=run, max_steps=steps + 2)
+    assert json.loads((run / "metrics.json").read_text())["resumed_from_step"] == steps
+    assert model.predict(NEW).tolist() == [*map(label_of, NEW)]
+
+
+def test_labels_from_python_keep_their_type_on_two_replicas(drop_run, tmp_path, no_export):
+    labels = pandas.Series([int("dawn" in t) if n % 3 else None for n, t in enumerate(KNOWN)])
+    model = fakesent_tf.train(
+        sentences=iter(KNOWN),
+        labels=labels,
+        init_from=drop_run,
+        teacher=bag_teacher,
+        run_dir=tmp_path,
+        max_steps=3,
+        replicas=2,
+    )
+    assert model.classes == [0, 1]
+    assert model.predict(NEW).tolist() == [int("dawn" in text) for text in NEW]
+
+
+def test_labels_that_are_noise_end_at_chance(vectors, tmp_path, capsys, no_export):
+    noise = np.random.default_rng(0).choice(["a", "b"], len(KNOWN))
+    table, held = tmp_path / "noise.csv", tmp_path / "held.csv"
+    write_table(table, KNOWN[:300], noise[:300]), write_table(held, KNOWN[300:], noise[300:])
+    settings = {"objective": "classify", "teacher": "none", "word_vectors": vectors, "max_steps": 2}
+    fakesent_tf.train(corpus=table, validation=held, run_dir=tmp_path / "run", **TINY | settings)
+    assert "can't be told from always naming the commonest class" in capsys.readouterr().err
+    assert (tmp_path / "run/heldout.txt").read_text().splitlines() == KNOWN[300:]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["text,label", *(f"{text},same" for text in KNOWN)], "at least two classes"),
+        (["text,label", *(f"{text}," for text in KNOWN)], "at least two classes"),
+        (["text", *KNOWN], "holds the labels"),
+        (["text,id", *(f"{text},{n}" for n, text in enumerate(KNOWN))], "as an id would"),
+        (["text,label,split", *(f"{t},{len(t) % 2},trian" for t in KNOWN)], "line 2: the split"),
+    ],
+)
+def test_a_table_that_teaches_nothing_is_refused_first(lines, message, tmp_path):
+    table = write_lines(tmp_path / "table.csv", lines)
+    with pytest.raises(FakesentError, match=message):  # The teacher would fail, if it were reached.
+        fakesent_tf.train(
+            objective="classify", corpus=table, teacher="./no", run_dir=tmp_path / "r"
+        )
+
+
+def test_only_a_classifier_predicts(drop_model):
+    assert drop_model.classes == []
+    with pytest.raises(FakesentError, match="--objective=classify"):
+        drop_model.predict(TEXTS)
+
+
+def test_the_share_held_out_is_stratified_and_new():
+    rows = [Example("train", "common" if n < 900 else "rare", f"text {n}") for n in range(1_000)]
+    rows += [Example("train", "common", f"TEXT {n}!") for n in range(300)]
+    rows += [Example("train", "single", "alone"), Example("train", "", "no label")]
+    divided = divide([*rows, Example("test", "rare", "unseen")], seed=0)
+    training, validation = np.split(divided.labels, [len(divided.training)])
+    assert divided.classes == ["common", "rare", "single"]
+    assert Counter(validation)[1] == 10 and 2 in training and training[-1] == UNLABELLED
+    numbers = [{re.sub(r"\D", "", text) for text in part} for part in divided[1:3]]
+    assert len(numbers[1]) == 100 and not numbers[0] & numbers[1]
+    assert "unseen" not in divided.training + divided.validation
+
+
+def test_the_graphs_ngrams_are_scikit_learns():
+    texts = [*KNOWN[:60], "ไม่ ใช่ไม้", "İyi ha ha ha", "a b", "かき😀がき"]
+    svm = NgramSvm(texts, np.arange(len(texts)) % 3, 3, True, 128)
+    svm.fit(1.0)
+    options = {"lowercase": True, "subwords": False, "strip_accents": False, "max_tokens": 128}
+    asked = [*texts[-6:], *TEXTS, "qqq"]
+    tokens = Tokenizer(SPECIAL_TOKENS, **options).read(tf.constant(asked), CORE_OPS)
+    scores, kinds = 0, svm.tfidf.kinds
+    kernels = np.split(svm.kernel, [len(kinds[0].idf_)])
+    for kind, kernel, ngrams in zip(kinds, kernels, (word_ngrams, character_ngrams), strict=True):
+        layer = Ngrams(*kernel.shape)
+        layer.fill(kind, kernel)
+        scores += layer.scores(*ngrams(tokens), len(asked))
+    np.testing.assert_allclose(scores, svm.tfidf.transform(asked) @ svm.kernel, atol=1e-5)
+
+
+@pytest.mark.parametrize("present", [[0, 2], [0, 1, 3]])
+def test_the_teachers_classifier_is_a_logistic_regression(present, monkeypatch):
+    monkeypatch.setattr("fakesent_tf.teachers.unit_logistic._COSTS", [1.0])
+    random = np.random.default_rng(0)
+    labels = random.choice(present, 90)
+    vectors = np.eye(4)[labels] + random.normal(size=(90, 4))
+    weights = tuned_logistic(vectors, labels, 4, vectors, labels)
+    chances = softmax(vectors @ weights[:-1] + weights[-1], axis=1)[:, present]
+    expected = LogisticRegression().fit(vectors, labels).predict_proba(vectors)
+    np.testing.assert_allclose(chances, expected, atol=1e-4)
+
+
+def test_calibration_finds_the_weights_that_made_the_labels():
+    random = np.random.default_rng(0)
+    parts = random.normal(size=(20_000, 4, 2))
+    truth = (parts @ [1.4, 0.3] + random.gumbel(size=(20_000, 4))).argmax(axis=1)
+    np.testing.assert_allclose(best_mix(parts, truth, Prior((1, 1), (1, 1))), [1.4, 0.3], atol=0.05)
+
+
+def test_the_teacher_counts_where_labels_are_few_or_it_leads():
+    assert teacher_weight(lead=0, rows_a_class=10) > 9 and teacher_weight(10, 2_000) > 9
+    assert teacher_weight(lead=-5, rows_a_class=2_000) < 0.1
+
+
+def test_the_probabilities_mix_the_head_and_the_ngrams(classifier):
+    parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
+    expected = softmax(parts @ network_of(classifier).objective.mix.numpy(), axis=1)
+    np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
+    for part in range(2):
+        labels = np.array(classifier.classes)[parts[..., part].argmax(axis=1)]
+        assert np.mean(labels == [*map(label_of, NEW)]) > 0.9
+
+
+def test_the_report_keeps_its_columns_apart_and_claims_no_lead_on_unequal_rows(folder):
+    metrics = json.loads((folder / "runs/classify/metrics.json").read_text())
+    for result in metrics["comparison"].values():
+        result |= {"macro_f1": 100, "intervals": {"macro_f1": [100, 100]}}
+    metrics["comparison"]["teacher + logistic"]["fitted_rows"] = 256
+    svm, teacher = report.scores(metrics)[3:5]
+    assert "100.0 [100.0, 100.0]  the model is" in svm
+    assert teacher.endswith("]  not comparable: fitted to only 256 rows")
