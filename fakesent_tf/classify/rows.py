@@ -32,8 +32,30 @@ def epochs_for(rows: int, multilabel: bool) -> int:
 
 
 def labels_of_files(config: RunOptions, name: str, paths: list[str]) -> Labelled:
-    rows = _with_validation(config, read_files(config, paths))
-    return _divided(name, with_one_spelling(name, rows), config.seed)
+    """The rows of `examples_of_files`, divided between training and validation."""
+    examples, text_column = examples_of_files(config, name, paths)
+    check_classes(name, examples)
+    return divide(examples, config.seed)._replace(text_column=text_column)
+
+
+def examples_of_files(
+    config: RunOptions, name: str, paths: list[str], needs_labels: bool = True
+) -> tuple[list[Example], str | None]:
+    """Reads the rows that have a text, with those of --validation.
+
+    Args:
+        config: The run's settings.
+        name: What messages call the corpus.
+        paths: The files of `config.corpus`.
+        needs_labels: Whether a table without labels is an error. If not, labels come only from
+            --label_column or a column with a name such as `label`, and a line of text is a row.
+
+    Returns:
+        The rows, and the name of the first table's text column, or None if it has no name.
+    """
+    text_columns: list[str | None] = []
+    rows = _with_validation(config, _read(config, paths, needs_labels, text_columns))
+    return _with_text(with_one_spelling(name, rows)), next(filter(None, text_columns), None)
 
 
 def table_files(corpus: Sequence[str]) -> list[str]:
@@ -42,19 +64,33 @@ def table_files(corpus: Sequence[str]) -> list[str]:
     return corpus_files(corpus)
 
 
-def read_files(config: RunOptions, paths: list[str]) -> Iterator[Example]:
+def read_files(
+    config: RunOptions, paths: list[str], needs_labels: bool = True
+) -> Iterator[Example]:
     """The training and validation rows of `paths`, which are the files of `config.corpus`."""
+    return _read(config, paths, needs_labels, [])
+
+
+def _read(
+    config: RunOptions, paths: list[str], needs_labels: bool, text_columns: list[str | None]
+) -> Iterator[Example]:
+    """Adds the name of each table's text column to `text_columns`."""
     files = _without_tests(paths, labelled_files(paths, config.corpus, config))
-    columns, tests = Columns(config, config.label_column, separator=config.label_separator), 0
+    columns = Columns(
+        config, config.label_column, separator=config.label_separator, needs_labels=needs_labels
+    )
     if files[0].label is not None:
         yield from read_texts(files, columns)
         return
+    tests = 0
     for file in files:
         table = read_table(file.path, config)
-        if len(paths) > 1 and len(table.columns) == 1:  # Unlabelled text, beside a table.
+        if needs_labels and len(paths) > 1 and len(table.columns) == 1:  # Text beside a table
             part = file.part or "train"
             yield from (Example(part, "", text) for _, text in read_corpus([file.path], config))
             continue
+        if table.sample:
+            text_columns.append(table.heading(table.text_column(config.text_column)))
         for row in read_examples(table, columns, file.part, gaps=True):
             if row.part == "test":
                 tests += 1
@@ -89,7 +125,30 @@ def _without_tests(paths: list[str], files: list[Marked]) -> list[Marked]:
 
 
 def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Labels]) -> Labelled:
-    if len(texts := list(lines)) != len(labels):
+    """The rows of `examples_in_memory`, divided. The classes keep their own types."""
+    examples = examples_in_memory(config, lines, labels)
+    check_classes("labels=", examples)
+    divided, given = divide(examples, config.seed), as_examples([""] * len(labels), labels)[1]
+    return divided._replace(classes=[given.get(label, label) for label in divided.classes])
+
+
+def examples_in_memory(
+    config: RunOptions, lines: Iterable[str], labels: list[Labels] | None
+) -> list[Example]:
+    """Pairs a program's texts with their labels.
+
+    Args:
+        config: The run's settings.
+        lines: The texts.
+        labels: One entry for each text, or None if no text has a label.
+
+    Returns:
+        The rows that have a text, with those of --validation. Their labels are strings.
+    """
+    texts = list(lines)
+    if labels is None:
+        labels = [None] * len(texts)
+    if len(texts) != len(labels):
         raise InputError(
             f"There are {len(texts):,} sentences and {len(labels):,} labels. Give one label for "
             "each sentence, and None where there is none."
@@ -107,8 +166,7 @@ def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Labe
         )
         for row in rows
     ]
-    divided = _divided("labels=", rows, config.seed)
-    return divided._replace(classes=[given.get(label, label) for label in divided.classes])
+    return _with_text(rows)
 
 
 def _with_validation(config: RunOptions, rows: Iterable[Example]) -> list[Example]:
@@ -125,9 +183,7 @@ def _with_validation(config: RunOptions, rows: Iterable[Example]) -> list[Exampl
     return [row for row in examples if row.part != "validation"] + held
 
 
-def _divided(name: str, examples: list[Example], seed: int) -> Labelled:
+def _with_text(examples: list[Example]) -> list[Example]:
     if blank := sum(not row.text for row in examples):
         warn(f"{blank:,} row(s) have no text, and are left out.")
-    examples = [row for row in examples if row.text]
-    check_classes(name, examples)
-    return divide(examples, seed)
+    return [row for row in examples if row.text]

@@ -23,6 +23,7 @@ class Labelled(NamedTuple):
     # Of both [rows]. A class that training lacks is `len(classes)`. For several labels a text,
     # it is [rows, most labels] with padding, and the classes are those of either part.
     labels: np.ndarray
+    text_column: str | None = None  # None if the input has no named columns.
 
 
 def divide(examples: Sequence[Example], seed: int) -> Labelled:

@@ -32,6 +32,7 @@ class Columns(NamedTuple):
     pair: str | None = None  # The second sentence's column, for a task on pairs.
     separator: str | None = None  # What stands between the labels in a cell.
     multilabel: bool = False  # Known from elsewhere, even if no row here has several labels.
+    needs_labels: bool = True  # If not, only a column that is named as labels is read as them.
 
 
 class Example(NamedTuple):
@@ -62,7 +63,7 @@ def read_examples(
     table: Table, columns: Columns, part: str | None = None, gaps: bool = False
 ) -> Iterator[Example]:
     """`part` is that of all the rows. With `gaps`, a label or a text may be empty."""
-    text, pair, split, found = _find_columns(table, columns)
+    text, pair, split, found = _find_columns(table, columns, None if columns.needs_labels else ())
     used = [name for name in (text, pair, None if part else split) if name]
     rows = [
         _Row(line, {name: tidy(table.cell(row, name)) for name in used}, *found.read(line, row))

@@ -111,6 +111,11 @@ class Table(NamedTuple):
             f"Choose --text_column from: {', '.join((prose or self.columns)[:30])}."
         )
 
+    def heading(self, column: str) -> str | None:
+        """What --text_column would call it in another file, or None if this one has no names."""
+        is_named = all(stored(name) is not None for name in columns_of(column))
+        return str(column) if is_named and self.format not in ("text", "fasttext") else None
+
     def without_results(self, names: list[str]) -> list[str]:
         """What --output added to a table is no guess for its text or its labels."""
         if set(RESULT_NAMES).isdisjoint(self.columns):

@@ -18,6 +18,8 @@ import pytest
 from fakesent_tf import FakesentError, Model, preview
 from fakesent_tf.classify.given_labels import label_values
 from fakesent_tf.classify.rows import (
+    examples_in_memory,
+    examples_of_files,
     labels_in_memory,
     labels_of_files,
     table_files,
@@ -162,6 +164,30 @@ def test_eval_joins_shards_but_not_copies(tmp_path):
 def test_a_column_of_splits(tmp_path, column):
     rows = [(*row, part) for part in PARTS for row in PARTS[part]]
     assert_split(saved(tmp_path / "a.csv", as_csv(["text", "topic", column], *rows)))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "labelled"),
+    [
+        ("a.txt", "".join(f"{text}\n" for text, _ in ROWS), None, False),
+        ("a.csv", as_csv(["Message", "shop"], *ROWS), "Message", False),
+        ("a.csv", as_csv(["Message", "label"], *ROWS), "Message", True),
+        ("a.csv", as_csv(*ROWS), None, False),
+        ("a.txt", "".join(f"__label__{label} {text}\n" for text, label in ROWS), None, True),
+    ],
+)
+def test_rows_for_a_teacher_need_no_labels(tmp_path, name, content, column, labelled):
+    path = str(saved(tmp_path / name, content))
+    config = Config(objective="classify", corpus=(path,))
+    rows, text_column = examples_of_files(config, "rows", [path], needs_labels=False)
+    assert [(row.text, row.label) for row in rows] == [(a, b * labelled) for a, b in ROWS]
+    assert text_column == column
+    assert [row.text for row in examples_in_memory(config, ["One.", ""], None)] == ["One."]
+
+
+def test_the_text_column_is_reported(tmp_path):
+    path = saved(tmp_path / "a.csv", as_csv(["Message", "queue"], *rows_of("many", 60)))
+    assert divided(path).text_column == "Message"
 
 
 def class_folders(folder, rows, pattern="{label}/{n}.txt", part=""):
