@@ -1,25 +1,21 @@
 """Learn the labels of a table, and a teacher's vectors as far as those help."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.classify import report, served
-from fakesent_tf.classify.calibration import calibrate
-from fakesent_tf.classify.centres import fit_centres
-from fakesent_tf.classify.preparation import MOST_TEACHER_WEIGHT, ClassifierPreparation
+from fakesent_tf.classify import served
+from fakesent_tf.classify.preparation import MOST_TEACHER_WEIGHT
 from fakesent_tf.classify.split import UNLABELLED
 from fakesent_tf.core.settings import ObjectiveOptions
 from fakesent_tf.distill.objective import teacher_cosines
-from fakesent_tf.model import Model
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.network import Network
 from fakesent_tf.nn.ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.nn.objective import (
+    Batch,
     LightOutput,
     Measures,
     Objective,
@@ -34,7 +30,6 @@ from fakesent_tf.nn.onnx.quantized import matrix
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.student import STATES_LENGTH, StudentEncoder
 from fakesent_tf.nn.text.tokenizer import Tokens
-from fakesent_tf.training.data.pipeline import Batch
 
 _SMOOTHING, _DROPOUT = 0.05, 0.3
 _MEANING_SCALE = 10.0  # So that its numbers are about as large as the states'.
@@ -52,8 +47,6 @@ class Classify(Objective):
       multilabel: Whether a text has any number of the classes, in place of exactly one.
       centres: How many centres sum up the training rows. An early release's models have none.
     """
-
-    preparation = ClassifierPreparation
 
     def __init__(
         self,
@@ -147,20 +140,6 @@ class Classify(Objective):
     def selection_metric(self, measures: dict[str, float]) -> float | None:
         """The last weights, where the learning rate has fallen. A few hundred rows can't tell."""
         return None
-
-    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
-        if self.centres is not None:
-            fit_centres(network, folder)
-        return calibrate(network, folder)
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        return report.scores(metrics)
-
-    def examples(self, model: Model, texts: list[str]) -> list[str]:
-        return report.predictions(model, texts)
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        return report.at_chance(metrics)
 
     def signatures(self) -> dict[str, Signature]:
         labels = (

@@ -1,9 +1,12 @@
 """What a finished classifier tells its user."""
 
+from pathlib import Path
 from typing import Any
 
+from fakesent_tf.classify.calibration import calibrate
+from fakesent_tf.classify.centres import fit_centres
 from fakesent_tf.model import Model, classifier_of
-from fakesent_tf.nn.objective import near_chance
+from fakesent_tf.training.outcome import Outcome, near_chance
 
 _WIDTH = 22  # Of a column.
 _NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"}
@@ -82,3 +85,19 @@ def _scores_row(name: str, result: dict[str, Any]) -> str:
 
 def _row(cells: list[str]) -> str:
     return "  " + "".join(cell.ljust(_WIDTH) for cell in cells).rstrip()
+
+
+class ClassifierOutcome(Outcome):
+    def finish(self, folder: Path) -> dict[str, Any]:
+        if self.network.objective.centres is not None:
+            fit_centres(self.network, folder)
+        return calibrate(self.network, folder)
+
+    def scores(self, metrics: dict[str, Any]) -> list[str]:
+        return scores(metrics)
+
+    def examples(self, model: Model, texts: list[str]) -> list[str]:
+        return predictions(model, texts)
+
+    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
+        return at_chance(metrics)

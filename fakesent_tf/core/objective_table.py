@@ -25,7 +25,10 @@ class Row:
     neighbors: Literal["unused", "welcome", "needed"] = "unused"
     # The sentences that it can learn from: any, those with a word, or those that can have a fake.
     sentences: Literal["any", "worded", "varied"] = "worded"
-    corpus: str = "fakesent_tf.training.data.corpus:Corpus"  # The class that reads its corpus.
+    # The classes that read its corpus, and that take its steps before and after training.
+    corpus: str = "fakesent_tf.training.data.corpus:Corpus"
+    preparation: str = "fakesent_tf.training.preparation:Preparation"
+    outcome: str = "fakesent_tf.training.outcome:Outcome"
     takes: tuple[str, ...] = ()  # The keywords of `train` that must come with `sentences=`.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
     not_inherited: tuple[str, ...] = ()  # The settings that --init_from doesn't suggest.
@@ -136,6 +139,7 @@ def _detection(edit: str, *settings: str, **small: Any) -> Row:
         (*_DETECTION_SETTINGS, *settings),
         fakes=edit,
         sentences="varied",
+        outcome="fakesent_tf.papers.outcomes:DetectionOutcome",
         gives=("score",),
     )
 
@@ -147,6 +151,7 @@ def _decoder(*settings: str) -> Row:
         {"small": _DECODER, "base": base, "paper": _decoder_paper},
         ("decoder_words", "softmax_samples", *settings),
         neighbors="needed",
+        outcome="fakesent_tf.papers.outcomes:DecoderOutcome",
         gives=("generate",),
     )
 
@@ -161,6 +166,8 @@ OBJECTIVES = {
         {"small": _distill, "base": _BASE_STUDENT | {"hidden_size": 128}},
         (*_DETECTION_SETTINGS, "word_scores", "detection_weight", "teacher", "pairs", "id_column"),
         fakes="mixed",
+        preparation="fakesent_tf.distill.preparation:DistillPreparation",
+        outcome="fakesent_tf.distill.outcome:DistillOutcome",
         gives=("score",),
         light=True,
     ),
@@ -170,6 +177,8 @@ OBJECTIVES = {
         ("teacher", "label_column", "label_separator", "validation"),
         sentences="any",  # An emoji or a row of question marks may well have a label.
         corpus="fakesent_tf.classify.corpus:LabelledCorpus",
+        preparation="fakesent_tf.classify.preparation:ClassifierPreparation",
+        outcome="fakesent_tf.classify.report:ClassifierOutcome",
         takes=("labels",),
         gives=("predict",),
         not_inherited=("max_tokens",),
@@ -181,6 +190,7 @@ OBJECTIVES = {
         (*_DETECTION_SETTINGS, *_CONTRASTIVE_SETTINGS, "detection_weight"),
         fakes="mixed",
         neighbors="welcome",
+        outcome="fakesent_tf.papers.outcomes:JointOutcome",
         gives=("score",),
     ),
     "skip_thought": _decoder("autoencoder"),
@@ -191,6 +201,7 @@ OBJECTIVES = {
         {"small": {}, "base": _BASE_CONTRASTIVE},
         _CONTRASTIVE_SETTINGS,
         neighbors="needed",
+        outcome="fakesent_tf.papers.outcomes:ContrastiveOutcome",
     ),
 }
 

@@ -1,26 +1,16 @@
 """Learn a teacher's vectors for the real sentences, and tell those from their fakes."""
 
-from pathlib import Path
-from typing import Any
-
 import tensorflow as tf
 
 from fakesent_tf.core.settings import Config
-from fakesent_tf.core.storage import layout
-from fakesent_tf.distill.preparation import DistillPreparation
-from fakesent_tf.distill.search_step import learn_to_search, search_report
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.network import Network
-from fakesent_tf.nn.objective import Measures, unpadded
+from fakesent_tf.nn.objective import Batch, Measures, unpadded
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.student import StudentEncoder
 from fakesent_tf.papers.detection import Detection
-from fakesent_tf.training.data.pipeline import Batch
 
 
 class Distill(Detection):
-    preparation = DistillPreparation
-
     def __init__(
         self, config: Config, encoder: StudentEncoder, rejects_blank: bool = False
     ) -> None:
@@ -42,18 +32,6 @@ class Distill(Detection):
     def selection_metric(self, measures: dict[str, float]) -> float | None:
         """Not the loss: on little text, the detector grows overconfident while the vectors gain."""
         return measures.get("teacher_cosine")
-
-    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
-        metrics = super().after_training(network, folder)
-        if (folder / layout.PAIRS).exists():
-            metrics |= learn_to_search(network, folder)
-        return metrics
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        cosine = metrics["validation_teacher_cosine"]
-        line = f"Held-out cosine with the teacher's vectors: {cosine:.3f} (1 would be a copy)."
-        searching = search_report(metrics["pairs"]) if "pairs" in metrics else []
-        return [line, *searching, *super().report(metrics)]
 
 
 def teacher_cosines(meanings: tf.Tensor, batch: Batch) -> tuple[tf.Tensor, tf.Tensor]:

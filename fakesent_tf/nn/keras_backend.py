@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import pkgutil
 from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -76,6 +77,10 @@ class KerasBackend:
     def __reduce__(self) -> tuple[Any, ...]:
         parts = [(network.get_config(), network.get_weights()) for network in self.networks]
         return unpickle, (parts, self.precision, self.info.dim)
+
+    def write_light(self, folder: Path, run_dirs: Sequence[Path]) -> None:
+        publish = pkgutil.resolve_name("fakesent_tf.exporting.light.publishing:publish_light")
+        publish(self, folder, run_dirs, [])
 
     def untrained(self, run_dirs: Sequence[Path]) -> "KerasBackend":
         twins = [untrained_twin(network, run_dirs) for network in self.networks]

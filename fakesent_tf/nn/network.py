@@ -2,7 +2,7 @@
 
 import json
 import pkgutil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
 import numpy as np
@@ -15,11 +15,9 @@ from fakesent_tf.core.storage.migrations import FORMAT_VERSION, check_options, c
 from fakesent_tf.core.storage.model_file import damaged, read_header, unpacked_weights
 from fakesent_tf.nn import recurrent
 from fakesent_tf.nn.encoder import SentenceEncoder
+from fakesent_tf.nn.objective import Objective
 from fakesent_tf.nn.text.vectors import WordVectors
 from fakesent_tf.nn.text.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from fakesent_tf.nn.objective import Objective
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -110,7 +108,7 @@ class Network(keras.Model):
         return larger
 
 
-def objective_class(config: RunOptions) -> type["Objective"]:
+def objective_class(config: RunOptions) -> type[Objective]:
     return pkgutil.resolve_name(config.row.implementation)
 
 

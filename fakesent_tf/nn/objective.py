@@ -1,8 +1,7 @@
 """What the rest of the package asks of an objective. Only `measure` has no default."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import keras
 import numpy as np
@@ -10,24 +9,47 @@ import tensorflow as tf
 
 from fakesent_tf.core.settings import ObjectiveOptions
 from fakesent_tf.inference.backend import ModelInfo, Outputs
-from fakesent_tf.model import Model
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.network import Network
 from fakesent_tf.nn.onnx.encoding import Encoded
 from fakesent_tf.nn.onnx.graph import Graph, Value
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.text.tokenizer import Tokens
-from fakesent_tf.training.data.columns import ColumnMaker
-from fakesent_tf.training.data.pipeline import Batch
-from fakesent_tf.training.preparation import Preparation
 
 # Each name's (sum, count). Sums add up over replicas and batches, where means wouldn't. A sum that
 # is a vector, such as a histogram, reaches only `findings`.
 Measures = dict[str, tuple[tf.Tensor, tf.Tensor]]
 
 
+ColumnMaker = Callable[[list[str]], np.ndarray]  # From sentences to numbers [sentences, ...].
 Tensors = dict[str, tf.Tensor]
 Run = Callable[[tf.Tensor], Tensors]  # From strings [batch] to a signature's own outputs.
+
+
+class Batch(NamedTuple):
+    """Role 0 is the source sentence; the other roles are its fakes or its neighbours."""
+
+    ids: tf.Tensor  # int32 [batch, roles, time], padded with 0: words, and at the end tokens
+    present: tf.Tensor  # bool [batch, roles]
+    seed: tf.Tensor  # int64 [2]
+    columns: dict[str, tf.Tensor] = {}  # Numbers for each source sentence [batch, ...], by name.
+
+    def share(self, index: tf.Tensor, count: int) -> "Batch":
+        """One replica's rows. All get as many, some perhaps blank, and so never none."""
+
+        def rows(values: tf.Tensor) -> tf.Tensor:
+            blanks = [[0, -tf.shape(values)[0] % count], *[[0, 0]] * (values.shape.rank - 1)]
+            return tf.pad(values, blanks)[index::count]
+
+        ids, present, columns = tf.nest.map_structure(rows, (self.ids, self.present, self.columns))
+        return Batch(ids, present, self.seed, columns)
+
+
+class BatchColumns(Protocol):
+    """Makes more columns for a batch of word ids, from sentences that are drawn for it."""
+
+    def for_training(self, batch: Batch) -> Tensors: ...
+
+    def for_validation(self, batch: Batch) -> Tensors: ...
 
 
 class Signature(NamedTuple):
@@ -36,12 +58,12 @@ class Signature(NamedTuple):
     compute: Callable[[SentenceEncoder, Tokens, Engine], dict[str, tf.Tensor]]
     description: str | None  # For the model card. With None, it is left out of exports.
     finish: Callable[[Outputs], Outputs] = dict  # A last step in Python, for one that is left out.
-    # For an export, the twin of the steps that `Model` takes around a backend's run.
+    # For an export, the same steps that `Model` takes around a backend's run.
     around: Callable[[Run, tf.Tensor, ModelInfo], Tensors] | None = None
 
 
 class LightOutput(NamedTuple):
-    """An output of the light model. It is the twin of the output `key` of a `signature`."""
+    """An output of the light model. It equals the output `key` of a `signature`."""
 
     name: str  # In model.onnx.
     value: Value
@@ -54,7 +76,6 @@ class LightOutput(NamedTuple):
 class Objective(keras.Layer):
     """Owns the weights that only its task needs."""
 
-    preparation: type[Preparation] = Preparation  # Its steps before training.
     offsets: tuple[int, ...] = (0,)  # The sentences of an example, counted from its source.
     classes: tuple[Any, ...] = ()  # What its `predict` signature chooses from.
     validation_size = 4_000  # examples
@@ -87,6 +108,16 @@ class Objective(keras.Layer):
     def recurrent_layers(self) -> list[keras.Layer]:
         return []
 
+    def batch_columns(
+        self,
+        encoder: SentenceEncoder,
+        spellings: tf.RaggedTensor,
+        word_counts: np.ndarray,
+        focus: list[int],
+    ) -> BatchColumns | None:
+        """What makes columns anew for each batch. The arguments describe the corpus's words."""
+        return None
+
     def prepare(self, batch: Batch) -> Batch:
         """What to do in the input pipeline, on word ids and before any fakes are added."""
         return batch
@@ -109,33 +140,12 @@ class Objective(keras.Layer):
         """What to store with the model as JSON, from the finished model's validation measures."""
         return {}
 
-    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
-        """Gives more metrics, and may change its weights. `folder` is the prepared corpus."""
-        return {}
-
-    def examples(self, model: Model, texts: list[str]) -> list[str]:
-        """The lines that show a user what the model does with a few held-out sentences."""
-        return []
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        """The lines that tell a user how the run did on its held-out sentences."""
-        return [f"Held-out loss: {metrics['validation_loss']:.4g}."]
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        """A warning for each task that the run ended no better at than guessing."""
-        return []
-
     def signatures(self) -> dict[str, Signature]:
         return {}
 
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
         """What it adds to a light model, beside the vectors. Exporting checks each of them."""
         return []
-
-
-def near_chance(percent: float, chance: float, count: int) -> bool:
-    """Whether guessing could well score that on so many examples: within two standard errors."""
-    return percent <= chance + 2 * (chance * (100 - chance) / max(count, 1)) ** 0.5
 
 
 def encode_roles(encoder: SentenceEncoder, batch: Batch, engine: Engine) -> tf.Tensor:

@@ -3,15 +3,13 @@
 The sources of a batch are alike in length, so a neighbour's length fits them all equally well.
 """
 
-from typing import Any
-
 import tensorflow as tf
 
 from fakesent_tf.core.settings import ObjectiveOptions
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.objective import Measures, Objective, encode_roles, global_batch, near_chance
+from fakesent_tf.nn.objective import Batch, Measures, Objective, encode_roles, global_batch
 from fakesent_tf.nn.recurrent import Engine
-from fakesent_tf.training.data.pipeline import Batch, clip_neighbors
+from fakesent_tf.training.data.pipeline import clip_neighbors
 
 NEIGHBOR_WORDS = 32  # Neighbours aren't sorted by length, so one long one would slow a batch.
 _ABSENT = -1e9  # A logit. Infinity would make NaN of a row with no candidate.
@@ -27,12 +25,6 @@ class Contrastive(Objective):
 
     def prepare(self, batch: Batch) -> Batch:
         return clip_neighbors(NEIGHBOR_WORDS)(batch)
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        return picking_report(metrics)
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        return picking_at_chance(metrics)
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
@@ -88,24 +80,3 @@ def pick(logits: tf.Tensor, allowed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     # Equal vectors tie, and a tie among n is one hit in n.
     best = tf.cast(logits >= tf.reduce_max(logits, -1, keepdims=True), tf.float32)
     return losses, tf.linalg.diag_part(best) / tf.reduce_sum(best, -1)
-
-
-def picking_report(metrics: dict[str, Any]) -> list[str]:
-    if "validation_neighbor_accuracy" not in metrics:
-        return []
-    return [
-        f"Held-out neighbours picked: {metrics['validation_neighbor_accuracy']:.1f}% "
-        f"(chance is {metrics['validation_neighbor_chance']:.1f}%)."
-    ]
-
-
-def picking_at_chance(metrics: dict[str, Any]) -> list[str]:
-    if "validation_neighbor_accuracy" not in metrics:
-        return []
-    scores = metrics["validation_neighbor_accuracy"], metrics["validation_neighbor_chance"]
-    if not near_chance(*scores, metrics["heldout_sentences"]):
-        return []
-    return [
-        f"Picking neighbours ended at chance ({scores[0]:.1f}%), as it does on text with no order. "
-        "Use running text, or --objective=distill."
-    ]

@@ -1,6 +1,5 @@
 """Fake sentence detection: tell each real sentence from corrupted copies of it."""
 
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -8,18 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.core.settings import Config, ObjectiveOptions
-from fakesent_tf.inference.words import DOUBTFUL
-from fakesent_tf.model import Model
-from fakesent_tf.nn.corruption import corrupt_texts
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.network import Network
 from fakesent_tf.nn.objective import (
+    Batch,
     LightOutput,
     Measures,
     Objective,
     Signature,
     encode_roles,
-    near_chance,
 )
 from fakesent_tf.nn.onnx.encoding import Encoded
 from fakesent_tf.nn.onnx.graph import Graph
@@ -27,9 +22,10 @@ from fakesent_tf.nn.recurrent import Engine, glorot
 from fakesent_tf.nn.text.tokenizer import Tokens
 from fakesent_tf.nn.weights import copy_weights
 from fakesent_tf.scoring import word_detection
+from fakesent_tf.scoring.edit_tables import make_tables
+from fakesent_tf.scoring.marked import MarkedRows
 from fakesent_tf.scoring.odds import histogram, thresholds
 from fakesent_tf.scoring.word_scorer import WordScorer
-from fakesent_tf.training.data.pipeline import Batch
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
 _RANK_SCALE = 3
@@ -47,8 +43,7 @@ class Detection(Objective):
     ) -> None:
         super().__init__(config, encoder)
         self._rejects_blank = rejects_blank
-        self._rank_weight = config.rank_weight
-        self._edit, self._seed = config.row.fakes, config.seed
+        self._rank_weight, self._seed = config.rank_weight, config.seed
         sizes = encoder.state_size, config.head_size, config.head_size // 2, 2
         self.head = [
             keras.layers.Dense(size, kernel_initializer="zeros", dtype="float32")
@@ -84,6 +79,21 @@ class Detection(Objective):
 
     def recurrent_layers(self) -> list[keras.Layer]:
         return [self.word_scorer.rnn] if self.word_scorer else []
+
+    def batch_columns(
+        self,
+        encoder: SentenceEncoder,
+        spellings: tf.RaggedTensor,
+        word_counts: np.ndarray,
+        focus: list[int],
+    ) -> MarkedRows | None:
+        """Only frozen vectors shape the tables of edits, so a resumed run has the same ones."""
+        if not self.word_scorer:
+            return None
+        embedding = encoder.embedding
+        vectors = np.pad(embedding.table.numpy()[1:], [(embedding.learned, 0), (0, 0)])
+        vocabulary = encoder.tokens.split("\n"), vectors, encoder.tokenizer
+        return MarkedRows(make_tables(spellings, word_counts, *vocabulary, self._seed), focus)
 
     def log_odds(self, vectors: tf.Tensor) -> tf.Tensor:
         """Of being real [batch]. The hidden layers are linear, as in the paper."""
@@ -150,52 +160,6 @@ class Detection(Objective):
             return word_detection.findings(measures)
         return {"thresholds": thresholds(measures["real_odds"], measures["fake_odds"])}
 
-    def after_training(self, network: Network, folder: Path) -> dict[str, Any]:
-        findings = network.findings()
-        if self.word_scorer and "text_calibration" in findings:
-            self.word_scorer.word_calibration.assign(findings["word_calibration"])
-            self.word_scorer.text_calibration.assign(findings["text_calibration"])
-        return {}
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        if (accuracy := _accuracy(metrics)) is None:
-            return []
-        sentences = metrics.get("heldout_sentences", metrics["corpus"]["validation"])
-        lines = [
-            f"Held-out accuracy: {accuracy:.1f}% at telling real from fake, on {sentences:,} "
-            "sentences (chance is 50%).",
-            *(
-                "  Rejecting scores below {threshold:.3g} keeps {real_kept}% of the real ones, and "
-                "catches {fakes_caught:.0f}% of the fakes.".format(**row)
-                for row in metrics.get("thresholds", [])
-            ),
-        ]
-        if "word_recall" in metrics:
-            lines.append(
-                "  It doubts {word_recall:.0f}% of the wrong tokens, and {word_precision:.0f}% of "
-                "those that it doubts are wrong.".format(**metrics)
-            )
-        return lines
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        accuracy = _accuracy(metrics)
-        if accuracy is None or not near_chance(accuracy, 50, 2 * metrics["heldout_sentences"]):
-            return []
-        return [
-            f"Detection ended at chance ({accuracy:.1f}%), so `score` means nothing. It needs "
-            "well-formed sentences, and more of them or more steps."
-        ]
-
-    def examples(self, model: Model, texts: list[str]) -> list[str]:
-        lines = ["Held-out sentences and fakes, with their probability of being real:"]
-        fakes = corrupt_texts(texts, str(self._edit), self._seed)
-        scores = model.score(texts + fakes).reshape(2, -1)
-        if self.word_scorer:
-            texts, fakes = _with_doubts(model, texts), _with_doubts(model, fakes)
-        for real, fake, real_score, fake_score in zip(texts, fakes, *scores, strict=True):
-            lines += [f"  real {real_score:.2f}  {real}", f"  fake {fake_score:.2f}  {fake}", ""]
-        return lines
-
     def detect(self, vectors: tf.Tensor, batch: Batch, training: bool) -> Measures:
         """Measures the vectors [batch, roles, dim] of the sources and their fakes."""
         odds = self.log_odds(tf.reshape(vectors, [-1, vectors.shape[2]]))
@@ -216,16 +180,3 @@ class Detection(Objective):
             measures["real_odds"] = histogram(odds[:, 0], tf.cast(batch.present[:, 0], tf.float32))
             measures["fake_odds"] = histogram(odds[:, first_fake:], fakes)
         return measures
-
-
-def _accuracy(metrics: dict[str, Any]) -> float | None:
-    """Of whichever gives `score`: the word scorer, or else the head."""
-    return metrics.get("score_accuracy", metrics.get("validation_accuracy"))
-
-
-def _with_doubts(model: Model, texts: list[str]) -> list[str]:
-    lines = []
-    for text, words in zip(texts, model.score_words(texts), strict=True):
-        doubtful = " ".join(word.text for word in words if word.score < DOUBTFUL)
-        lines.append(f"{text}  (doubtful: {doubtful})" if doubtful else text)
-    return lines

@@ -1,22 +1,18 @@
 """The contrastive task and mixed detection, on one encoding of each sentence."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from fakesent_tf.core.settings import Config
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.objective import Measures, Objective, encode_roles
+from fakesent_tf.nn.objective import Batch, Measures, Objective, encode_roles
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.papers.contrastive import (
     NEIGHBOR_WORDS,
     Contrastive,
     pick_neighbors,
-    picking_at_chance,
-    picking_report,
 )
 from fakesent_tf.papers.detection import Detection
-from fakesent_tf.training.data.pipeline import Batch, clip_neighbors
+from fakesent_tf.training.data.pipeline import clip_neighbors
 
 
 class Joint(Detection):
@@ -48,9 +44,3 @@ class Joint(Detection):
 
     def selection_metric(self, measures: dict[str, float]) -> float | None:
         return Objective.selection_metric(self, measures)
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        return [*picking_report(metrics), *super().report(metrics)]
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        return [*picking_at_chance(metrics), *super().at_chance(metrics)]

@@ -10,17 +10,15 @@ import tensorflow as tf
 from fakesent_tf.core.settings import Config, ObjectiveOptions
 from fakesent_tf.core.special_tokens import END, START
 from fakesent_tf.inference.backend import Outputs
-from fakesent_tf.model import Model
 from fakesent_tf.nn import recurrent
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.objective import Measures, Objective, Signature, unpadded
+from fakesent_tf.nn.objective import Batch, Measures, Objective, Signature, unpadded
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.text.ragged import between
 from fakesent_tf.nn.text.tokenizer import Tokens, detokenize
 from fakesent_tf.nn.weights import copy_rows, copy_weights
 from fakesent_tf.papers.decoder import ConditionalGru
 from fakesent_tf.papers.softmax import TokenSoftmax, choose_classes
-from fakesent_tf.training.data.pipeline import Batch
 
 
 class SkipThought(Objective):
@@ -97,28 +95,6 @@ class SkipThought(Objective):
         strangers = tf.gather(vectors, others)
         total = self._decode(encoder, batch, strangers, self.softmax.losses, engine)
         return {"log_perplexity_from_other_sentences": total}
-
-    def report(self, metrics: dict[str, Any]) -> list[str]:
-        return [
-            f"Held-out perplexity: {metrics['validation_perplexity']:.1f}, against "
-            f"{metrics['validation_perplexity_from_other_sentences']:.1f} when the decoder gets "
-            "other sentences' vectors."
-        ]
-
-    def at_chance(self, metrics: dict[str, Any]) -> list[str]:
-        control = metrics["validation_perplexity_from_other_sentences"]
-        if metrics["validation_perplexity"] <= 0.99 * control:
-            return []
-        return [
-            "Decoding ended at chance: another sentence's vector predicts a neighbour as well, as "
-            "it does on text with no order. Use running text or more steps, or --objective=distill."
-        ]
-
-    def examples(self, model: Model, texts: list[str]) -> list[str]:
-        lines = ["Held-out sentences, and what the decoder expects next:"]
-        for text, decoded in zip(texts, model.generate(texts), strict=True):
-            lines += [f"  {text}", f"  -> {decoded:.120}", ""]
-        return lines
 
     def signatures(self) -> dict[str, Signature]:
         return {"generate": Signature(self._generate, None, _readable)}

@@ -2,9 +2,9 @@
 
 import tensorflow as tf
 
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.scoring.edit_tables import EditTables
 from fakesent_tf.scoring.likely_edits import RIGHT, LikelyEdits, Marked
-from fakesent_tf.training.data.pipeline import Batch
 
 # The columns of a batch, both int32 [rows, time] and padded with 0. They have rows of their own.
 MARKED_IDS, MARKS = "marked_ids", "marks"

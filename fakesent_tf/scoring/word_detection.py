@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from fakesent_tf.inference.words import SCORE_WORDS
 from fakesent_tf.nn.encoder import SentenceEncoder
-from fakesent_tf.nn.objective import LightOutput, Measures, Signature, unpadded
+from fakesent_tf.nn.objective import Batch, LightOutput, Measures, Signature, unpadded
 from fakesent_tf.nn.onnx.encoding import Encoded
 from fakesent_tf.nn.onnx.graph import Graph
 from fakesent_tf.nn.recurrent import Engine
@@ -18,7 +18,6 @@ from fakesent_tf.scoring.likely_edits import RIGHT
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
 from fakesent_tf.scoring.odds import MIDDLES, calibrated, histogram, thresholds
 from fakesent_tf.scoring.word_scorer import WordScorer, token_odds
-from fakesent_tf.training.data.pipeline import Batch
 
 
 def measure(

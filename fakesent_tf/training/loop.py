@@ -15,7 +15,7 @@ from fakesent_tf.core.messages import Progress, duration, say
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.nn.network import Network
 from fakesent_tf.training import signals
-from fakesent_tf.training.batches import marked_rows, training_batches, validation_batches
+from fakesent_tf.training.batches import batch_columns, training_batches, validation_batches
 from fakesent_tf.training.checkpoints import Checkpoints
 from fakesent_tf.training.data import pipeline
 from fakesent_tf.training.data.own_fakes import OwnCorruption
@@ -51,7 +51,7 @@ class Trainer:
     ) -> None:
         self._network, self._config, self._hooks = network, network.settings, hooks
         self._strategy, self._chief = strategy, is_chief(strategy)
-        fakes = hooks.corruption, marked_rows(network, data)
+        fakes = hooks.corruption, batch_columns(network, data)
         validation = validation_batches(network, data, *fakes)
         self._steps = Steps(strategy, network, validation.element_spec.columns)
         self._weights = self._steps.optimizer.variables

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import pkgutil
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -15,7 +16,7 @@ from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.settings import Config, EncoderOptions, RunOptions, is_stand_in
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.run_folder import RunFolder
-from fakesent_tf.nn.network import objective_class, read_network
+from fakesent_tf.nn.network import read_network
 from fakesent_tf.nn.text.focus import read_focus_words
 from fakesent_tf.tables.reading import fingerprint
 from fakesent_tf.training.data.columns import ColumnIndex
@@ -35,7 +36,9 @@ Record = dict[str, Any]
 def prepare_folder(request: Request) -> None:
     """Nothing in the folder changes until its replacement is ready."""
     folder, config = request.folder, request.config
-    preparation = objective_class(config).preparation(config, request.may_choose, request.function)
+    preparation = pkgutil.resolve_name(config.row.preparation)(
+        config, request.may_choose, request.function
+    )
     record = None if config.overwrite else folder.read_record()
     if record and folder.is_prepared():
         folder.check_unchanged(record, config, _fingerprints_now(request, record))

@@ -10,6 +10,7 @@ from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.model import Model, keras_backend
 from fakesent_tf.nn.keras_backend import KerasBackend
 from fakesent_tf.nn.network import Network
+from fakesent_tf.training.outcome import outcome_of
 
 _EXAMPLES, _QUERY_WORDS = 4, 5
 _NO_SCORE = "There is no held-out score: no held-out sentence was both usable and new."
@@ -24,21 +25,21 @@ def warn_of_shortfalls(network: Network, metrics: dict[str, Any], record: dict[s
             "new run, for the full quality."
         )
     if steps and metrics["validation_loss"] is not None:
-        for warning in network.objective.at_chance(metrics):
+        for warning in outcome_of(network).at_chance(metrics):
             warn(warning)
 
 
 def report(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
     [network] = keras_backend(model, "train").networks
-    objective, texts = network.objective, _some_heldout(folder)
+    outcome, texts = outcome_of(network), _some_heldout(folder)
     lines = [
         f"Trained for {metrics['steps']:,} steps ({metrics['epochs']:.1f} epochs, "
         f"{duration(metrics['seconds'])}), and kept step {metrics['best_step']:,}.",
-        *([_NO_SCORE] if metrics["validation_loss"] is None else objective.report(metrics)),
+        *([_NO_SCORE] if metrics["validation_loss"] is None else outcome.scores(metrics)),
         "",
     ]
     if texts:
-        lines += objective.examples(Model(KerasBackend([network], short_lived=True)), texts)
+        lines += outcome.examples(Model(KerasBackend([network], short_lived=True)), texts)
     lines += [f"Model:      {folder.model}", f"SavedModel: {folder.path / metrics['export']}"]
     if is_light(folder.light):
         lines.append(f"Light:      {folder.light}")

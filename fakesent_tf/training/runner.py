@@ -27,6 +27,7 @@ from fakesent_tf.training import devices, signals
 from fakesent_tf.training.data.prepared import Prepared
 from fakesent_tf.training.initial_network import outside_vectors
 from fakesent_tf.training.loop import Callback, Hooks, Trainer
+from fakesent_tf.training.outcome import outcome_of
 from fakesent_tf.training.prepared_folder import is_finished, prepare_folder
 from fakesent_tf.training.report import warn_of_shortfalls
 from fakesent_tf.training.request import Request
@@ -87,7 +88,7 @@ def run(
 
         hooks = Hooks(request.function("corruption"), list(callbacks))
         network, metrics = _train(strategy, config, folder, hooks, scorer)
-        metrics |= network.objective.after_training(network, folder.prepared)
+        metrics |= outcome_of(network).finish(folder.prepared)
         if not chief:
             return Model(KerasBackend([network])), None
         metrics |= {"corpus": record["corpus"], "vocabulary": record["vocabulary"]}

@@ -9,9 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from fakesent_tf.nn.network import Network
-from fakesent_tf.nn.objective import Measures
+from fakesent_tf.nn.objective import Batch, Measures
 from fakesent_tf.nn.recurrent import Engine
-from fakesent_tf.training.data.pipeline import Batch
 from fakesent_tf.training.optimizer import Optimizer
 
 _BATCH = Batch(

@@ -14,13 +14,14 @@ from fakesent_tf import FakesentError
 from fakesent_tf.core.presets import resolve
 from fakesent_tf.distill import pair_training
 from fakesent_tf.distill.corpus_documents import has_documents
+from fakesent_tf.distill.outcome import search_report
 from fakesent_tf.distill.pairs import gather_pairs
 from fakesent_tf.distill.preparation import DistillPreparation
-from fakesent_tf.distill.search_step import search_report
 from fakesent_tf.search.documents import read_documents
 from fakesent_tf.search.passages import cut, titled
 from fakesent_tf.tables.questions import questions_of
 from fakesent_tf.training.data.corpus import corpus_in_files
+from fakesent_tf.training.outcome import outcome_of
 
 pytestmark = pytest.mark.usefixtures("eager", "no_export")
 
@@ -207,7 +208,7 @@ def test_it_learns_to_search_and_an_interrupted_run_ends_the_same(settings, tmp_
     teachers = bag_teacher(heldout) / np.linalg.norm(bag_teacher(heldout), axis=1, keepdims=True)
     cosine = (model.encode(heldout)[:, :DIM] * teachers).sum(axis=1).mean()
     assert metrics["validation_teacher_cosine"] == pytest.approx(cosine, abs=1e-3)
-    report = "\n".join(network_of(model).objective.report(metrics))
+    report = "\n".join(outcome_of(network_of(model)).scores(metrics))
     assert "passages of 24 documents and 12 of your pairs (40 steps" in report
 
     choose = random.Random(0).choice

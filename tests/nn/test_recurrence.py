@@ -8,9 +8,9 @@ from scipy.special import expit, log_softmax
 
 from fakesent_tf.core.special_tokens import END, START, UNKNOWN
 from fakesent_tf.nn.cpu.prefix_tree import prefix_tree
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.nn.recurrent import Engine, directions
 from fakesent_tf.papers.softmax import TokenSoftmax, choose_classes
-from fakesent_tf.training.data.pipeline import Batch
 
 # Shared starts and ends, a repeated row, one token, and none.
 ROWS = [[4, 9, 12, 7, 30], [4, 9, 7, 30], [5], [], [4, 9, 7, 30], [20, 1, 6, 6, 6, 11, 30]]

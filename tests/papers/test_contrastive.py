@@ -12,10 +12,9 @@ from scipy.special import log_softmax
 
 import fakesent_tf
 from fakesent_tf.core.errors import FakesentError
-from fakesent_tf.nn.objective import encode_roles
+from fakesent_tf.nn.objective import Batch, encode_roles
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.papers.contrastive import pick_neighbors
-from fakesent_tf.training.data.pipeline import Batch
 
 
 def stories(count, names=500):

@@ -10,12 +10,12 @@ import pytest
 import tensorflow as tf
 
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.nn.text.tokenizer import Tokenizer
 from fakesent_tf.scoring import likely_edits
 from fakesent_tf.scoring.edit_tables import make_tables
 from fakesent_tf.scoring.likely_edits import ERROR, JUNK, RIGHT, Edit, Fault, LikelyEdits
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS, MarkedRows
-from fakesent_tf.training.data.pipeline import Batch
 
 NAMES = ["", "ka", "mo", "talo", "talot", "talvi", "vene", "veneen", "sininen", "."]
 COUNTS = np.array([0, 900, 500, 50, 40, 30, 20, 20, 10, 400])

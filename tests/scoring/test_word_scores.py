@@ -20,7 +20,7 @@ from fakesent_tf.nn.keras_backend import KerasBackend
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
 from fakesent_tf.scoring.odds import MIDDLES, calibrated
-from fakesent_tf.training.batches import marked_rows, training_batches
+from fakesent_tf.training.batches import batch_columns, training_batches
 
 pytestmark = pytest.mark.usefixtures("eager")
 
@@ -121,7 +121,7 @@ def test_a_resumed_run_gets_the_same_marked_rows(run):
 
     def rows(first, skipped):
         given = folder.network, folder.data
-        batches = training_batches(*given, first, marked=marked_rows(*given))
+        batches = training_batches(*given, first, more=batch_columns(*given))
         chosen = itertools.islice(batches, skipped, skipped + 3)
         return [
             batch.columns[name].numpy().tolist() for batch in chosen for name in (MARKED_IDS, MARKS)

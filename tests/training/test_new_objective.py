@@ -12,6 +12,7 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.core.objective_table import OBJECTIVES, Row
 from fakesent_tf.nn.objective import Objective, Signature, encode_roles
 from fakesent_tf.training.data.prepared import open_texts
+from fakesent_tf.training.outcome import Outcome
 
 
 def count_words(texts):
@@ -35,13 +36,6 @@ class WordCount(Objective):
         errors = present * (guesses - batch.columns["words"]) ** 2
         return {"loss": (tf.reduce_sum(errors), tf.reduce_sum(present))}
 
-    def after_training(self, network, folder):
-        self.shift.assign(100)
-        return {"counted": len(open_texts(folder, "validation"))}
-
-    def report(self, metrics):
-        return [f"Counted in {metrics['counted']} sentences."]
-
     def signatures(self):
         def count(encoder, tokens, engine):
             guesses = self.head(encoder.encode_tokens(tokens.ids, engine))[:, 0]
@@ -50,10 +44,20 @@ class WordCount(Objective):
         return {"count": Signature(count, "`words`: float32 [batch]")}
 
 
+class WordCountOutcome(Outcome):
+    def finish(self, folder):
+        self.network.objective.shift.assign(100)
+        return {"counted": len(open_texts(folder, "validation"))}
+
+    def scores(self, metrics):
+        return [f"Counted in {metrics['counted']} sentences."]
+
+
 def test_it_has_its_column_its_step_its_report_and_its_signature(
     drop_settings, tmp_path, monkeypatch, capsys, eager, unchecked_exports
 ):
-    monkeypatch.setitem(OBJECTIVES, "count", Row(f"{__name__}:WordCount", {"small": {}}))
+    row = Row(f"{__name__}:WordCount", {"small": {}}, outcome=f"{__name__}:WordCountOutcome")
+    monkeypatch.setitem(OBJECTIVES, "count", row)
     changes = {"objective": "count", "batch_size": 15, "replicas": 2, "max_steps": 150}
     assert execute(as_flags(drop_settings | changes | {"run_dir": tmp_path})) == 0
     metrics = json.loads((tmp_path / "metrics.json").read_text())

@@ -7,8 +7,8 @@ import tensorflow as tf
 from samples import new_network
 
 from fakesent_tf.core.presets import resolve
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
-from fakesent_tf.training.data.pipeline import Batch
 from fakesent_tf.training.devices import make_strategy
 from fakesent_tf.training.optimizer import Optimizer
 from fakesent_tf.training.schedule import Schedule, State

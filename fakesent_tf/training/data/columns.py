@@ -15,10 +15,10 @@ from fakesent_tf.core import files
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import Progress, duration
 from fakesent_tf.core.storage import layout
+from fakesent_tf.nn.objective import ColumnMaker
 from fakesent_tf.training.data.examples import Column, sentences_of
 from fakesent_tf.training.data.shards import Shards
 
-ColumnMaker = Callable[[list[str]], np.ndarray]  # Sentences to numbers [sentences, ...].
 _FIRST_CHUNK, _CHUNK = 64, 1_024
 
 

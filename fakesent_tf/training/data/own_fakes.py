@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.nn.text.tokenizer import Tokenizer, normalize
-from fakesent_tf.training.data.pipeline import Batch, Transform, spell
+from fakesent_tf.training.data.pipeline import Transform, spell
 
 # Words [batch, (words)] and a stateless seed, to the words of their fakes [batch, (words)].
 OwnCorruption = Callable[[tf.RaggedTensor, tf.Tensor], tf.RaggedTensor]

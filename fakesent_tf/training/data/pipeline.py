@@ -3,37 +3,18 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.nn.corruption import Corruption
+from fakesent_tf.nn.objective import Batch
 from fakesent_tf.training.data.examples import Examples
 from fakesent_tf.training.data.permutation import shuffled
 from fakesent_tf.training.data.shards import Window
 
 _POOL_BATCHES = 32  # Sentences are sorted by length within this many batches.
 _ORDER, _TRAINING, _VALIDATION = range(3)  # Separate streams of randomness.
-
-
-class Batch(NamedTuple):
-    """Role 0 is the source sentence; the other roles are its fakes or its neighbours."""
-
-    ids: tf.Tensor  # int32 [batch, roles, time], padded with 0: words, and at the end tokens
-    present: tf.Tensor  # bool [batch, roles]
-    seed: tf.Tensor  # int64 [2]
-    columns: dict[str, tf.Tensor] = {}  # Numbers for each source sentence [batch, ...], by name.
-
-    def share(self, index: tf.Tensor, count: int) -> "Batch":
-        """One replica's rows. All get as many, some perhaps blank, and so never none."""
-
-        def rows(values: tf.Tensor) -> tf.Tensor:
-            blanks = [[0, -tf.shape(values)[0] % count], *[[0, 0]] * (values.shape.rank - 1)]
-            return tf.pad(values, blanks)[index::count]
-
-        ids, present, columns = tf.nest.map_structure(rows, (self.ids, self.present, self.columns))
-        return Batch(ids, present, self.seed, columns)
 
 
 Transform = Callable[[Batch], Batch]

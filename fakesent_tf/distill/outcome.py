@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.core.messages import duration, say, warn
+from fakesent_tf.core.storage import layout
 from fakesent_tf.distill import pair_training
 from fakesent_tf.distill.pairs import Pairs
 from fakesent_tf.distill.teacher_vectors import COLUMN
 from fakesent_tf.inference.spaces import same_space
 from fakesent_tf.nn.meaning import Meaning
 from fakesent_tf.nn.network import Network
+from fakesent_tf.papers.outcomes import DetectionOutcome
 from fakesent_tf.training.data.columns import ColumnIndex
 from fakesent_tf.training.data.examples import sentences_of
 from fakesent_tf.training.data.prepared import open_texts
@@ -22,6 +24,20 @@ _TIME_SHARE = 0.2  # Of --max_minutes, and on top of it.
 _CHECKED = 2_000  # Passages, and held-out sentences.
 _NEIGHBORS = 10
 _LEAST_KEPT = 0.9  # Of the teacher's neighbours that the student found before this step.
+
+
+class DistillOutcome(DetectionOutcome):
+    def finish(self, folder: Path) -> dict[str, Any]:
+        metrics = super().finish(folder)
+        if (folder / layout.PAIRS).exists():
+            metrics |= learn_to_search(self.network, folder)
+        return metrics
+
+    def scores(self, metrics: dict[str, Any]) -> list[str]:
+        cosine = metrics["validation_teacher_cosine"]
+        line = f"Held-out cosine with the teacher's vectors: {cosine:.3f} (1 would be a copy)."
+        searching = search_report(metrics["pairs"]) if "pairs" in metrics else []
+        return [line, *searching, *super().scores(metrics)]
 
 
 def learn_to_search(network: Network, folder: Path) -> dict[str, Any]:
@@ -68,7 +84,7 @@ def learn_to_search(network: Network, folder: Path) -> dict[str, Any]:
 def search_report(learned: dict[str, Any]) -> list[str]:
     before, after, sources = learned["before"], learned["after"], []
     if learned["passages"]:
-        sources.append("pairs cut from {passages:,} passages of {documents:,} documents")
+        sources.append("spans of {passages:,} passages of {documents:,} documents")
     if learned["given"]:
         sources.append("{given:,} of your pairs")
     lines = [
@@ -77,7 +93,7 @@ def search_report(learned: dict[str, Any]) -> list[str]:
     ]
     if "cuts_found" in after:
         lines.append(
-            f"  New cuts that pick their passage among {learned['checked_passages']:,}: "
+            f"  Unseen spans that find their passage among {learned['checked_passages']:,}: "
             f"{before['cuts_found']:.1f}% before, {after['cuts_found']:.1f}% now. Only `eval` "
             "scores real queries."
         )
