@@ -60,6 +60,11 @@ _HOMES = {
     "train": "training.runner",
 }
 
+# ONNX Runtime would store a device id and upload events, and the hub's client would describe this
+# machine in its requests. Each reads its variable as it loads, and a user's own value stands.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 # TensorFlow leaves oneDNN off on CPUs without AVX-512, where its matrix products are faster too.
 if sys.platform == "linux":
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -9,6 +9,7 @@ import numpy as np
 
 from fakesent_tf.core.arrays import chunked, copy_key
 from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.forks import dot_products
 from fakesent_tf.inference.predictor import Predictor
 
 _BLOCK = 4_096
@@ -32,7 +33,7 @@ def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -
             filled = {row: text for row, text in enumerate(chunk, first) if text.strip()}
             vectors, readable = model.unit_vectors(list(filled.values()))
             cosines, nearest = _nearest_stored(vectors, stored)
-            within = vectors @ vectors.T
+            within = dot_products(vectors, vectors)
             for place, (row, text) in enumerate(filled.items()):
                 if not readable[place]:
                     if (leader := unreadable.setdefault(copy_key(text), row)) != row:
@@ -53,7 +54,7 @@ def _nearest_stored(vectors: np.ndarray, stored: IO[bytes]) -> tuple[np.ndarray,
     dim, first = vectors.shape[1], 0
     stored.seek(0)
     while block := stored.read(4 * dim * _BLOCK):
-        products = vectors @ np.frombuffer(block, np.float32).reshape(-1, dim).T
+        products = dot_products(vectors, np.frombuffer(block, np.float32).reshape(-1, dim))
         _offer(cosines, nearest, products.max(axis=1), first + products.argmax(axis=1))
         first += _BLOCK
     return cosines, nearest

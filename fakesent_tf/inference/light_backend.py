@@ -12,6 +12,7 @@ import numpy as np
 import onnxruntime
 
 from fakesent_tf.core.errors import FakesentError
+from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.core.settings import Config
 from fakesent_tf.core.special_tokens import END, START
 from fakesent_tf.core.storage import layout, light_folder
@@ -123,7 +124,9 @@ class LightBackend:
         if signature == EMBED and SCORE_WORDS in self.info.signatures:
             batch[WITH_SCORES] = _NO
         names = self._config["signatures"][signature]
-        outputs = dict(zip(names, self._session.run(list(names.values()), batch), strict=True))
+        with delaying_forks():
+            results = self._session.run(list(names.values()), batch)
+        outputs = dict(zip(names, results, strict=True))
         if signature == EMBED:
             outputs["embeddings"] = outputs["embeddings"][:, : self.info.dim]
         return outputs
@@ -150,13 +153,14 @@ def _session(graph: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # It would keep a plan for every shape of batch.
     options.log_severity_level = 4  # Errors are raised too.
-    return onnxruntime.InferenceSession(
-        graph,
-        options,
-        ["CPUExecutionProvider"],
-        enable_fallback=False,
-        read_config_from_model=False,
-    )
+    with delaying_forks():
+        return onnxruntime.InferenceSession(
+            graph,
+            options,
+            ["CPUExecutionProvider"],
+            enable_fallback=False,
+            read_config_from_model=False,
+        )
 
 
 def _shares(texts: list[str]) -> list[np.ndarray]:

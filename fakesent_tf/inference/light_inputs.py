@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tokenizers
 
+from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN, END, UNKNOWN
 
 # The kinds of input. Each has a tokenizer of its own.
@@ -58,11 +59,12 @@ class Reader:
 
     def __init__(self, files: Mapping[str, bytes], config: Mapping[str, Any]) -> None:
         self._max_tokens: list[int] = config["max_tokens"]
-        self._tokenizers = {
-            name: _load(files[file_name(name)])
-            for name in config["inputs"]
-            if name.startswith(tuple(_FILES))
-        }
+        with delaying_forks():
+            self._tokenizers = {
+                name: _load(files[file_name(name)])
+                for name in config["inputs"]
+                if name.startswith(tuple(_FILES))
+            }
 
     def read(self, texts: list[str], extras: bool = True) -> Inputs:
         """Without `extras`, the input that only a classifier's n-grams need is left out."""
@@ -118,10 +120,11 @@ def _start(text: str, most_bytes: int) -> str:
 
 
 def _encode(tokenizer: Any, texts: list[str]) -> list[list[int]]:
-    # Before 1.0, a batch would start threads whose loss in a fork the library warns of.
-    if len(texts) == 1 or isinstance(tokenizer, tokenizers.Tokenizer):
-        return [tokenizer.encode(text).ids for text in texts]
-    return [encoding.ids for encoding in tokenizer.encode_batch(texts)]
+    with delaying_forks():
+        # Before 1.0, a batch would start threads whose loss in a fork the library warns of.
+        if len(texts) == 1 or isinstance(tokenizer, tokenizers.Tokenizer):
+            return [tokenizer.encode(text).ids for text in texts]
+        return [encoding.ids for encoding in tokenizer.encode_batch(texts)]
 
 
 def flat(rows: list[list[int]]) -> Rows:

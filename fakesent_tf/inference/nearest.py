@@ -6,6 +6,7 @@ import numpy as np
 
 from fakesent_tf.core.arrays import chunked
 from fakesent_tf.core.files import PathLike
+from fakesent_tf.core.forks import dot_products
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.stored_vectors import StoredVectors
 
@@ -57,7 +58,7 @@ def _merged(
     new_best, new_rows = np.empty(shape, np.float32), np.empty(shape, int)
     for start in range(0, len(best), _QUERIES_AT_ONCE):
         some = slice(start, start + _QUERIES_AT_ONCE)
-        cosines = np.hstack([best[some], directions[some] @ vectors.T])
+        cosines = np.hstack([best[some], dot_products(directions[some], vectors)])
         places = np.hstack([rows[some], np.tile(numbers, (len(cosines), 1))])
         order = np.argsort(-cosines, axis=1, kind="stable")[:, :top_k]
         new_best[some] = np.take_along_axis(cosines, order, 1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fakesent_tf.core.arrays import unit_length
+from fakesent_tf.core.forks import dot_products
 
 _LEAST_COSINE = 0.3  # Unrelated spaces have about 0. It decides where the texts are few or alike.
 _LEAST_WINS = 0.9  # Chance is a half.
@@ -16,7 +17,7 @@ def same_space(these: np.ndarray, those: np.ndarray) -> bool:
     """
     if these.shape != those.shape:
         return False
-    cosines = unit_length(these.astype(np.float32)) @ unit_length(those.astype(np.float32)).T
+    cosines = dot_products(*(unit_length(side.astype(np.float32)) for side in (these, those)))
     matched = cosines.diagonal()
     wins = matched[:, None] >= cosines - 1e-4
     return bool(matched.mean() > _LEAST_COSINE and wins.mean() >= _LEAST_WINS)

@@ -98,6 +98,69 @@ def test_commands_and_forks_need_no_heavy_library(expected, tmp_path):
     np.testing.assert_allclose(np.load("vectors.npy"), vectors, atol=1e-6)
 
 
+def test_a_process_may_fork_while_other_threads_use_the_model(expected, tmp_path):
+    write_lines(tmp_path / "texts.txt", sentences(600))
+    script = """if True:
+        import os, signal, threading, fakesent_tf
+
+        model, texts = fakesent_tf.load("student"), open("texts.txt").readlines()
+        few, done = texts[:20], threading.Event()
+        vectors = model.encode(few)
+
+        def repeat(work):
+            while not done.is_set():
+                work()
+
+        works = [lambda: model.encode(few[:1]), lambda: model.encode(few)] * 2
+        for work in [*works, lambda: model.duplicates(texts)]:
+            threading.Thread(target=repeat, args=[work]).start()
+        try:
+            for _ in range(25):
+                if not (child := os.fork()):
+                    signal.alarm(20)
+                    os._exit(int((model.encode(few) != vectors).any()))
+                assert os.waitpid(child, 0)[1] == 0
+        finally:
+            done.set()
+    """
+    output_of(python("-c", script, env={"OMP_NUM_THREADS": "2"}))
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "from fakesent_tf.cli.main import execute; "
+        "execute('predict --model=classifier --input=texts.txt'.split())",
+        "import pickle; pickle.load(open('student.pickle', 'rb')).encode(['An owl.'])",
+        "import benchmarks.speed, onnxruntime",
+    ],
+    ids=["command", "pickle", "benchmark"],
+)
+def test_telemetry_is_off_before_onnx_runtime_loads(expected, tmp_path, monkeypatch, program):
+    write_lines(tmp_path / "texts.txt", sentences(3))
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    # The import is refused while telemetry is on, so that even a failing test sends nothing.
+    script = f"""if True:
+        import os, sys
+
+        def refuse(event, arguments):
+            if event == "import" and arguments[0].startswith("onnxruntime"):
+                assert os.environ.get("ORT_DISABLE_TELEMETRY") == "1"
+
+        sys.addaudithook(refuse)
+        {program}
+        assert "onnxruntime" in sys.modules
+    """
+    output_of(python("-c", script, env={"HOME": str(home), "XDG_CACHE_HOME": str(home)}))
+    assert not list(home.iterdir())
+
+
+def test_a_users_own_choice_of_telemetry_stands():
+    script = "import os, fakesent_tf; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert output_of(python("-c", script, env={"ORT_DISABLE_TELEMETRY": "0"})) == "0\n"
+
+
 def test_eval_takes_it_and_leaves_the_runs_own_report(student, tmp_path, capsys):
     (tmp_path / "run").mkdir()
     student.rename("run/light")
