@@ -35,7 +35,7 @@ setup(
         f"tensorflow{TENSORFLOW}",
         "tensorflow-text~=2.21.1",
         "absl-py>=2",
-        "chardet>=7",
+        "chardet>=7.3",
         "filelock>=3.15",
         "huggingface-hub>=1",
         "keras>=3.16,<4",

@@ -21,7 +21,7 @@ setup(
     package_data={"fakesent_tf": ["py.typed"], "fakesent_tf.eval.tasks": ["downloads.tsv"]},
     install_requires=[
         "absl-py>=2",
-        "chardet>=7",
+        "chardet>=7.3",
         "filelock>=3.15",
         "numpy>=2",
         "onnxruntime>=1.20",

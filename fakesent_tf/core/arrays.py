@@ -22,7 +22,7 @@ def each_text(sentences: Sentences, missing: str | None = None) -> Iterator[str]
         raise TypeError("Expected several sentences but got one string. Wrap it: [sentence].")
     if hasattr(sentences, "columns"):  # Iterating over a table would give its column names.
         raise TypeError("Expected sentences but got a table. Pass one column of it.")
-    if isinstance(sentences, Mapping):  # And over a dict, its keys.
+    if isinstance(sentences, Mapping):  # Iterating over a dict would give its keys.
         raise TypeError('Expected sentences but got a dict. Pass one list in it, as rows["text"].')
     items = sentences.numpy() if hasattr(sentences, "numpy") else sentences
     if missing is not None:

@@ -1,8 +1,13 @@
 """The errors that users see."""
 
+from fakesent_tf.core.messages import printable
+
 
 class FakesentError(Exception):
     """A problem that the user can put right. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class SettingsError(FakesentError, ValueError):
@@ -17,7 +22,7 @@ class NewerReleaseError(InputError):
     """Something that was stored holds what only a later release knows."""
 
     def __str__(self) -> str:
-        return f"{self.args[0]}, so a newer release wrote it. Upgrade fakesent-tf."
+        return f"{super().__str__()}, so a newer release wrote it. Upgrade fakesent-tf."
 
 
 class FetchError(FakesentError):

@@ -3,10 +3,10 @@
 import json
 import os
 import shutil
+import stat
 import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +14,52 @@ from fakesent_tf.core.errors import FakesentError
 
 PathLike = str | os.PathLike[str]
 
-_PARTIAL = ".fakesent-partial-"
+_PARTIAL, _LOCK, _CONTENT = ".fakesent-partial-", "lock", "content"
 
 
 @contextmanager
 def scratch_path(folder: Path, suffix: str = "") -> Iterator[Path]:
-    """Yields an unused hidden path in `folder`, and removes what is still there afterwards."""
-    path = folder / f"{_PARTIAL}{uuid.uuid4().hex[:12]}{suffix}"
+    """Gives a place for unfinished work, and clears what killed processes left in `folder`.
+
+    Args:
+        folder: Where the work will be published. It is made if it is missing.
+        suffix: The ending of the path's name.
+
+    Yields:
+        An unused path in a hidden folder that only the user can read. Both go afterwards.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        yield path
+        _remove_abandoned(folder)
+        with ExitStack() as stack:
+            private = folder / Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=folder)).name
+            stack.callback(remove, private)
+            _lock(private, stack)
+            yield private / f"{_CONTENT}{suffix}"
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise
         raise cannot_write(folder, error) from error
-    finally:
-        remove(path)
+
+
+def _lock(private: Path, stack: ExitStack) -> bool:
+    """Whether it got the lock, which lasts until `stack` closes or the process is killed."""
+    import filelock  # It is slow to import, and most programs write nothing.
+
+    with suppress(OSError, NotImplementedError):  # Another has it, or the disk has no locks.
+        stack.enter_context(filelock.FileLock(private / _LOCK, blocking=False))
+        return True
+    return False
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for private in folder.glob(f"{_PARTIAL}*"):
+        with suppress(OSError), ExitStack() as stack:
+            # A folder with no content yet may be one whose writer is about to lock it.
+            has_content = not private.is_symlink() and any(private.glob(f"{_CONTENT}*"))
+            if has_content and _lock(private, stack):
+                stack.close()  # Windows can't delete an open file.
+                remove(private)
 
 
 @contextmanager
@@ -42,14 +72,39 @@ def atomic(target: PathLike) -> Iterator[Path]:
 
 
 def publish(partial: Path, target: Path) -> None:
-    """Flushes a file or folder to the disk, then renames it."""
+    """Flushes a file or folder to the disk, then renames it.
+
+    Args:
+        partial: The finished file or folder.
+        target: Its new name. What it replaces there passes on its group and permissions.
+    """
     for path in [*partial.rglob("*"), partial]:
-        descriptor = os.open(path, os.O_RDONLY)
+        _flush(path)
+    if target != partial and target.exists() and target.is_dir() == partial.is_dir():
+        _copy_permissions(target, partial)
+    os.replace(partial, target)
+
+
+def _flush(path: Path) -> None:
+    """Windows flushes only a file that is open for writing, and can't open a folder."""
+    is_file = path.is_file() and os.access(path, os.W_OK)
+    if not path.is_symlink() and (is_file or os.name == "posix"):
+        descriptor = os.open(path, os.O_RDWR if is_file else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-    os.replace(partial, target)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    before = old.stat()
+    with suppress(OSError):  # Some disks keep no permissions, and a user may not be in that group.
+        shutil.copystat(old, new)  # This copies an access control list too.
+        os.utime(new)
+        if new.stat().st_gid != before.st_gid:
+            new.chmod(before.st_mode & ~stat.S_IRWXG)  # Another group mustn't inherit the access.
+            os.chown(new, -1, before.st_gid)
+            new.chmod(before.st_mode)
 
 
 @contextmanager

@@ -13,15 +13,22 @@ from tqdm import tqdm
 
 _LOGGER = logging.getLogger("fakesent_tf")
 _LOG_SECONDS = 15.0
+# These are the controls but tab and line feed, the marks that reverse text, and undecoded bytes.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(message: str) -> str:
+    """Escapes the characters by which a file's name or text could command a terminal."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], message)
 
 
 def say(message: str) -> None:
-    _LOGGER.info(message)
+    _LOGGER.info(printable(message))
 
 
 def warn(message: str) -> None:
     """For what the user may need to act on. Python shows it even if logging isn't set up."""
-    _LOGGER.warning(message)
+    _LOGGER.warning(printable(message))
 
 
 class _AboveProgress(logging.Handler):
@@ -54,7 +61,7 @@ def silenced() -> Iterator[None]:
 
 
 def one_line(text: str) -> str:
-    """Users' text can't add a row or a column to the output, nor command the terminal."""
+    """Makes spaces of what would add a row or a column to the output, or command the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
@@ -83,7 +90,7 @@ class Progress:
             self._line.bar_format = (
                 "{desc}" if done is None else "{percentage:3.0f}%|{bar:10}| {desc}"
             )
-            self._line.set_description_str(status, refresh=False)
+            self._line.set_description_str(printable(status), refresh=False)
             self._line.update(min(done or 0, 1) - self._line.n)
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + _LOG_SECONDS

@@ -15,13 +15,21 @@ _OF_A_RUN = (*layout.TRAINED, layout.RECORD, layout.LOCK)
 
 
 def checked_output(target: files.PathLike, inputs: Iterable[files.PathLike | None] = ()) -> Path:
-    """The file to write. It replaces no input, nothing of a run or an export, and only a file."""
+    """Refuses to replace an input, a part of a run or an export, or anything but a file.
+
+    Args:
+        target: The path that the user gave.
+        inputs: What the command reads.
+
+    Returns:
+        The file to write, which is known to be writable.
+    """
     path = Path(target).expanduser()
     if path.is_dir():
         raise FakesentError(f"{path} is a folder. Name a file to write.")
     if path.exists() and not path.is_file():
         raise SettingsError(f"{path} is a pipe or a device. Name a regular file to write.")
-    if path.is_symlink():  # The link stays, as it would with a shell's `>`.
+    if path.is_symlink():  # The link stays a link, as it would with a shell's `>`.
         path = Path(os.path.realpath(path))
     if path.exists():
         if source := find_among(path, inputs):
@@ -33,13 +41,15 @@ def checked_output(target: files.PathLike, inputs: Iterable[files.PathLike | Non
 
 
 def find_among(path: Path, inputs: Iterable[files.PathLike | None]) -> files.PathLike | None:
-    """The input that is this very file, or that lies in it as in an archive."""
+    """The input that is this file, lies in it as in an archive, or has it as a Parquet part."""
     for source in filter(None, inputs):
         with suppress(OSError):
             if source == "-" and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno())):
                 return "standard input"
         given = Path(source).expanduser()
         if any(place.is_file() and place.samefile(path) for place in (given, *given.parents)):
+            return source
+        if path.suffix == ".parquet" and given.resolve() in path.resolve().parents:
             return source
     return None
 
