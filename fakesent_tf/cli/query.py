@@ -5,6 +5,7 @@ print them. --signature=classes takes no input, and prints a classifier's classe
 """
 
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from absl import flags
 
@@ -15,14 +16,15 @@ from fakesent_tf.core.messages import one_line, say
 from fakesent_tf.core.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
 
+if TYPE_CHECKING:
+    from fakesent_tf.serving.connection import Answer
+
 
 def define(values: flags.FlagValues) -> None:
     options.define_settings(values, ClientOptions, rules(ClientOptions))
-    text = (
-        "serving_default for vectors, predict for labels, classes for the list of labels, "
-        "familiarity, or score for chances of being real."
-    )
-    flags.DEFINE_string("signature", "serving_default", text, flag_values=values)
+    names = ["serving_default", "predict", "classes", "familiarity", "score"]
+    text = "Vectors, labels, the list of labels, familiarity, or the probability of being real."
+    flags.DEFINE_enum("signature", names[0], names, text, flag_values=values)
     text = "A .npy file to write instead of printing, with a row for each line or record."
     flags.DEFINE_string("output", None, text, flag_values=values)
     options.define_input(values)
@@ -34,30 +36,34 @@ def run(values: flags.FlagValues) -> None:
         _print_classes(settings, values)
         return
     output = options.output_file(values) if values.output else None
+    if output and output.suffix.lower() not in ("", ".npy"):
+        raise SettingsError(f"`query` writes a NumPy array, so name a .npy file, not {output}.")
     chunks = options.input_chunks(values)
+
+    import numpy as np
 
     from fakesent_tf.core.arrays import write_rows
     from fakesent_tf.serving.connection import Connection
-    from fakesent_tf.serving.streaming import answers, likeliest_first
 
     with closing(Connection(settings)) as connection:
-        answered = answers(connection, chunks, values.signature)
         if output:
-            count = write_rows(output, (outputs["numbers"] for _, outputs in answered))
+            answered = connection.answers(chunks, values.signature)
+            count = write_rows(
+                output, (np.array([a.numbers for a in some]) for _, some in answered)
+            )
             say(f"Wrote {count:,} rows to {output}.")
             return
-        for chunk, outputs in answered:
-            for place, (text, row) in enumerate(zip(chunk, outputs["numbers"], strict=True)):
-                if "labels" in outputs and outputs["labels"].ndim == 2:
-                    names = outputs["labels"][place]
-                    some = likeliest_first(names, row)
-                    print(line([[names[n].decode() for n in some], list(row[some])], text))
-                elif "labels" in outputs:
-                    print(line([outputs["labels"][place].decode(), row.max()], text))
-                elif row.ndim:
-                    print("\t".join(map(str, row)))
-                else:
-                    print(f"{row:.6f}\t{one_line(text)}")
+        for chunk, answers in connection.answers(chunks, values.signature):
+            print(*map(_line, answers, chunk), sep="\n")
+
+
+def _line(answer: "Answer", text: str) -> str:
+    if answer.labels is not None:
+        chosen = answer.chosen() if text.strip() else []
+        return line([[label for label, _ in chosen], [number for _, number in chosen]], text)
+    if answer.numbers.ndim:
+        return "\t".join(map(str, answer.numbers))
+    return f"{answer.numbers:.6f}\t{one_line(text)}"
 
 
 def _print_classes(settings: ClientOptions, values: flags.FlagValues) -> None:

@@ -1,4 +1,4 @@
-"""The Python client of TF-Serving and of the development server."""
+"""The Python client of TF-Serving and of the built-in server."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from fakesent_tf.core.arrays import Sentences, as_texts, chunked
 from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.rules import checked
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.serving.streaming import VersionRetired, answers, likeliest_first
 
 
 class Client:
@@ -18,8 +17,9 @@ class Client:
     ...     len(client.encode(["A sentence.", "Another."]))
     2
 
-    Every row of one call comes from the same version of the model. A failed request raises
-    `FakesentError`, whose `__cause__` is gRPC's error.
+    The methods take any iterable of `str` or `bytes`, and keep its order. Every row of one call
+    comes from the same version of the model. A failed request raises `FakesentError`, whose
+    `__cause__` is gRPC's error.
 
     Args:
         server: The gRPC address, as HOST:PORT.
@@ -61,31 +61,28 @@ class Client:
         self._connection = Connection(options)
 
     def encode(self, sentences: Sentences) -> np.ndarray:
-        """float32 `[n, dim]`, in input order."""
-        return self._ask(as_texts(sentences), "serving_default")
+        """float32 [n, dim], the sentences' vectors."""
+        return self._numbers(sentences, "serving_default")
 
     def score(self, sentences: Sentences) -> np.ndarray:
-        """float32 `[n]`: each sentence's probability of being real."""
-        return self._ask(as_texts(sentences), "score")
+        """float32 [n], the probability that each sentence is real."""
+        return self._numbers(sentences, "score")
 
     def predict(self, sentences: Sentences) -> Any:
-        """A classifier's likeliest label for each sentence, as strings `[n]`.
-
-        A multi-label classifier gives a list for each sentence.
-        """
-        outputs = self._outputs(as_texts(sentences), "predict")
-        if outputs["labels"].ndim == 1:
-            return np.array([label.decode() for label in outputs["labels"]], str)
-        rows = zip(outputs["labels"], outputs["numbers"], strict=True)
-        return [[names[n].decode() for n in likeliest_first(names, row)] for names, row in rows]
+        """Each sentence's likeliest label, as strings [n]. A multi-label model gives lists."""
+        texts = as_texts(sentences)
+        answers = self._answers(texts, "predict")
+        labels = [[label for label, _ in answer.chosen()] for answer in answers[: len(texts)]]
+        is_multilabel = isinstance(answers[0].labels, np.ndarray)
+        return labels if is_multilabel else np.array(labels, str).reshape(-1)
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
-        """float32 `[n, classes]`. The columns are in the order of `classes`."""
-        return self._ask(as_texts(sentences), "predict")
+        """float32 [n, classes]. The columns are in the order of `classes`."""
+        return self._numbers(sentences, "predict")
 
     def familiarity(self, sentences: Sentences) -> np.ndarray:
-        """float32 `[n]`: how much each sentence looks like a classifier's training rows."""
-        return self._ask(as_texts(sentences), "familiarity")
+        """float32 [n], how much each sentence looks like a classifier's training rows."""
+        return self._numbers(sentences, "familiarity")
 
     @property
     def classes(self) -> list[str]:
@@ -101,14 +98,19 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _ask(self, texts: list[str], signature: str) -> np.ndarray:
-        return self._outputs(texts, signature)["numbers"]
+    def _numbers(self, sentences: Sentences, signature: str) -> np.ndarray:
+        texts = as_texts(sentences)
+        return np.array([answer.numbers for answer in self._answers(texts, signature)])[
+            : len(texts)
+        ]
 
-    def _outputs(self, texts: list[str], signature: str) -> dict[str, np.ndarray]:
-        if not texts:  # Only the server knows `dim`, and its batcher refuses an empty tensor.
-            return {name: rows[:0] for name, rows in self._outputs([""], signature).items()}
+    def _answers(self, texts: list[str], signature: str) -> list[Any]:
+        from fakesent_tf.serving.connection import VersionRetired
+
+        # Only the server knows a row's shape, and its batcher refuses an empty tensor.
+        chunks = list(chunked(texts or [""]))
         try:
-            answered = list(answers(self._connection, chunked(texts), signature))
-        except VersionRetired:  # Start again, with the version that replaced it.
-            answered = list(answers(self._connection, chunked(texts), signature))
-        return {name: np.concatenate([x[name] for _, x in answered]) for name in answered[0][1]}
+            answered = list(self._connection.answers(chunks, signature))
+        except VersionRetired:  # The version that replaced it answers from the start.
+            answered = list(self._connection.answers(chunks, signature))
+        return [answer for _, answers in answered for answer in answers]

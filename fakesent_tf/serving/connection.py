@@ -1,18 +1,20 @@
-"""One Predict call: the channel, the deadline, retries, and status codes as advice."""
+"""The client's gRPC calls: bounded requests, deadlines, retries, and status codes as advice."""
 
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.core.errors import FakesentError, InputError
+from fakesent_tf.serving.batching import batches
 from fakesent_tf.serving.client_options import ClientOptions
-from fakesent_tf.serving.stubs import grpc, predict_pb2, prediction_service_pb2_grpc, string_tensor
+from fakesent_tf.serving.stubs import grpc, predict_pb2, prediction_service_pb2_grpc
 
+_REQUEST_BYTES = 1 << 20  # A longer text goes alone.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 2.0  # Seconds.
 # A spoiled batch is no sign of load, so its request is sent again soon and often.
 _RESENDS, _RESEND_PAUSE = 20, 0.05
@@ -25,8 +27,8 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1000),
 ]
 _ADVICE = {
-    "UNAVAILABLE": "Check that it is running (`fakesent serve` starts one), that this is its gRPC "
-    "port, and that --tls and --ca_file suit it. If it is overloaded, raise --retries.",
+    "UNAVAILABLE": "Check that it is running (`fakesent serve --export_dir` starts one), that this "
+    "is its gRPC port, and that --tls and --ca_file suit it. If it is full, raise --retries.",
     "NOT_FOUND": "Check --model_name and --model_version against what it serves.",
     "FAILED_PRECONDITION": "Every export has the signature serving_default, but only a model "
     "trained to detect fake sentences has score, and only a classifier has predict and classes. "
@@ -38,10 +40,22 @@ _ADVICE = {
 }
 
 
-class StatusError(FakesentError):
-    """A call failed. `code` is the name of its gRPC status."""
+class VersionRetired(FakesentError):
+    """The server unloaded the version that answered the earlier rows."""
 
-    code = ""
+
+class Answer(NamedTuple):
+    """A signature's outputs for one text."""
+
+    numbers: np.ndarray
+    labels: np.ndarray | bytes | None  # A multi-label model gives each class, or else b"".
+
+    def chosen(self) -> list[tuple[str, float]]:
+        """A classifier's labels with their probabilities, the likeliest first."""
+        if isinstance(self.labels, np.ndarray):
+            order = np.argsort(-self.numbers, kind="stable")
+            return [(self.labels[n].decode(), self.numbers[n]) for n in order if self.labels[n]]
+        return [((self.labels or b"").decode(), self.numbers.max())]
 
 
 class Connection:
@@ -58,27 +72,22 @@ class Connection:
     def close(self) -> None:
         self._channel.close()
 
-    def predict(
-        self, texts: Sequence[bytes], signature: str, version: int | None
-    ) -> tuple[dict[str, np.ndarray], int | None]:
-        """The signature's outputs `[len(texts), ...]`, and the version that computed them.
-
-        Its one float32 output comes as "numbers", beside any "labels".
-        """
-        reply = self._call(texts, signature, version)
-        arrays = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
-        outputs = {}
-        if "labels" in arrays:
-            outputs["labels"] = arrays.pop("labels")
-        if len(arrays) != 1:
-            raise self._not_ours("one float32 row for each sentence")
-        (numbers,) = arrays.values()
-        if numbers.dtype != np.float32 or numbers.shape[:1] != (len(texts),):
-            raise self._not_ours("one float32 row for each sentence")
-        outputs["numbers"] = numbers
-        if reply.model_spec.HasField("version"):
-            version = reply.model_spec.version.value
-        return outputs, version
+    def answers(
+        self, chunks: Iterable[list[str]], signature: str
+    ) -> Iterator[tuple[list[str], list[Answer]]]:
+        """Each chunk of texts with its answers, in input order, all from one version."""
+        version = self.options.model_version
+        for chunk in chunks:
+            # A batch costs as much as its longest text, so texts of like length go together.
+            order = np.argsort([len(text) for text in chunk], kind="stable")
+            texts, found = (chunk[place].encode() for place in order), []
+            for batch in batches(texts, self.options.batch_size, _REQUEST_BYTES):
+                reply = self._call(batch, signature, version)
+                found += self._rows(reply, len(batch))
+                # Vectors of two versions can't be compared, so the first reply fixes the version.
+                if reply.model_spec.HasField("version"):
+                    version = reply.model_spec.version.value
+            yield chunk, [found[place] for place in np.argsort(order)]
 
     def classes(self) -> list[str]:
         """A classifier's labels, in the order of its probabilities."""
@@ -88,6 +97,15 @@ class Connection:
             raise self._not_ours("a list of classes")
         return [name.decode() for name in tf.make_ndarray(reply.outputs["classes"])[0]]
 
+    def _rows(self, reply: Any, count: int) -> list[Answer]:
+        arrays = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
+        labels = arrays.pop("labels", [None] * count)
+        if [(array.dtype, array.shape[:1]) for array in arrays.values()] != [
+            (np.float32, (count,))
+        ]:
+            raise self._not_ours("one float32 row for each sentence")
+        return list(map(Answer, *arrays.values(), labels))
+
     def _not_ours(self, expected: str) -> FakesentError:
         return FakesentError(
             f"{self.options.server} did not answer with {expected}. "
@@ -95,7 +113,9 @@ class Connection:
         )
 
     def _call(self, texts: Sequence[bytes], signature: str, version: int | None) -> Any:
-        request = predict_pb2.PredictRequest(inputs={"sentences": string_tensor(texts)})
+        shape = {"dim": [{"size": len(texts)}]}
+        tensor = {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": texts}
+        request = predict_pb2.PredictRequest(inputs={"sentences": tensor})
         request.model_spec.name = self.options.model_name
         request.model_spec.signature_name = signature
         if version is not None:
@@ -116,19 +136,22 @@ class Connection:
                     retries -= 1
                     pause, backoff = backoff, min(2 * backoff, _LONGEST_PAUSE)
                 else:
-                    raise self._failure(error, texts) from error
+                    raise self._failure(error, texts, version) from error
                 if time.monotonic() + pause >= deadline:
-                    raise self._failure(error, texts) from error
+                    raise self._failure(error, texts, version) from error
             time.sleep(pause * random.uniform(0.5, 1))  # So that clients don't return in step.
 
-    def _failure(self, error: Any, texts: Sequence[bytes]) -> StatusError:
-        code = error.code().name
-        failure = StatusError(
-            f"The request to {self.options.server} failed with {code} ({error.details()}). "
-            + _advice(error, texts)
+    def _failure(self, error: Any, texts: Sequence[bytes], version: int | None) -> FakesentError:
+        server, code = self.options.server, error.code().name
+        if code == "NOT_FOUND" and version != self.options.model_version:
+            return VersionRetired(
+                f"{server} unloaded version {version} part-way through the input, "
+                "and rows of two versions must not be mixed. Run the command again."
+            )
+        advice = _advice(error, texts)
+        return FakesentError(
+            f"The request to {server} failed with {code} ({error.details()}). {advice}"
         )
-        failure.code = code
-        return failure
 
 
 def _advice(error: Any, texts: Sequence[bytes]) -> str:
@@ -142,10 +165,7 @@ def _advice(error: Any, texts: Sequence[bytes]) -> str:
         return "It is busy: raise --retries, or TF-Serving's --grpc_max_threads."
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         longest = max(texts, key=len)
-        if len(texts) == 1:
-            remedy = "Shorten it: a model reads only its start."
-        else:
-            remedy = "Shorten the longest texts or lower --batch_size."
+        remedy = "Shorten it" + (", or lower --batch_size." if len(texts) > 1 else ".")
         return (
             f"The request's {len(texts)} text(s) were too much for it. The longest has "
             f"{len(longest):,} bytes, and starts {longest[:40].decode(errors='ignore')!r}. {remedy}"

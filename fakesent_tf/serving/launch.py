@@ -1,4 +1,4 @@
-"""Serves an export folder until told to stop: with TF-Serving if there is one, or else built in."""
+"""Serves a folder until told to stop, with the server that suits it."""
 
 import contextlib
 import os
@@ -6,54 +6,63 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
-from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.messages import say
-from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage import index_folder, layout, light_folder
 from fakesent_tf.serving import ports, tf_serving
 from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
-from fakesent_tf.serving.watcher import POLL_SECONDS
 
-_LOOPBACK, _EVERYWHERE = "127.0.0.1", "0.0.0.0"
+POLL_SECONDS = 1.0
+_EVERYWHERE = "0.0.0.0"
 
 
-def serve(
-    export_dir: PathLike,
-    model_name: str,
-    host: str | None,
-    port: int,
-    builtin: bool,
-    rest_port: int | None = None,
+def serve_light(folder: Path, model_name: str, host: str, port: int) -> None:
+    """Serves a light model or an index over REST, until SIGINT or SIGTERM."""
+    from fakesent_tf.serving.http_server import rest_server
+    from fakesent_tf.serving.light import LatestVersion
+    from fakesent_tf.serving.service import Service
+
+    with _until_stopped():
+        latest = LatestVersion(folder)
+        service = Service(model_name, latest)
+        with contextlib.closing(service.batcher), rest_server(service, host, port) as address:
+            say(f"Its signatures are {', '.join(latest.loaded[1].signatures)}.")
+            say(f"Serving {folder} at http://{address}/v1/models/{model_name}. Ctrl-C stops it.")
+            _poll(latest.refresh)
+
+
+def serve_exports(
+    export_dir: Path, model_name: str, host: str, port: int, rest_port: int | None, builtin: bool
 ) -> None:
-    """Returns on SIGINT or SIGTERM. Port 0 picks a free one."""
-    folder = versions_folder(Path(export_dir).expanduser())
-    executable = None if builtin else shutil.which(EXECUTABLE)
-    if executable and host not in (None, _EVERYWHERE):
-        raise SettingsError(
-            f"{EXECUTABLE} listens on every interface, so it can't keep to --host={host}. "
-            "Leave out --host, or add --builtin."
-        )
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        host = _EVERYWHERE if executable else (host or _LOOPBACK).strip("[]")
+    """Serves SavedModels over gRPC and perhaps REST, until SIGINT or SIGTERM."""
+    folder, executable = versions_folder(export_dir), shutil.which(EXECUTABLE)
+    with _until_stopped():
         port = ports.free_port(host, port, "--port")
         if rest_port is not None:
             rest_port = ports.free_port(host, rest_port, "--rest_port")
         if rest_port == port:
             raise SettingsError(f"--port and --rest_port are both {port}. Choose two ports.")
-        if executable:
-            _run_tf_serving(executable, folder, model_name, port, rest_port)
-        else:
-            reason = "" if builtin else f"{EXECUTABLE} is not on PATH. "
-            say(f"{reason}Starting the built-in server, which is for development only.")
-            _run_builtin(folder, model_name, host, port, rest_port)
-    except KeyboardInterrupt:
-        say("Stopped.")
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+        if not builtin:
+            if not executable:
+                say(f"{EXECUTABLE} is not on PATH.")
+            elif host != _EVERYWHERE:
+                say(f"{EXECUTABLE} listens on every interface, so it needs --host={_EVERYWHERE}.")
+            else:
+                _run_tf_serving(executable, folder, model_name, port, rest_port)
+                return
+        from fakesent_tf.serving.server import DevelopmentServer
+
+        say("Starting the built-in server, which is for development only.")
+        with DevelopmentServer(folder, model_name, host, port, rest_port) as server:
+            if rest_port:
+                say(f"REST is at http://{server.rest_address}/v1/models/{model_name}.")
+            say(f"Serving {folder} as {model_name!r} at {server.address}. Ctrl-C stops it.")
+            _poll(server.watcher.refresh)
 
 
 def versions_folder(path: Path) -> Path:
@@ -62,6 +71,8 @@ def versions_folder(path: Path) -> Path:
         return path
     if numbered_versions(path / layout.EXPORTS):
         return path / layout.EXPORTS
+    if light_folder.is_light(path) or index_folder.is_index(path):
+        raise InputError(f"{path} is not a folder of SavedModels. Serve it with --model={path}.")
     if not path.is_dir():
         raise InputError(f"{path} is not a folder. Give --export_dir a run's export/ folder.")
     if (path / layout.SAVED_MODEL).exists():
@@ -79,16 +90,21 @@ def versions_folder(path: Path) -> Path:
     raise InputError(f"{path} holds no numbered version. Make one with `fakesent export`.")
 
 
-def _run_builtin(
-    folder: Path, model_name: str, host: str, port: int, rest_port: int | None
-) -> None:
-    from fakesent_tf.serving.server import DevelopmentServer
+@contextlib.contextmanager
+def _until_stopped() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped.")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
-    with DevelopmentServer(folder, model_name, host, port, rest_port) as server:
-        if server.rest_address:
-            say(f"REST is at http://{server.rest_address}/v1/models/{model_name}.")
-        say(f"Serving {folder} as {model_name!r} at {server.address}. Ctrl-C stops it.")
-        server.watch()
+
+def _poll(refresh: Callable[[], None]) -> NoReturn:
+    while True:
+        time.sleep(POLL_SECONDS)
+        refresh()
 
 
 def _run_tf_serving(

@@ -1,10 +1,8 @@
 """TF-Serving's gRPC messages and stubs, or a message that says how to install them."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from fakesent_tf.core.errors import FakesentError
 
+# ruff: noqa: F401 (other modules use these names)
 try:
     import grpc
     from tensorflow_serving.apis import (
@@ -19,19 +17,3 @@ except ImportError as error:
         f"gRPC needs grpcio and tensorflow-serving-api ({error}). "
         "Install the `serving` extra, or run `pip install 'tensorflow-serving-api==2.21.*'`."
     ) from error
-
-__all__ = [
-    "get_model_metadata_pb2",
-    "get_model_status_pb2",
-    "grpc",
-    "model_service_pb2_grpc",
-    "predict_pb2",
-    "prediction_service_pb2_grpc",
-    "string_tensor",
-]
-
-
-def string_tensor(texts: Sequence[bytes]) -> dict[str, Any]:
-    """The fields of a TensorProto of shape [batch]."""
-    shape = {"dim": [{"size": len(texts)}]}
-    return {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": texts}

@@ -2,27 +2,29 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import warn
 from fakesent_tf.serving.tf_serving import KEPT_VERSIONS, numbered_versions
 
-POLL_SECONDS = 1.0
-
 Loaded = TypeVar("Loaded")
 
 
-class Watcher(Generic[Loaded]):
-    """`refresh` replaces `loaded` and `retired` whole, so that requests read them without locks.
+class Versions(Protocol[Loaded]):
+    """Both fields are only ever replaced whole, so that requests read them without locks."""
 
-    `load` takes a version's folder, and raises if that is unusable.
-    """
+    loaded: dict[int, Loaded]
+    retired: dict[int, str]  # Why a version failed to load, or "" if it was unloaded.
+
+
+class Watcher(Generic[Loaded]):
+    """`load` takes a version's folder, and raises if that is unusable."""
 
     def __init__(self, export_dir: Path, load: Callable[[Path], Loaded]) -> None:
         self._export_dir, self._load = export_dir, load
         self.loaded: dict[int, Loaded] = {}
-        self.retired: dict[int, str] = {}  # Why it failed to load, or "" if it was unloaded.
+        self.retired: dict[int, str] = {}
         self._tried: dict[int, object] = {}  # Each version's files, as they were last read.
         self.refresh()
         if not self.loaded:
@@ -44,7 +46,7 @@ class Watcher(Generic[Loaded]):
 
     def _load_if_new(self, number: int, path: Path) -> Loaded | None:
         """None if it fails, or if its files are those that are loaded or that failed before."""
-        files = _listing(path)
+        files = listing(path)
         has_failed = bool(self.retired.get(number))
         if self._tried.get(number) == files and (number in self.loaded or has_failed):
             return None
@@ -61,7 +63,8 @@ class Watcher(Generic[Loaded]):
             return None
 
 
-def _listing(folder: Path) -> list[tuple[Path, int, int]]:
+def listing(folder: Path) -> list[tuple[Path, int, int]]:
+    """A value that changes whenever a file in the folder does."""
     try:
         files = [(file, file.stat()) for file in sorted(folder.rglob("*"))]
     except OSError:

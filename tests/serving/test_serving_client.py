@@ -12,7 +12,7 @@ from serving_samples import CLASSES, ROOT, Scripted, run_command, vectors
 
 from fakesent_tf.cli import query
 from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
-from fakesent_tf.serving import connection, streaming
+from fakesent_tf.serving import connection
 from fakesent_tf.serving.client import Client
 
 TEXTS = ["A longer sentence.", "", "naïve 😀", " ", "b"]
@@ -70,7 +70,7 @@ def test_status_codes_become_advice(address, settings, advice):
 
 
 def test_requests_are_bounded_and_of_like_lengths(monkeypatch):
-    monkeypatch.setattr(streaming, "REQUEST_BYTES", 8)
+    monkeypatch.setattr(connection, "_REQUEST_BYTES", 8)
     script, texts = Scripted(), ["éééé", "a", "over the limit", "bb", "c"]
     with script.listening() as address, Client(address, batch_size=2) as client:
         np.testing.assert_array_equal(client.encode(texts), vectors(texts))
@@ -234,6 +234,11 @@ def test_query_prints_a_records_score_on_one_line(address, tmp_path, capsys):
 def test_query_never_overwrites_its_input(silent_address, lines):
     with pytest.raises(SettingsError, match="replace the input"):
         run_command(query, f"--server={silent_address}", lines, lines.replace("input", "output", 1))
+
+
+def test_query_never_writes_an_array_over_a_table(silent_address, lines, tmp_path):
+    with pytest.raises(SettingsError, match="name a .npy file"):
+        run_command(query, f"--server={silent_address}", lines, f"--output={tmp_path}/old.xlsx")
 
 
 def test_a_failed_query_leaves_the_old_output(lines, tmp_path):

@@ -13,7 +13,8 @@ import tensorflow as tf
 from serving_samples import CLASSES, classes, publish
 
 from fakesent_tf.serving import http_server
-from fakesent_tf.serving.server import MAX_REQUEST_BYTES, DevelopmentServer
+from fakesent_tf.serving.server import DevelopmentServer
+from fakesent_tf.serving.service import MAX_REQUEST_BYTES
 
 PREDICT = "/v1/models/fakesent:predict"
 BODY, REPLY = b'{"instances": ["a"]}', {"predictions": [[1, 2]]}
@@ -62,6 +63,16 @@ def url(tmp_path_factory):
 )
 def test_predict(url, path, body, reply):
     assert requests.post(f"{url}{path}:predict", json=body).json() == reply
+
+
+@pytest.mark.parametrize(("form", "key"), [("instances", "predictions"), ("inputs", "outputs")])
+def test_a_long_reply_comes_in_chunks(url, form, key):
+    texts = [f"{number}" * 100 for number in range(1024)]
+    reply = requests.post(f"{url}:predict", json={"signature_name": "label", form: texts})
+    assert reply.headers["Transfer-Encoding"] == "chunked"
+    found = reply.json()[key]
+    labels = found["labels"] if form == "inputs" else [row["labels"] for row in found]
+    assert labels == [f"{text}é" for text in texts]
 
 
 def test_status_and_metadata(url):

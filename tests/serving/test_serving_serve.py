@@ -1,29 +1,32 @@
 """The `serve` command. A script stands in for tensorflow_model_server, to record how it is run."""
 
-import contextlib
 import json
 import os
 import re
 import shutil
+import signal
 import socket
-import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from google.protobuf import text_format
-from serving_samples import KIT, ROOT, eventually, publish, run_command
+from serving_samples import KIT, eventually, free_port, publish, run_command
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from fakesent_tf.cli import serve
 from fakesent_tf.cli.main import execute
 from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
 from fakesent_tf.exporting import warmup
-from fakesent_tf.serving import launch, tf_serving
+from fakesent_tf.serving import launch, ports, tf_serving
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.launch import versions_folder
 from fakesent_tf.serving.servable import Servable
 from fakesent_tf.serving.version_links import VersionLinks
 
+# Nothing listens there: the stand-in opens no port.
+EVERYWHERE = "--host=0.0.0.0"
 STAND_IN = """
 import json, os, pathlib, re, signal, sys, time
 flags = dict(argument[2:].split("=", 1) for argument in sys.argv[1:])
@@ -55,6 +58,7 @@ def stand_in(tmp_path, monkeypatch):
     executable.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{folder}/stand_in.py" "$@"\n')
     executable.chmod(0o755)
     monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setattr(ports, "free_port", lambda _, port, __: port or free_port())
 
 
 @pytest.fixture(scope="module")
@@ -71,33 +75,35 @@ def run_dir(tmp_path, whole_version):
     return folder
 
 
-@contextlib.contextmanager
-def serving(*arguments):
-    command = [sys.executable, ROOT / "absl_main.py", "serve", "--port=0", *arguments]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def test_the_builtin_server_says_so_picks_up_a_version_and_stops(export_dir, monkeypatch):
+@pytest.mark.parametrize("reason", ["is not on PATH", "listens on every interface"])
+def test_the_builtin_server_says_why_picks_up_a_version_and_stops(
+    reason, export_dir, request, monkeypatch, capsys
+):
     monkeypatch.setenv("PATH", str(export_dir))
-    with serving(f"--export_dir={export_dir}", "--model_name=mine") as process:
-        log = ""
-        while not (found := re.search(r"as 'mine' at (127\.0\.0\.1:\d+)", log)):
-            log += (line := process.stderr.readline())
-            assert line, log
-        assert "tensorflow_model_server is not on PATH" in log
-        with Client(found[1], model_name="mine") as client:
-            assert client.encode(["ab"]).tolist() == [[2, 1]]
-            publish(export_dir, 2)
-            eventually(lambda: client.encode(["ab"]).tolist() == [[2, 2]])
-        process.terminate()
-        assert process.wait(30) == 0
-        assert process.stderr.read() == "Loaded version 2.\nStopped.\n"
-        assert process.stdout.read() == ""
+    if "interface" in reason:
+        request.getfixturevalue("stand_in")
+    monkeypatch.setattr(launch, "POLL_SECONDS", 0.01)
+    port = free_port()
+
+    def use_and_stop():
+        try:
+            with Client(f"127.0.0.1:{port}", model_name="mine", retries=50) as client:
+                assert client.encode(["ab"]).tolist() == [[2, 1]]
+                publish(export_dir, 2)
+                eventually(lambda: client.encode(["ab"]).tolist() == [[2, 2]])
+        finally:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+
+    with ThreadPoolExecutor(1) as thread:
+        used = thread.submit(use_and_stop)
+        arguments = f"--export_dir={export_dir}", "--model_name=mine", f"--port={port}"
+        assert execute(["serve", *arguments]) == 0
+    used.result()
+    printed = capsys.readouterr()
+    assert f"tensorflow_model_server {reason}" in printed.err and not printed.out
+    assert printed.err.endswith(
+        f"as 'mine' at 127.0.0.1:{port}. Ctrl-C stops it.\nLoaded version 2.\nStopped.\n"
+    )
 
 
 def test_tf_serving_gets_the_kits_settings_and_whole_versions_and_is_stopped_too(
@@ -110,7 +116,7 @@ def test_tf_serving_gets_the_kits_settings_and_whole_versions_and_is_stopped_too
     monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
     monkeypatch.setattr(launch, "POLL_SECONDS", 0.01)
     arguments = [f"--export_dir={run_dir.name}", "--model_name=m", "--port=0", "--rest_port=0"]
-    assert execute(["serve", *arguments]) == 0
+    assert execute(["serve", *arguments, EVERYWHERE]) == 0
     printed = capfd.readouterr()
     seen = json.loads(printed.out)
     assert f"port {seen['flags']['port']} of every interface" in printed.err
@@ -190,24 +196,32 @@ def test_the_links_follow_publishing_and_rolling_back(run_dir, tmp_path):
 def test_tf_serving_is_not_started_without_a_whole_version(stand_in, run_dir):
     shutil.rmtree(run_dir / "export" / "7" / "variables")
     with pytest.raises(InputError, match="No version .* loads"):
-        run_command(serve, f"--export_dir={run_dir}", "--port=0")
+        run_command(serve, f"--export_dir={run_dir}", "--port=0", EVERYWHERE)
 
 
 def test_tf_servings_failure_is_reported(stand_in, run_dir, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAILS", "1")
     with pytest.raises(FakesentError, match="status 3.*--builtin"):
-        run_command(serve, f"--export_dir={run_dir}", "--port=0")
+        run_command(serve, f"--export_dir={run_dir}", "--port=0", EVERYWHERE)
 
 
-def test_a_host_that_tf_serving_would_ignore_is_refused(stand_in, run_dir):
-    with pytest.raises(SettingsError, match="every interface"):
-        run_command(serve, f"--export_dir={run_dir}", "--port=0", "--host=127.0.0.1")
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ([], "either --model"),
+        (["--model=a", "--export_dir=b"], "either --model"),
+        (["--model=a", "--port=8500"], "Use --rest_port"),
+    ],
+)
+def test_flags_that_do_not_go_together(arguments, advice):
+    with pytest.raises(SettingsError, match=advice):
+        run_command(serve, *arguments)
 
 
 def test_builtin_overrides_path(stand_in, run_dir, capsys):
     shutil.rmtree(run_dir / "export" / "7" / "variables")
     with pytest.raises(InputError, match="No version .* loads"):
-        run_command(serve, f"--export_dir={run_dir}", "--port=0", "--builtin")
+        run_command(serve, f"--export_dir={run_dir}", "--port=0", "--builtin", EVERYWHERE)
     assert "Starting the built-in server" in capsys.readouterr().err
 
 
@@ -224,7 +238,10 @@ def test_finding_the_versions(run_dir, tmp_path):
     for folder in (export_dir / "7", tmp_path / "single"):
         folder.mkdir(exist_ok=True)
         (folder / "saved_model.pb").touch()
+    (tmp_path / "index").mkdir()
+    (tmp_path / "index/search-index.json").touch()
     for path, advice in {
+        tmp_path / "index": "--model=",
         export_dir / "7": f"--export_dir={re.escape(str(export_dir))}; .*--model_version=7",
         tmp_path / "single": "FOLDER/1",
         tmp_path / "missing": "not a folder",

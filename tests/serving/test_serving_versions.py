@@ -14,13 +14,12 @@ from tensorflow_serving.apis import get_model_status_pb2 as status
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 
 from fakesent_tf.core.errors import FakesentError, InputError
-from fakesent_tf.serving import services
+from fakesent_tf.serving import service
 from fakesent_tf.serving.client import Client
 from fakesent_tf.serving.client_options import ClientOptions
 from fakesent_tf.serving.connection import Connection
 from fakesent_tf.serving.servable import Servable
-from fakesent_tf.serving.server import MAX_REQUEST_BYTES
-from fakesent_tf.serving.streaming import answers
+from fakesent_tf.serving.service import MAX_REQUEST_BYTES
 
 
 def newest(address):
@@ -63,12 +62,12 @@ def test_an_endless_stream_keeps_to_its_first_version(start_server, export_dir):
         start_server(export_dir) as (address, refresh),
         closing(Connection(ClientOptions(address))) as connection,
     ):
-        stream = answers(connection, itertools.repeat(["a", "a"]), "serving_default")
-        np.testing.assert_array_equal(next(stream)[1]["numbers"], vectors("aa", 1))
+        stream = connection.answers(itertools.repeat(["a", "a"]), "serving_default")
+        np.testing.assert_array_equal([row.numbers for row in next(stream)[1]], vectors("aa", 1))
         publish(export_dir, 2)
         refresh()
         eventually(lambda: newest(address) == 2)
-        np.testing.assert_array_equal(next(stream)[1]["numbers"], vectors("aa", 1))
+        np.testing.assert_array_equal([row.numbers for row in next(stream)[1]], vectors("aa", 1))
         publish(export_dir, 10)  # Newest by number, not by name.
         refresh()
         eventually(lambda: states(address)[1] == ("END", False) and newest(address) == 10)
@@ -125,7 +124,7 @@ def test_the_size_limit(export_dir):
 
 
 def test_a_full_server_is_unavailable_and_a_stopping_one_finishes(export_dir, monkeypatch):
-    monkeypatch.setattr(services, "MAX_RUNNING", 1)
+    monkeypatch.setattr(service, "MAX_RESERVED_BYTES", 300_000)
     running, released, run = threading.Event(), threading.Event(), Servable.run
 
     def held(*arguments):
@@ -137,9 +136,9 @@ def test_a_full_server_is_unavailable_and_a_stopping_one_finishes(export_dir, mo
         monkeypatch.setattr(Servable, "run", held)
         first = thread.submit(newest, address)
         assert running.wait(30)
-        with pytest.raises(FakesentError, match="UNAVAILABLE.*running already"):
+        with pytest.raises(FakesentError, match="UNAVAILABLE.*is full"):
             newest(address)
-        threading.Timer(0.3, released.set).start()
+        threading.Timer(0.1, released.set).start()
     assert first.result() == 1
 
 

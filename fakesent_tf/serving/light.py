@@ -1,0 +1,145 @@
+"""Light models and indexes as a server runs them, with no TensorFlow, gRPC or protobuf."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.storage import index_folder, layout, light_folder
+from fakesent_tf.inference.backend import EMBED, Outputs
+from fakesent_tf.model import Hit, load
+from fakesent_tf.serving.batching import Served
+from fakesent_tf.serving.watcher import listing
+
+MAX_TOP_K = 100
+_TEXTS = {"sentences": np.array([""], object)}
+_DTYPES = {"f": "DT_FLOAT", "i": "DT_INT64", "O": "DT_STRING"}
+
+
+class ServedModel:
+    """It has the signatures of the same model's SavedModel, and gives the same outputs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._model = load(folder)
+        self._classes = np.array([str(label) for label in self._model.classes], object)
+        self.signatures = {}
+        for name in EMBED, "predict", "familiarity", "score", "score_words":
+            with suppress(FakesentError):  # The model doesn't have this one.
+                self.signatures[name] = _described(_TEXTS, self.run(name, [b""]))
+        if self._model.classes:
+            self.signatures["classes"] = _described(_TEXTS, self.run("classes", [b""]))
+
+    def run(self, signature: str, sentences: list[bytes], **_: Any) -> Outputs:
+        match signature:
+            case "predict":
+                return self._predict(sentences)
+            case "classes":
+                return {"classes": np.tile(self._classes, (len(sentences), 1))}
+            case "familiarity":
+                return {"familiarity": self._model.familiarity(sentences)}
+            case "score":
+                return {"probabilities": self._model.score(sentences)}
+            case "score_words":
+                return self._score_words(sentences)
+        return {"embeddings": self._model.encode(sentences)}
+
+    def _predict(self, sentences: list[bytes]) -> Outputs:
+        probabilities = self._model.predict_proba(sentences)
+        if self._model.multilabel:
+            chosen = [set(map(str, labels)) for labels in self._model.predict(sentences)]
+            applies = [[name in labels for name in self._classes] for labels in chosen]
+            labels = np.where(applies, self._classes, "")
+        else:
+            labels = self._classes[probabilities.argmax(axis=1)]
+        return {"labels": labels, "probabilities": probabilities}
+
+    def _score_words(self, sentences: list[bytes]) -> Outputs:
+        raise FakesentError
+
+
+class ServedIndex:
+    def __init__(self, folder: Path) -> None:
+        from fakesent_tf.search.index import Index  # It needs the `search` extra.
+
+        self._index = Index.load(folder)
+        inputs = _TEXTS | {"top_k": np.array(5), "within": np.array("", object)}
+        self.signatures = {"search": _described(inputs, self.run("search", [b"A warm-up."]))}
+
+    def run(self, signature: str, sentences: list[bytes], **options: Any) -> Outputs:
+        top_k, within = options.get("top_k", 1), options.get("within", "")
+        if type(top_k) is not int or not 1 <= top_k <= MAX_TOP_K:
+            raise SettingsError(f"top_k must be a whole number from 1 to {MAX_TOP_K}.")
+        if not isinstance(within, str):
+            raise SettingsError("within must be a string: the start of the ids to search.")
+        found = self._index.search(sentences, **options)
+        return {"hits": np.fromiter((list(map(_record, hits)) for hits in found), object)}
+
+
+class LatestVersion:
+    """What one folder holds. Each replacement that loads is the next version, and the only one."""
+
+    def __init__(self, folder: Path) -> None:
+        has_light = light_folder.is_meant_as_light(folder / layout.LIGHT)
+        self._folder = folder / layout.LIGHT if has_light else folder
+        self._contents, self._failed_files = self._read_contents(), []
+        self.loaded = {1: _open(self._folder)}
+        self.retired: dict[int, str] = {}
+
+    def refresh(self) -> None:
+        contents, number = self._read_contents(), max(self.loaded) + 1
+        if contents == self._contents:
+            self.retired = {}
+            return
+        files = listing(self._folder)
+        if self.retired and files == self._failed_files:
+            return
+        try:
+            self.loaded, self.retired = {number: _open(self._folder)}, {}
+        except Exception as error:  # No fault of the new files may stop the server.
+            if self.retired != {number: str(error)}:
+                warn(f"Version {number - 1} is still served. {error}")
+            self.retired, self._failed_files = {number: str(error)}, files
+            return
+        self._contents = contents
+        say(f"Loaded version {number}.")
+
+    def _read_contents(self) -> bytes:
+        """The file with the others' checksums. An index's unfinished update doesn't change it."""
+        for name in layout.SEARCH_RECORD, layout.LIGHT_CONFIG:
+            with suppress(OSError):
+                return (self._folder / name).read_bytes()
+        return b""
+
+
+def _open(folder: Path) -> Served:
+    if index_folder.is_index(folder):
+        return ServedIndex(folder)
+    if light_folder.is_meant_as_light(folder):
+        return ServedModel(folder)
+    raise InputError(
+        f"There is no light model or index at {folder}. Make one with `fakesent export "
+        "--format=light` or `fakesent index`. To serve SavedModels, use --export_dir."
+    )
+
+
+def _record(hit: Hit) -> dict[str, Any]:
+    place = {"title": hit.title, "heading": hit.heading, "anchor": hit.anchor}
+    return {"id": hit.id, "score": hit.score, "passage": hit.sentence} | place
+
+
+def _described(inputs: Outputs, outputs: Outputs) -> dict[str, Any]:
+    """A SignatureDef in its JSON form, from an example of each tensor."""
+
+    def tensor(name: str, example: np.ndarray) -> dict[str, Any]:
+        sizes = [-1, *example.shape[1:]] if example.ndim else []
+        shape = {"dim": [{"size": str(size), "name": ""} for size in sizes], "unknown_rank": False}
+        return {"name": name, "dtype": _DTYPES[example.dtype.kind], "tensor_shape": shape}
+
+    return {
+        "inputs": {name: tensor(name, example) for name, example in inputs.items()},
+        "outputs": {name: tensor(name, example) for name, example in outputs.items()},
+        "method_name": "tensorflow/serving/predict",
+    }
