@@ -163,8 +163,8 @@ def test_it_replaces_only_its_own_files(publish, tmp_path, monkeypatch):
     assert fakesent_tf.load(folder).dim and [*tmp_path.iterdir()] == [folder]
 
     monkeypatch.chdir(folder)
-    with pytest.raises(fakesent_tf.FakesentError, match="which you are working in"):
-        publish(folder)
+    publish(folder)
+    assert fakesent_tf.load(".").dim
 
     (folder / "config.json").write_text('{"model_type": "bert"}')
     for strangers in folder, folder / "notes.txt", tmp_path:
