@@ -133,6 +133,13 @@ def _verify(model: KerasBackend, folder: Path) -> None:
     tolerance = 1e-2 if visible_gpus() else 1e-4
     reloaded = tf.saved_model.load(str(folder))
     for key, signature in reloaded.signatures.items():
+        for name, output in signature.structured_outputs.items():
+            if not output.shape[1:].is_fully_defined():
+                raise FakesentError(
+                    f"Nothing was exported: {key} gives {name} in the shape {output.shape}, and "
+                    "TF-Serving mixes up rows whose size varies. Pad that output to a fixed size."
+                )
+    for key, signature in reloaded.signatures.items():
         if key == saved_model.CLASSES:  # It has no numbers.
             continue
         expected = model.outputs(key, tf.constant(_SAMPLES), Engine.choose(), LIBRARY_OPS)

@@ -72,8 +72,8 @@ def signatures(scorer: WordScorer) -> dict[str, Signature]:
         "score": Signature(score, "`probabilities`: float32 [batch], that each text is real"),
         SCORE_WORDS: Signature(
             words,
-            '`words`: string [batch, words], normalised and padded with "". `probabilities`: '
-            "float32 [batch, words], that each is right, padded with 1",
+            f"`words`: string [batch, {scorer.max_tokens}], normalised and padded with empty ones. "
+            "`probabilities`: float32 of that shape, that each is right, padded with 1",
         ),
     }
 
@@ -91,7 +91,10 @@ def light_outputs(scorer: WordScorer, graph: Graph, encoded: Encoded) -> list[Li
 
 
 def _by_word(scores: tf.RaggedTensor, tokens: Tokens, max_tokens: int) -> dict[str, tf.Tensor]:
-    """The words that have a token within the limit, with the mean of those tokens' scores."""
+    """The words that have a token within the limit, with the mean of those tokens' scores.
+
+    The width is fixed, since TF-Serving joins the batches of a request without checking shapes.
+    """
     spellings, words = tokens.spellings, tokens.words
     word_of = words.with_values(spellings.with_values(owners(spellings))).merge_dims(1, 2)
     read, places = tf.unique(leading(max_tokens, word_of).values)
@@ -99,7 +102,8 @@ def _by_word(scores: tf.RaggedTensor, tokens: Tokens, max_tokens: int) -> dict[s
     rows = tf.RaggedTensor.from_value_rowids(
         means, tf.gather(owners(words), read), words.nrows(), validate=False
     )
+    shape = [None, max_tokens]
     return {
-        "words": rows.with_values(tf.gather(words.values, read)).to_tensor(""),
-        "probabilities": rows.to_tensor(1.0),
+        "words": rows.with_values(tf.gather(words.values, read)).to_tensor("", shape=shape),
+        "probabilities": rows.to_tensor(1.0, shape=shape),
     }

@@ -212,6 +212,15 @@ def test_an_export_that_differs_from_its_model_is_not_published(tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
+def test_an_output_whose_width_varies_is_not_published(tmp_path, monkeypatch):
+    model = model_of(new_network())
+    words = lambda _, texts, *__: {"words": tf.strings.split(texts).to_tensor()}  # noqa: E731
+    monkeypatch.setattr(backend_of(model), "outputs", words)
+    with pytest.raises(FakesentError, match="Nothing was exported: score gives words in the shape"):
+        fakesent_tf.export(model, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_quantized_student_has_tables_of_bytes_and_its_new_width_gets_a_warning(
     moved, tmp_path, capsys
 ):

@@ -109,6 +109,8 @@ def test_the_saved_model_gives_the_same_scores(run, model):
     np.testing.assert_allclose(scores, model.score(texts), atol=1e-5)
     served = export.signatures["score_words"](tf.constant(texts))
     assert served["words"].shape == (len(texts), 128)  # It stops at --max_tokens.
+    short = export.signatures["score_words"](tf.constant(["An owl."]))
+    assert short["words"].shape == short["probabilities"].shape == (1, 128)
     rows = served["words"].numpy(), served["probabilities"].numpy(), model.score_words(TEXTS)
     for names, found, words in zip(*rows, strict=False):
         assert [name.decode() for name in names if name] == [word.text.lower() for word in words]
