@@ -6,7 +6,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Tokenizer } from "@huggingface/tokenizers";
-import * as ort from "onnxruntime-node"; // onnxruntime-web works too.
+
+// ONNX Runtime would store a device id and upload events. It reads this variable as it loads.
+process.env.ORT_DISABLE_TELEMETRY ??= "1";
+const ort = await import("onnxruntime-node"); // onnxruntime-web works too.
 
 const [folder, ...texts] = process.argv.slice(2);
 if (texts.length === 0) {
