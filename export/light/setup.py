@@ -32,6 +32,7 @@ setup(
         "excel": ["openpyxl>=3.1"],
         "parquet": ["pyarrow>=15"],
         "search": ["tantivy>=0.27,<0.28"],
+        "serving": ["uvicorn>=0.30"],
     },
     entry_points={"console_scripts": ["fakesent = fakesent_tf.cli:main"]},
 )

@@ -17,7 +17,7 @@ from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.messages import warn
 from fakesent_tf.inference.backend import Outputs
 
-# A stored classifier that reads spans needs some kilobytes of memory for each byte of text.
+# An earlier release's classifier needs some kilobytes of memory for each byte of text.
 BATCH_ROWS, BATCH_BYTES = 64, 16 << 10
 
 

@@ -1,20 +1,23 @@
 """Light models and indexes as a server runs them, with no TensorFlow, gRPC or protobuf."""
 
+import re
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fakesent_tf.core.errors import FakesentError, InputError, SettingsError
+from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.core.messages import say, warn
+from fakesent_tf.core.settings import Casing
+from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN
 from fakesent_tf.core.storage import index_folder, layout, light_folder
 from fakesent_tf.inference.backend import EMBED, Outputs
-from fakesent_tf.model import Hit, load
+from fakesent_tf.model import Hit, info_of, load
 from fakesent_tf.serving.batching import Served
 from fakesent_tf.serving.watcher import listing
 
-MAX_TOP_K = 100
 _TEXTS = {"sentences": np.array([""], object)}
 _DTYPES = {"f": "DT_FLOAT", "i": "DT_INT64", "O": "DT_STRING"}
 
@@ -25,8 +28,8 @@ class ServedModel:
     def __init__(self, folder: Path) -> None:
         self._model = load(folder)
         self._classes = np.array([str(label) for label in self._model.classes], object)
-        self.signatures = {}
-        for name in EMBED, "predict", "familiarity", "score", "score_words":
+        self.signatures = {EMBED: _described(_TEXTS, self.run(EMBED, [b""]))}
+        for name in "predict", "familiarity", "score", "score_words":
             with suppress(FakesentError):  # The model doesn't have this one.
                 self.signatures[name] = _described(_TEXTS, self.run(name, [b""]))
         if self._model.classes:
@@ -57,7 +60,16 @@ class ServedModel:
         return {"labels": labels, "probabilities": probabilities}
 
     def _score_words(self, sentences: list[bytes]) -> Outputs:
-        raise FakesentError
+        settings = info_of(self._model).settings[0]
+        width = settings.max_tokens
+        words = np.full((len(sentences), width), "", object)
+        probabilities = np.ones(words.shape, np.float32)
+        starts = [text[: width * BYTES_PER_TOKEN] for text in sentences]
+        for row, found in enumerate(self._model.score_words(starts)):
+            for column, word in enumerate(found[:width]):
+                words[row, column] = _normalized(word.text, settings.lowercase)
+                probabilities[row, column] = word.score
+        return {"words": words, "probabilities": probabilities}
 
 
 class ServedIndex:
@@ -69,11 +81,6 @@ class ServedIndex:
         self.signatures = {"search": _described(inputs, self.run("search", [b"A warm-up."]))}
 
     def run(self, signature: str, sentences: list[bytes], **options: Any) -> Outputs:
-        top_k, within = options.get("top_k", 1), options.get("within", "")
-        if type(top_k) is not int or not 1 <= top_k <= MAX_TOP_K:
-            raise SettingsError(f"top_k must be a whole number from 1 to {MAX_TOP_K}.")
-        if not isinstance(within, str):
-            raise SettingsError("within must be a string: the start of the ids to search.")
         found = self._index.search(sentences, **options)
         return {"hits": np.fromiter((list(map(_record, hits)) for hits in found), object)}
 
@@ -108,9 +115,9 @@ class LatestVersion:
 
     def _read_contents(self) -> bytes:
         """The file with the others' checksums. An index's unfinished update doesn't change it."""
-        for name in layout.SEARCH_RECORD, layout.LIGHT_CONFIG:
+        for path in self._folder / layout.SEARCH_RECORD, light_folder.config_path(self._folder):
             with suppress(OSError):
-                return (self._folder / name).read_bytes()
+                return path.read_bytes()
         return b""
 
 
@@ -123,6 +130,19 @@ def _open(folder: Path) -> Served:
         f"There is no light model or index at {folder}. Make one with `fakesent export "
         "--format=light` or `fakesent index`. To serve SavedModels, use --export_dir."
     )
+
+
+def _normalized(word: str, lowercase: Casing) -> str:
+    """A word as `nn.text.tokenizer.normalize`, which needs TensorFlow, spells it."""
+    word = re.sub("[‘’ʼ´`]", "'", re.sub("``|''|[“”„«»]", '"', word))
+    word = re.sub(r"\x1b\[[\d;]*m|\s", "", unicodedata.normalize("NFKC", word))
+    if lowercase == "turkic":
+        word = word.replace("İ", "i").replace("I", "ı")
+    if not lowercase:
+        return word
+    # Folding also drops soft hyphens, joiners and variation selectors.
+    visible = re.sub("[\xad\u200c-\u200f\u2060\ufe00-\ufe0f]", "", word)
+    return unicodedata.normalize("NFKC", visible.casefold())
 
 
 def _record(hit: Hit) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _ROUTE = re.compile(
 )
 _METHODS = {":predict": "POST", "/metadata": "GET", "": "GET"}
 _FORMS = '{"instances": ["A sentence."]} or {"inputs": {"sentences": ["A sentence."]}}'
-_KEYS = {"signature_name", "instances", "inputs", "sentences"}
+_KEYS = {"signature_name", "instances", "inputs"}
 _as_json = json.JSONEncoder(
     default=lambda item: item.decode(errors="replace") if isinstance(item, bytes) else item.tolist()
 ).encode
@@ -51,11 +51,11 @@ async def answer(
         }
 
     try:
-        key, signature, texts, extras = _parsed(body)
+        key, signature, texts, options = _parsed(body, "search" in served.signatures)
     except (ValueError, RecursionError) as error:
         message = f"The body must be JSON like {_FORMS}, in UTF-8 ({error!s:.100})."
         raise Refusal("INVALID_ARGUMENT", message) from error
-    outputs = await result_of(service.predict(served, signature, texts, extras, reserve))
+    outputs = await result_of(service.predict(served, signature, texts, options, reserve))
     columns = dict(sorted(outputs.items()))
     if len(columns) == 1:  # A lone output goes without its name.
         return {key: next(iter(columns.values()))}
@@ -81,8 +81,8 @@ def json_pieces(value: Any) -> Iterator[str]:
         yield _as_json(value)
 
 
-def _parsed(body: bytes) -> tuple[str, str, list[bytes], dict[str, Any]]:
-    """The reply's key, the signature, the texts, and the body's other keys.
+def _parsed(body: bytes, is_search: bool) -> tuple[str, str, list[bytes], dict[str, Any]]:
+    """The reply's key, the signature, the texts, and the other inputs.
 
     It raises ValueError for the forms that TF-Serving refuses, so that they fail here first.
     """
@@ -96,14 +96,16 @@ def _parsed(body: bytes) -> tuple[str, str, list[bytes], dict[str, Any]]:
 
     key = "predictions" if "instances" in content else "outputs"
     items = content.get("instances", content.get("inputs"))
+    # TF-Serving ignores any other key of the body. A search takes them as its options.
+    options = {name: value for name, value in content.items() if is_search and name not in _KEYS}
     if key == "outputs" and isinstance(items, dict):
-        content, items = content | items, items.get("sentences")
+        options |= items
+        items = options.pop("sentences", None)
     if not isinstance(items, list) or not items:
         raise ValueError("there is no list of texts")
     if key == "predictions" and all(_has_only(item, "sentences") for item in items):
         items = [item["sentences"] for item in items]
-    extras = {name: value for name, value in content.items() if name not in _KEYS}
-    return key, signature or EMBED, [_text(item) for item in items], extras
+    return key, signature or EMBED, [_text(item) for item in items], options
 
 
 def _text(item: Any) -> bytes:

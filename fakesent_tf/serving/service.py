@@ -1,7 +1,7 @@
 """What the gRPC and REST routes share: a model's versions, and the limits on requests."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from fakesent_tf.serving.tf_serving import MAX_SENTENCES
 from fakesent_tf.serving.watcher import Versions
 
 MAX_REQUEST_BYTES = 4 << 20
+MAX_HITS = 10_240  # Of all the queries of one search request.
 GRACE_SECONDS = 10  # Running requests get this long to finish when the server stops.
 # The server is full when its open requests have reserved this much. Each reserves its own size,
 # and something for itself and for each row of its reply, so that at most 256 are open.
@@ -81,23 +82,30 @@ class Service:
         served: Served,
         signature: str,
         texts: list[bytes],
-        extras: Mapping[str, Any],
+        options: dict[str, Any],
         reserve: Reserve,
     ) -> Future[Outputs]:
-        """Queues a request. `extras` are its other keys, which only a search has a use for."""
+        """Queues a request. `options` are its other inputs, which only a search has."""
         if signature not in served.signatures:
             known = ", ".join(sorted(name for name in served.signatures if name[0] != "_"))
             message = f"The model has no signature {signature!r:.60}. It has {known}."
             raise Refusal("FAILED_PRECONDITION", message)
         inputs = served.signatures[signature]["inputs"].keys()
-        options = dict(extras) if len(inputs) > 1 else {}
         if not {"sentences", *options} <= inputs:
             message = f"The inputs are {list(inputs)}, not {['sentences', *options]!r:.200}"
             raise Refusal("INVALID_ARGUMENT", message)
         if len(texts) > MAX_SENTENCES:
             message = f"{len(texts)} sentences; the limit is {MAX_SENTENCES}"
             raise Refusal("INVALID_ARGUMENT", message)
-        reserve(_REQUEST_BYTES + _ROW_BYTES * len(texts))
+        top_k, most = options.get("top_k", 1), MAX_HITS // max(len(texts), 1)
+        if type(top_k) is not int or not 1 <= top_k <= most:
+            message = f"For this many queries, top_k must be a whole number from 1 to {most:,}."
+            raise Refusal("INVALID_ARGUMENT", message)
+        if not isinstance(options.get("within", ""), str):
+            raise Refusal(
+                "INVALID_ARGUMENT", "within must be a string that the wanted ids start with."
+            )
+        reserve(_REQUEST_BYTES + _ROW_BYTES * len(texts) * top_k)
         return self.batcher.submit(served, signature, texts, options)
 
     def _check_name(self, spec: ModelSpec) -> None:
