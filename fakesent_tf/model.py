@@ -17,10 +17,11 @@ from fakesent_tf.core.settings import NEAR
 from fakesent_tf.core.storage.light_folder import is_meant_as_light
 from fakesent_tf.core.storage.model_file import read_header, run_of, split_paths
 from fakesent_tf.core.storage.outputs import checked_output
-from fakesent_tf.inference.backend import EMBED, MEAN_WORD_VECTORS, Backend, ModelInfo, Outputs
+from fakesent_tf.inference.backend import MEAN_WORD_VECTORS, Backend, ModelInfo
 from fakesent_tf.inference.classifier import PREDICT, Calibration, Classifier, Cuts, no_familiarity
 from fakesent_tf.inference.duplicates import duplicate_groups
 from fakesent_tf.inference.explanation import USUAL_WORDS, explain
+from fakesent_tf.inference.long_texts import whole_vectors
 from fakesent_tf.inference.nearest import nearest
 from fakesent_tf.inference.predictor import Predictor
 from fakesent_tf.inference.words import Word, score_words
@@ -177,20 +178,23 @@ class Model:
     def encode(self, sentences: Sentences, normalize: bool = False) -> np.ndarray:
         """float32 [n, dim]. `normalize` gives each vector unit length.
 
+        A text of more than `max_tokens` tokens gets the mean of its passages' vectors.
+
         >>> model.encode(["It rained.", "The ship left."]).shape == (2, model.dim)
         True
         """
-        vectors = self._predictor.run(EMBED, as_texts(sentences))["embeddings"]
+        vectors = self._predictor.vectors(as_texts(sentences))
         return unit_length(vectors) if normalize else vectors
 
     def score(self, sentences: Sentences) -> np.ndarray:
-        """float32 [n], the probability that each sentence is real.
+        """float32 [n], the probability that each text is undamaged, from all of it.
 
         >>> real, fake = model.score(["The old owl sees two hills.", "The old owl two hills."])
         >>> bool(real > fake)
         True
         """
-        return self._run("score", "detector", sentences)["probabilities"]
+        self._check_has("score", "detector", "score")
+        return self._predictor.scores(as_texts(sentences))
 
     def score_words(self, sentences: Sentences) -> list[list[Word]]:
         """Each text's words and punctuation marks, with the probability that each is right.
@@ -242,6 +246,8 @@ class Model:
     def duplicates(self, sentences: Sentences, threshold: float = NEAR) -> list[list[int]]:
         """Groups of indices. Each has a cosine of at least `threshold` with the first of its group.
 
+        Where two texts share a long passage, such as a banner, the rest must be as near too.
+
         >>> model.duplicates(["An old owl.", "Two boats.", "an old  owl ."], threshold=0.99)
         [[0, 2]]
         """
@@ -254,7 +260,8 @@ class Model:
         >>> [following] = fakesent_tf.load("next.keras").generate(["The ship left."])
         """
         keras_backend(self, "generate")
-        return self._run("generate", "decoder", sentences)["texts"].tolist()
+        self._check_has("generate", "decoder", "generate")
+        return self._predictor.run("generate", as_texts(sentences))["texts"].tolist()
 
     def as_layer(self, trainable: bool = False) -> "keras.Layer":
         """A Keras 3 layer from strings to [batch, dim], on a copy of the weights.
@@ -292,11 +299,7 @@ class Model:
         1
         """
         backend = keras_backend(self, "mean_word_vectors")
-        return backend.run(MEAN_WORD_VECTORS, as_texts(sentences))[0]["means"]
-
-    def _run(self, signature: str, part: str, sentences: Sentences) -> Outputs:
-        self._check_has(signature, part, signature)
-        return self._predictor.run(signature, as_texts(sentences))
+        return whole_vectors(backend, MEAN_WORD_VECTORS, as_texts(sentences))[0]
 
     def _check_has(self, signature: str, part: str, purpose: str) -> None:
         if signature not in self._info.signatures:

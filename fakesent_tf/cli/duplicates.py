@@ -27,8 +27,11 @@ def run(values: flags.FlagValues) -> None:
             texts.extend(chunk)
             yield from chunk
 
-    with options.load_model(values) as model:
-        groups = model.duplicates(remembered(), values.threshold)
+    from fakesent_tf.model import load
+
+    # Pairs of texts are compared one at a time, so a Keras model is worth tracing.
+    model = load(options.required(values, "model"), dim=values.dim)
+    groups = model.duplicates(remembered(), values.threshold)
     for number, rows in enumerate(groups, 1):
         for row in rows:
             print(f"{number}\t{row + 1}\t{one_line(texts[row])}")

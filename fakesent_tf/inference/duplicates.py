@@ -1,5 +1,6 @@
-"""Groups of near-identical texts. Their vectors wait on the disk, so memory stays flat."""
+"""Groups of near-identical texts. Their vectors wait on the disk."""
 
+import itertools
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,9 +12,12 @@ from fakesent_tf.core.arrays import chunked, copy_key
 from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.forks import dot_products
 from fakesent_tf.inference.predictor import Predictor
+from fakesent_tf.inference.words import word_spans
 
 _BLOCK = 4_096
 _ROUNDING = 1e-5  # So that equal texts pass a threshold of 1.
+_CONTEXT = 8  # Words that stay on each side of a difference, since one word alone says little.
+_LEAST_SHARED = 8  # Words beyond that context. Fewer can't outweigh the rest of a text.
 
 
 def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -> list[list[int]]:
@@ -24,10 +28,10 @@ def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -
     """
     if not 0 < threshold <= 1:
         raise SettingsError(f"--threshold is a cosine above 0, up to 1. Received: {threshold}.")
-    leaders: list[int] = []
+    leaders: list[tuple[int, str]] = []
     followers: dict[int, list[int]] = defaultdict(list)
     unreadable: dict[str, int] = {}  # The first row of each such text.
-    first = 0
+    first, least = 0, threshold - _ROUNDING
     with tempfile.TemporaryFile() as stored:
         for chunk in chunked(texts):
             filled = {row: text for row, text in enumerate(chunk, first) if text.strip()}
@@ -38,14 +42,43 @@ def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -
                 if not readable[place]:
                     if (leader := unreadable.setdefault(copy_key(text), row)) != row:
                         followers[leader].append(row)
-                elif cosines[place] >= threshold - _ROUNDING:
-                    followers[leaders[nearest[place]]].append(row)
+                elif cosines[place] >= least and _rest_is_near(
+                    model, text, leaders[nearest[place]][1], least
+                ):
+                    followers[leaders[nearest[place]][0]].append(row)
                 else:
                     _offer(cosines, nearest, within[place], len(leaders))
                     stored.write(vectors[place].tobytes())
-                    leaders.append(row)
+                    leaders.append((row, text))
             first += len(chunk)
     return [[leader, *followers[leader]] for leader in sorted(followers)]
+
+
+def _rest_is_near(model: Predictor, text: str, other: str, least: float) -> bool:
+    """A banner, a quoted letter or a footer makes two texts near, whatever else they say."""
+    if text == other:
+        return True
+    spans = word_spans(text), word_spans(other)
+    contexts = _contexts(text, spans[0]), _contexts(other, spans[1])
+    shared = set(contexts[0]) & set(contexts[1])
+    if sum(context in shared for context in contexts[0]) < _LEAST_SHARED:
+        return True
+    rests = []
+    for whole, places, around in zip((text, other), spans, contexts, strict=True):
+        runs = itertools.groupby(zip(places, around, strict=True), lambda word: word[1] in shared)
+        kept = [[span for span, _ in words] for is_shared, words in runs if not is_shared]
+        rests.append(" ".join(whole[run[0][0] : run[-1][1]] for run in kept))
+    if not any(rests):
+        return True
+    vectors, readable = model.unit_vectors(rests, counted=False)
+    return bool(readable.all() and vectors[0] @ vectors[1] >= least)
+
+
+def _contexts(text: str, spans: list[tuple[int, int]]) -> list[int]:
+    """A hash of each word together with its neighbours."""
+    margin = [""] * _CONTEXT
+    words = [*margin, *(text[start:end].casefold() for start, end in spans), *margin]
+    return [hash(tuple(words[place : place + 2 * _CONTEXT + 1])) for place in range(len(spans))]
 
 
 def _nearest_stored(vectors: np.ndarray, stored: IO[bytes]) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import numpy as np
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.messages import warn
 from fakesent_tf.inference.backend import EMBED, Backend, Coverage, Outputs
+from fakesent_tf.inference.long_texts import whole_scores, whole_vectors
 
 _UNREADABLE = 0.2  # From this share of unknown tokens, a vector says little about its text.
 _MANY = 0.1  # Of the texts.
@@ -26,12 +27,24 @@ class Predictor:
         self._count(coverage)
         return outputs
 
+    def vectors(self, texts: list[str]) -> np.ndarray:
+        """[texts, dim], each of a whole text, however long."""
+        vectors, coverage = whole_vectors(self.backend, EMBED, texts)
+        self._count(coverage)
+        return vectors
+
+    def scores(self, texts: list[str]) -> np.ndarray:
+        """[texts], each of a whole text, however long."""
+        scores, coverage = whole_scores(self.backend, texts)
+        self._count(coverage)
+        return scores
+
     def unit_vectors(self, texts: list[str], counted: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """[texts, dim], and whether the model can read each text."""
-        outputs, coverage = self.backend.run(EMBED, texts)
+        vectors, coverage = whole_vectors(self.backend, EMBED, texts)
         if counted:
             self._count(coverage)
-        return unit_length(outputs["embeddings"]), coverage.unknown < _UNREADABLE
+        return unit_length(vectors), coverage.unknown < _UNREADABLE
 
     @contextmanager
     def one_job(self) -> Iterator[None]:

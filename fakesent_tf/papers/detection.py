@@ -21,7 +21,7 @@ from fakesent_tf.nn.onnx.graph import Graph
 from fakesent_tf.nn.recurrent import Engine, glorot
 from fakesent_tf.nn.text.tokenizer import Tokens
 from fakesent_tf.nn.weights import copy_weights
-from fakesent_tf.scoring import word_detection
+from fakesent_tf.scoring import loops, word_detection
 from fakesent_tf.scoring.edit_tables import make_tables
 from fakesent_tf.scoring.marked import MarkedRows
 from fakesent_tf.scoring.odds import histogram, thresholds
@@ -29,7 +29,7 @@ from fakesent_tf.scoring.word_scorer import WordScorer
 
 # Ranking is far surer than classing. On one scale, it would make the probabilities overconfident.
 _RANK_SCALE = 3
-_WORD_WEIGHT = 0.1  # Of a token's loss. Adam undoes it, but it keeps them from being clipped.
+_WORD_WEIGHT = 0.1  # The scorer's gradients must stay small, since all are clipped by one norm.
 
 
 class Detection(Objective):
@@ -109,7 +109,7 @@ class Detection(Objective):
             scores = tf.sigmoid(self.log_odds(encoder.encode_tokens(tokens.ids, engine)))
             if self._rejects_blank:
                 scores = tf.where(tokens.ids.row_lengths() > 0, scores, 0.0)
-            return {"probabilities": scores}
+            return {"probabilities": scores * loops.factors(tokens.ids)}
 
         description = "`probabilities`: float32 [batch], that each sentence is real"
         return {"score": Signature(score, description)}
@@ -124,6 +124,7 @@ class Detection(Objective):
         score = graph.Sigmoid(graph.Add(graph.MatMul(encoded.pooled, weights), bias))
         if self._rejects_blank:  # It has only its start and its end.
             score = graph.Where(graph.Greater(encoded.reading.lengths, 2), score, 0.0)
+        score = graph.Mul(score, loops.light_factors(graph, encoded.reading))
         description = "The probability that the sentence is real"
         return [LightOutput("score", score, [], description, "score", "probabilities")]
 

@@ -13,6 +13,7 @@ from fakesent_tf.nn.onnx.graph import Graph
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.text.ragged import leading, owners
 from fakesent_tf.nn.text.tokenizer import Tokens
+from fakesent_tf.scoring import loops
 from fakesent_tf.scoring import word_scorer_onnx as light
 from fakesent_tf.scoring.likely_edits import RIGHT
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
@@ -62,7 +63,7 @@ def findings(measures: dict[str, Any]) -> dict[str, Any]:
 def signatures(scorer: WordScorer) -> dict[str, Signature]:
     def score(encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> dict[str, tf.Tensor]:
         faults = scorer.faults(encoder.embedding.lookup, tokens.ids, engine)
-        return {"probabilities": scorer.text_scores(faults)}
+        return {"probabilities": scorer.text_scores(faults) * loops.factors(tokens.ids)}
 
     def words(encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> dict[str, tf.Tensor]:
         faults = scorer.faults(encoder.embedding.lookup, tokens.ids, engine)

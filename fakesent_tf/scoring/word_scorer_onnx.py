@@ -9,6 +9,7 @@ from fakesent_tf.nn.onnx.encoding import Reading
 from fakesent_tf.nn.onnx.graph import Graph, Value
 from fakesent_tf.nn.onnx.quantized import matrix
 from fakesent_tf.nn.onnx.recurrence import both_directions
+from fakesent_tf.scoring.loops import light_factors
 from fakesent_tf.scoring.word_scorer import FAULT_WEIGHTS, WIDEST_ODDS, WordScorer
 
 _LAST = np.iinfo(np.int64).max
@@ -23,7 +24,8 @@ def scores(graph: Graph, layer: WordScorer, reading: Reading) -> list[Value]:
         is_token = graph.Slice(reading.present, [2], [_LAST], [1])
         doubts = graph.Sub(1.0, _probabilities(graph, odds, layer.word_calibration.numpy()))
         tokens = graph.Sub(1.0, graph.Mul(doubts, is_token))
-        return [_text_scores(graph, layer, faults, is_token), tokens]
+        texts = _text_scores(graph, layer, faults, is_token)
+        return [graph.Mul(texts, light_factors(graph, reading)), tokens]
 
     def skipped() -> list[Value]:
         zeros = graph.Mul(reading.present, 0.0)

@@ -160,18 +160,14 @@ def test_an_output_replaces_no_input_nothing_of_a_run_and_only_a_file(
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
 
-def test_home_is_understood_and_clips_and_repeats_are_told_once(
-    drop_run, tmp_path, monkeypatch, capsys
-):
+def test_home_is_understood_and_repeats_are_told_once(drop_run, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(drop_run.parent)
-    long, just_fits = "owl " * 129, "owl " * 128
-    write_lines(tmp_path / "in.txt", [long, just_fits, *["fox"] * 5_000, long])
+    write_lines(tmp_path / "in.txt", ["owl " * 129, *["fox"] * 5_002])
     flags = "--model=other", f"--model={drop_run}", "--input=~/in.txt", "--output=~/out.npy"
     assert execute(["encode", *flags]) == 0 and len(np.load(tmp_path / "out.npy")) == 5_003
-    repeated, clipped = re.findall("Warning: .*", capsys.readouterr().err)
+    [repeated] = re.findall("Warning: .*", capsys.readouterr().err)
     assert "--model is repeated" in repeated and "--model=a,b" in repeated
-    assert "2 text(s) were clipped to their first 128 tokens" in clipped
 
 
 @pytest.mark.skipif(

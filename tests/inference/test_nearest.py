@@ -72,6 +72,38 @@ def test_duplicates_against_a_plain_loop(drop_model, threshold):
     assert drop_model.duplicates([]) == drop_model.duplicates(["", " "]) == []
 
 
+@pytest.mark.parametrize("threshold", [0.99, 1])
+@pytest.mark.parametrize("length", [8, 300], ids=["a banner that fits", "a longer banner"])
+@pytest.mark.parametrize("form", ["{0} {1}", "{1} {0}", "{0} {1} {0}"])
+def test_what_texts_share_does_not_make_them_duplicates(drop_model, threshold, length, form):
+    banner = " ".join(sentences(length, seed=5))
+    requests = ["One tall goat paints many lamps today.", "A clever child helps those friends."]
+    texts = [form.format(banner, request) for request in [*requests, *requests]]
+    assert drop_model.duplicates([*texts, texts[0].upper()], threshold) == [[0, 2, 4], [1, 3]]
+
+
+def test_long_texts_that_differ_in_a_word_are_near(drop_model):
+    text = " ".join(sentences(30, seed=5))
+    texts = [f"{text} The {size} owl sees two hills. {text}" for size in ("tall", "small")]
+    assert drop_model.duplicates(texts, 0.9) == [[0, 1]] and drop_model.duplicates(texts, 1) == []
+
+
+def test_a_long_text_has_the_mean_vector_of_its_passages(drop_model, capsys):
+    halves = "old owl sees a fox " * 20 + ". ", "a fox sees two boats " * 15
+    texts = ["".join(halves), " " * 20_000 + "owl", " " * 20_000]
+    weights = np.array([len(half) for half in halves])
+    expected = weights @ drop_model.encode(halves) / weights.sum(), *drop_model.encode(["owl", ""])
+    np.testing.assert_allclose(drop_model.encode(texts), expected, atol=1e-5)
+    assert "clipped" not in capsys.readouterr().err
+
+
+def test_search_finds_what_follows_a_long_banner(drop_model):
+    banner, ends = "The red fox sees two boats. " * 30, ["old owl " * 60, "tall goat " * 60]
+    texts = [banner + end for end in ends]
+    for stored in None, drop_model.encode(texts):
+        assert [hits[0].index for hits in drop_model.search(ends, texts, vectors=stored)] == [0, 1]
+
+
 def test_blank_rows_are_never_found(drop_model):
     assert [hit.index for hit in drop_model.search("", ["", "owl", " "])] == [1]
 

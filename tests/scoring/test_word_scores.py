@@ -18,6 +18,7 @@ from fakesent_tf.exporting.light.assembly import assemble
 from fakesent_tf.inference.light_backend import LightBackend
 from fakesent_tf.nn.keras_backend import KerasBackend
 from fakesent_tf.nn.recurrent import Engine
+from fakesent_tf.scoring import loops
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
 from fakesent_tf.scoring.odds import MIDDLES, calibrated
 from fakesent_tf.training.batches import batch_columns, training_batches
@@ -26,6 +27,7 @@ pytestmark = pytest.mark.usefixtures("eager")
 
 UNSEEN = sentences(12, seed=7)
 LONG = " ".join(sentences(40, seed=8))
+LOOPS = ["The old owl sees two hills. " * 4, "The old owl sees two hills. " * 12]
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +58,25 @@ def test_junk_and_blanks_are_rejected(model):
     assert model.score(["", " \n"]).tolist() == [0, 0] and min(model.thresholds.values()) > 0
     junk = ["xq zzt vrk", "<p>owl</p>", "owl | boats | hills", "The old owl sees two"]
     assert model.score(junk).max() < model.thresholds[95] < np.median(model.score(UNSEEN))
+
+
+def test_junk_counts_wherever_it_stands_in_a_long_text(model):
+    markup = "<td><p>owl</p></td> " * 100
+    clean, *damaged = model.score([LONG, f"{LONG} {markup}", f"{LONG} {markup} {LONG}"])
+    assert max(damaged) < model.thresholds[95] < clean
+
+
+@pytest.mark.parametrize("detector", ["model", "drop_model"])
+def test_a_phrase_that_loops_is_rejected(detector, request):
+    model, phrase = request.getfixturevalue(detector), "The old owl sees two hills. "
+    texts = [phrase * 12, phrase * 99, "old owl " * 12, "owl " * 12, f"{UNSEEN[0]} {phrase * 6}"]
+    assert model.score([*texts, f"{LONG} {phrase * 12}"]).max() < 1e-6
+
+
+def test_lists_and_a_few_repeats_are_no_loops():
+    commas = [token for word in range(10, 40) for token in (word, 5)]
+    rows = [commas, [*range(10, 30)] * 3, [7] * 8, [1] * 50, [], [*range(10, 17)] * 4, [7] * 12]
+    assert loops.factors(tf.ragged.constant(rows)).numpy().tolist() == [1, 1, 1, 1, 1, 0.5, 0]
 
 
 def test_the_thresholds_keep_their_share_of_the_calibrated_scores(run, model):
@@ -93,7 +114,7 @@ def test_the_scores_follow_the_documented_formula(engine):
 
 def test_the_light_model_gives_the_same_scores(model):
     config, contents, _ = assemble(KerasBackend([network_of(model)]), 32)
-    light, texts = Model(LightBackend(config, contents)), [*TEXTS, *UNSEEN[:3], LONG]
+    light, texts = Model(LightBackend(config, contents)), [*TEXTS, *LOOPS, *UNSEEN[:3], LONG]
     np.testing.assert_allclose(light.score(texts), model.score(texts), atol=1e-4)
     assert light.score([""]).tolist() == [0] and light.score_words([""]) == [[]]
     np.testing.assert_allclose(light.encode(texts), model.encode(texts), atol=1e-5)
@@ -104,9 +125,9 @@ def test_the_light_model_gives_the_same_scores(model):
 
 
 def test_the_saved_model_gives_the_same_scores(run, model):
-    export, texts = tf.saved_model.load(str(run / "export/1")), [*TEXTS, LONG]
+    export, texts = tf.saved_model.load(str(run / "export/1")), [*TEXTS, *LOOPS, LONG]
     scores = export.signatures["score"](tf.constant(texts))["probabilities"]
-    np.testing.assert_allclose(scores, model.score(texts), atol=1e-5)
+    np.testing.assert_allclose(scores[:-1], model.score(texts[:-1]), atol=1e-5)
     served = export.signatures["score_words"](tf.constant(texts))
     assert served["words"].shape == (len(texts), 128)  # It stops at --max_tokens.
     short = export.signatures["score_words"](tf.constant(["An owl."]))
