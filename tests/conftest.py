@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -13,6 +14,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # Its kernels are slow to s
 gc.set_threshold(200_000)  # Tracing makes millions of objects, which are slow to search so often.
 
 import pytest  # noqa: E402
+from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, skip_graph_optimizer, write_lines, write_vectors  # noqa: E402
 
@@ -54,13 +56,50 @@ def own_caches(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def corpus(tmp_path_factory):
-    return write_lines(tmp_path_factory.mktemp("corpus") / "corpus.txt", sentences(1200))
+def shared_folder(tmp_path_factory):
+    """`shared_folder(name, fill)` gives a folder that `fill(folder)` filled once for all workers.
+
+    Tests must copy it before they change it.
+    """
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
+    root.mkdir(exist_ok=True)
+
+    def shared(name, fill):
+        folder, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # An earlier try may have failed.
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return shared
 
 
 @pytest.fixture(scope="session")
-def vectors(tmp_path_factory):
-    return write_vectors(tmp_path_factory.mktemp("vectors") / "vectors.txt")
+def shared_run(shared_folder):
+    """`shared_run(name, **settings)` gives the folder of a run that is trained once for the suite.
+
+    Call it from a fixture of session or module scope, so that no test's patches are in force.
+    """
+
+    def shared(name, **settings):
+        return shared_folder(name, lambda folder: fakesent_tf.train(run_dir=folder, **settings))
+
+    return shared
+
+
+@pytest.fixture(scope="session")
+def corpus(shared_folder):
+    folder = shared_folder("corpus", lambda to: write_lines(to / "corpus.txt", sentences(1200)))
+    return folder / "corpus.txt"
+
+
+@pytest.fixture(scope="session")
+def vectors(shared_folder):
+    return shared_folder("vectors", lambda to: write_vectors(to / "vectors.txt")) / "vectors.txt"
 
 
 @pytest.fixture(scope="session")
@@ -76,11 +115,9 @@ def drop_settings(corpus, vectors):
 
 
 @pytest.fixture(scope="session")
-def drop_run(tmp_path_factory, drop_settings):
+def drop_run(shared_run, drop_settings):
     """A finished run. Copy it before changing it."""
-    folder = tmp_path_factory.mktemp("runs") / "drop"
-    fakesent_tf.train(run_dir=folder, **drop_settings)
-    return folder
+    return shared_run("drop", **drop_settings)
 
 
 @pytest.fixture(scope="session")
@@ -106,8 +143,12 @@ def no_export(monkeypatch):
 
 @pytest.fixture
 def eager(monkeypatch):
-    """Saves tracing a graph, in tests whose models each see a few texts once."""
-    monkeypatch.setattr(KerasBackend, "_is_worth_tracing", lambda _, texts: len(texts) > 16)
+    """Saves tracing a graph, in tests whose models each see a few short texts once."""
+
+    def is_worth_tracing(_, texts):
+        return len(texts) > 16 or max(map(len, texts), default=0) > 120
+
+    monkeypatch.setattr(KerasBackend, "_is_worth_tracing", is_worth_tracing)
 
 
 @pytest.fixture
