@@ -25,8 +25,8 @@ WITH_ONLY_THE_LIGHT_PACKAGES = """if True:
     from fakesent_tf.cli.main import execute
 
     for command in sys.argv[1:]:
-        if command.startswith("+"):  # It installs an extra's package.
-            BROUGHT.add(command[1:])
+        if command.startswith("+"):  # It installs an extra's packages.
+            BROUGHT.update(command[1:].split())
             continue
         print("status", execute(command.split()))
 """
@@ -67,7 +67,7 @@ def test_its_commands_work_and_the_others_name_the_full_install(tmp_path, monkey
     light = ["--help", *(f"{command} --input=texts.csv" for command in light)]
     full = ["train", "eval --model=student", f"score --model={keras_file} --input=texts.csv"]
     index = "index --model=student --input=texts.csv --output=texts.index"
-    extra = [index, "+tantivy", index, "search --index=texts.index --query=owl"]
+    extra = [index, "+tantivy markdown_it mdurl pathspec yaml", index, "search --index=texts.index --query=owl"]
     script = WITH_ONLY_THE_LIGHT_PACKAGES
     lines = output_of(python("-c", script, *light, *full, *extra)).splitlines()
     statuses = [line for line in lines if line.startswith("status")]

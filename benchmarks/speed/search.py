@@ -36,7 +36,7 @@ from benchmarks.speed.light_contenders import teacher_side_by_side
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.objective_table import MINILM
 from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.search.documents import Document, read_documents
+from fakesent_tf.search.documents import Document, Source, read_documents
 from fakesent_tf.search.encoder import Encoder, store_model
 from fakesent_tf.search.index import Index, ranker_of, update
 from fakesent_tf.tables.reading import corpus_files, read_corpus
@@ -130,7 +130,7 @@ def build_with_stand_in(folder, student, sentences, vectors, count):
     peak, before = [0], own_megabytes()
     threading.Thread(target=watch, daemon=True).start()
     with mock.patch.object(Encoder, "__call__", stand_in), timed(f"Building {count:,} passages"):
-        update(folder, student, documents())
+        update(folder, student, lambda _: Source(documents(), {}, []))
     print(f"It took {peak[0] - before:.0f} MB of memory, beyond the stand-in's.", flush=True)
 
 
@@ -148,13 +148,13 @@ def search(folder, queries):
     print(f"Searching took {own_megabytes():.0f} MB of memory.")
 
     ranker = ranker_of(index)
-    rows, directions = ranker.vectors.rows, ranker.encode(queries)
+    rows, directions = ranker.vectors.rows, ranker.encoder(queries)
     blocks = np.array_split(rows, 100)
     cosines = np.hstack([directions @ block.astype(np.float32).T for block in blocks])
     recalls = []
     for query, direction, exact, hits in zip(queries, directions, cosines, found, strict=True):
 
-        def truly_nearest(_, count, exact=exact):
+        def truly_nearest(_, count, among=None, exact=exact):
             return np.argpartition(-exact, count)[:count]
 
         near = np.isin(truly_nearest(None, TOP_K), ranker.vectors.nearest(direction, 200)).mean()

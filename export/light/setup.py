@@ -31,7 +31,10 @@ setup(
     extras_require={
         "excel": ["openpyxl>=3.1"],
         "parquet": ["pyarrow>=15"],
-        "search": ["tantivy>=0.27,<0.28"],
+        "search": [
+            *("huggingface-hub>=1", "markdown-it-py>=3", "pathspec>=0.12", "pyyaml>=6"),
+            "tantivy>=0.27,<0.28",
+        ],
         "serving": ["uvicorn>=0.30"],
     },
     entry_points={"console_scripts": ["fakesent = fakesent_tf.cli:main"]},

@@ -5,7 +5,6 @@ With --model and --input, it has the cosine, a tab, and the text.
 With several queries, or with --queries, each line starts with its query and a tab.
 """
 
-import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 def define(values: flags.FlagValues) -> None:
     text = "A folder that `fakesent index` wrote, in place of --model and --input."
     flags.DEFINE_string("index", None, text, flag_values=values)
+    text = "With --index, search only the documents whose id starts with this."
+    flags.DEFINE_string("within", None, text, flag_values=values)
     options.define_model(values, dim=True)
     flags.DEFINE_multi_string("query", None, "A sentence to search for.", flag_values=values)
     text = "A file with a query on each line."
@@ -32,7 +33,7 @@ def define(values: flags.FlagValues) -> None:
     text = "The .npy file that `encode` wrote for --input, which saves encoding it again."
     flags.DEFINE_string("vectors", None, text, flag_values=values)
     flags.DEFINE_integer("top_k", 5, "How many texts to print.", 1, flag_values=values)
-    text = "Print each hit as a line of JSON, with query, rank, id, score and passage."
+    text = "Print each hit as a line of JSON. An index's has its title, heading and anchor too."
     flags.DEFINE_bool("jsonl", False, text, flag_values=values)
     options.define_input(values)
 
@@ -57,10 +58,20 @@ def _from_index(values: flags.FlagValues, queries: list[str]) -> Iterator[list["
     for name in "model", "input", "vectors", "dim":
         if values[name].value is not None:
             raise SettingsError(f"An index holds its own model and texts. Leave out --{name}.")
-    return map(Index.load(values.index).search, queries, itertools.repeat(values.top_k))
+    index = Index.load(values.index)
+    for query in queries:
+        hits = index.search(query, values.top_k, within=values.within)
+        if values.within and query.strip() and not hits:
+            raise SettingsError(
+                f"No document's id starts with {values.within!r}. Their ids are like "
+                f"{next(index.passages())[0]!r:.80}. Mend --within, or leave it out."
+            )
+        yield hits
 
 
 def _from_file(values: flags.FlagValues, queries: list[str]) -> list[list["Hit"]]:
+    if values.within:
+        raise SettingsError("--within needs the ids of an --index. Name one, or leave it out.")
     texts = (text for chunk in options.input_chunks(values) for text in chunk)
     with options.load_model(values) as model:
         return model.search(queries, texts, values.top_k, vectors=values.vectors)
@@ -70,6 +81,8 @@ def _json_line(query: str, rank: int, hit: "Hit") -> str:
     """Without an index, the id is the row's number, from 1."""
     id = str(hit.index + 1) if hit.id is None else hit.id
     record = {"query": query, "rank": rank, "id": id, "score": round(hit.score, 4)}
+    if hit.id is not None:
+        record |= {"title": hit.title, "heading": hit.heading, "anchor": hit.anchor}
     line = json.dumps(record | {"passage": hit.sentence}, ensure_ascii=False)
     # JSON lets these stand, but they can command a terminal or end a line.
     return re.sub(r"[\x7f-\x9f\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line)

@@ -27,7 +27,7 @@ class Repository:
         path = Path(name).expanduser()
         self._local = path if path.is_dir() else None
         self.name = str(self._local or name)
-        self._alternative = alternative
+        self.alternative = alternative
 
     @property
     def folder(self) -> Path:
@@ -105,7 +105,7 @@ class Repository:
         except Exception as error:  # The hub's client passes on those of its HTTP library too.
             raise FetchError(
                 f"Can't fetch {self.name} from Hugging Face: {_cause_and_remedy(error)} "
-                f"{self._alternative}".strip()
+                f"{self.alternative}".strip()
             ) from error
 
 

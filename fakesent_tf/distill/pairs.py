@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.messages import warn
 from fakesent_tf.core.storage import layout
 from fakesent_tf.distill import corpus_documents
 from fakesent_tf.search.documents import Document
@@ -71,6 +72,11 @@ def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pair
         if not (cuts or questions):
             break
 
+    if blank := [pair for pair in asked if answers.is_blank(pair.answer)]:
+        warn(
+            f"Left out {len(blank):,} pair(s) whose document is blank, such as {blank[0].answer!r}."
+        )
+        asked = [pair for pair in asked if not answers.is_blank(pair.answer)]
     found = answers.documents(questions._replace(pairs=asked)) if questions else {}
     to_cut = {passage for _, passage in sample}
     passages = sorted(to_cut.union(*itertools.starmap(_passages, found.values())))
@@ -104,15 +110,21 @@ class _Answers:
         self._wanted_texts = set(map(tidy, wanted))
         self._by_id: dict[str, list[tuple[int, Document]]] = {}
         self._by_text: dict[str, tuple[int, Document]] = {}
+        self._blank: set[str] = set()
         self._count, self._example = 0, ""
 
     def look_in(self, number: int, document: Document) -> None:
         id = str(document.id)
         self._count, self._example = number + 1, self._example or id
-        if id in self.wanted and not document.is_blank:
+        if id in self.wanted and document.is_blank:
+            self._blank.add(id)
+        elif id in self.wanted:
             self._by_id.setdefault(id, []).append((number, document))
         if self.wanted and (text := tidy(document.text)) in self._wanted_texts:
             self._by_text.setdefault(text, (number, document))
+
+    def is_blank(self, id: str) -> bool:
+        return id in self._blank and id not in self._by_id
 
     def documents(self, questions: Questions) -> dict[str, tuple[int, Document]]:
         """Each answer's document, after its number. A text that the corpus lacks becomes one."""

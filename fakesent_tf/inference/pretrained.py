@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.core.hub import Repository
+from fakesent_tf.core.objective_table import MINILM
 from fakesent_tf.inference.pretrained_settings import ModelSettings
 
 POOLINGS: dict[str | None, Callable[[np.ndarray], np.ndarray]] = {
@@ -33,6 +35,24 @@ _INPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 # In protobuf, the key of a tensor's external file, and then the length of that file's name.
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 _BATCH_TOKENS = 1_024
+# An int8 copy, which is nearly twice as fast, and whose vectors have a cosine of 0.99 with these.
+_ONNX_COPIES = {MINILM: "Xenova/all-MiniLM-L6-v2"}
+
+
+def repository(name: str, alternative: str) -> Repository:
+    """A model by its folder or its hub name. A name with no owner is sentence-transformers'."""
+    if "/" not in name and not Path(name).expanduser().is_dir():
+        name = f"sentence-transformers/{name}"
+    return Repository(name, alternative)
+
+
+def onnx_files(model: Repository, settings: ModelSettings) -> list[Path]:
+    """The graph, the files of its tensors, and the tokenizer. Empty if `OnnxModel` can't run it."""
+    if settings.pooling not in POOLINGS or not (tokenizer := model.file("tokenizer.json")):
+        return []
+    copy = _ONNX_COPIES.get(model.name)
+    weights = fetch(Repository(copy, model.alternative) if copy else model)
+    return [*weights, tokenizer] if weights else []
 
 
 def fetch(model: Repository) -> list[Path]:
@@ -90,16 +110,21 @@ class OnnxModel:
             outputs = [entry.name for entry in self._session.get_outputs()]
             raise InputError(
                 f"{graph} doesn't turn tokens into vectors: it takes {[*self._inputs][:5]} and "
-                f"gives {outputs[:5]}. Give --teacher a sentence embedding model, or export this "
+                f"gives {outputs[:5]}. Name a sentence embedding model, or export this "
                 "one for feature extraction."
             )
 
-    def __call__(self, texts: list[str]) -> np.ndarray:
-        """Texts of one length go together, so there is no padding to compute or to mask."""
+    def token_ids(self, texts: list[str]) -> list[list[int]]:
+        """What the model reads of each text, with its prompt and its special tokens."""
         texts = [self._settings.prompt + text for text in texts]
         if self._settings.lowercase:
             texts = [text.lower() for text in texts]
-        rows = [self._tokenizer.encode(text.strip()).ids for text in texts]
+        with delaying_forks():
+            return [self._tokenizer.encode(text.strip()).ids for text in texts]
+
+    def __call__(self, texts: list[str]) -> np.ndarray:
+        """Texts of one length go together, so there is no padding to compute or to mask."""
+        rows = self.token_ids(texts)
         lengths = np.array([len(ids) for ids in rows])
         vectors: dict[int, np.ndarray] = {}
         for length in np.unique(lengths):
@@ -113,7 +138,8 @@ class OnnxModel:
 
     def _run(self, ids: np.ndarray) -> np.ndarray:
         inputs = {name: _INPUTS[name](ids).astype(dtype) for name, dtype in self._inputs.items()}
-        vectors = np.asarray(self._session.run([self._output], inputs)[0], np.float32)
+        with delaying_forks():
+            vectors = np.asarray(self._session.run([self._output], inputs)[0], np.float32)
         if vectors.ndim == 3:
             vectors = POOLINGS[self._settings.pooling](vectors)
         return vectors[:, : self._settings.truncate_dim]

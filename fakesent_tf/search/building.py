@@ -1,81 +1,110 @@
-"""Writes an index's data. Every pass streams, so memory doesn't grow with the documents."""
+"""Writes an index's data. Every pass streams, so memory grows only with the vocabulary."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import Progress, say, warn
-from fakesent_tf.core.storage import layout
-from fakesent_tf.search import keywords
-from fakesent_tf.search.documents import Document
-from fakesent_tf.search.encoder import Encode
+from fakesent_tf.search.documents import Document, Id
+from fakesent_tf.search.encoder import Encoder
+from fakesent_tf.search.keywords import Keywords
 from fakesent_tf.search.passages import SIZE
+from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.search.terms import Analyzer, guess_language
 from fakesent_tf.search.texts import Passage, Texts, write_texts
-from fakesent_tf.search.vectors import write_vectors
+from fakesent_tf.search.vectors import Vectors, write_vectors
 from fakesent_tf.tables.beir import Judged
 
 _TITLE_WEIGHT = 0.8  # Beside a passage of the same length.
 _MOST_TITLE_RATIO = 2
-
-
-class Earlier(NamedTuple):
-    """The passages of an index with the same model, whose vectors needn't be made again."""
-
-    texts: Texts
-    vectors: np.ndarray
+_CHUNK = 2_048  # Passages.
+_FEW_DROPPED, _MOST_DROPPED = 2, 0.25  # An update may drop that many documents, or that share.
 
 
 def write_data(
     data: Path,
     documents: Iterable[Document],
-    encode: Encode,
+    encoder: Encoder,
     language: str | None = None,
-    earlier: Earlier | None = None,
-    judged: list[Judged] | None = None,
-) -> str:
-    """Returns the language of its keywords. A fault in the documents shows before any encoding."""
+    earlier: Ranker | None = None,
+    check: Callable[[Texts], None] | None = None,
+) -> Ranker:
+    """Writes the texts, keywords and vectors. A fault in the documents shows before any encoding.
+
+    Args:
+      data: An existing folder for them.
+      documents: Blank ones are counted and left out.
+      encoder: It makes the vectors.
+      language: That of the keywords, if it isn't to be guessed.
+      earlier: An index with the same encoder, whose vectors needn't be made again.
+      check: It may refuse the texts, once they are read.
+    """
     blanks = write_texts(data, documents)
     texts = Texts(data)
     if blanks:
         warn(f"{blanks:,} blank document(s) were left out, so they are never found.")
-    if judged is not None:
-        _check_answers(texts, judged)
+    if check:
+        check(texts)
     if language is None:
         language = guess_language([some[len(some) // 2].text for some in texts.sample()])
-    done = encoded = 0
+    count, encoded = texts.passage_count, 0
 
-    def vectors_as_keywords_are_added() -> Iterator[np.ndarray]:
-        nonlocal done, encoded
-        numbers = iter(range(len(texts.owners)))
-        for sections in texts.sections():
-            for section in sections:
-                writer.add(next(numbers), _keyword_text(section))
-            passages = [passage for section in sections for passage in section]
-            vectors, new = _vectors(passages, encode, earlier)
-            done, encoded = done + len(passages), encoded + new
-            progress.show(
-                f"{done:,} of {texts.passage_count:,} passages", done / texts.passage_count
-            )
+    def keyword_texts() -> Iterator[str]:
+        for done, text in enumerate(texts.keyword_texts()):
+            progress.show("Indexing keywords", done / len(texts.owners))
+            yield text
+
+    def chunks() -> Iterator[np.ndarray]:
+        nonlocal encoded
+        for first in range(0, count, _CHUNK):
+            progress.show(f"Encoded {first:,} of {count:,} passages", first / count)
+            vectors, new = _vectors(texts.passages(first, first + _CHUNK), encoder, earlier)
+            encoded += new
             yield vectors
 
-    folder = data / layout.SEARCH_KEYWORDS
-    with keywords.writing(folder, Analyzer(language)) as writer, Progress() as progress:
-        write_vectors(data, texts.passage_count, vectors_as_keywords_are_added())
-    report = f"Indexed {texts.document_count():,} document(s) as {done:,} passage(s)."
+    with Progress() as progress:
+        keywords = Keywords.build(keyword_texts(), Analyzer(language), data)
+        write_vectors(data, count, chunks())
+    report = f"Indexed {texts.document_count():,} document(s) as {count:,} passage(s)."
     if earlier:
-        gone = sum(len(ids) - len(texts.known_ids(ids)) for ids in earlier.texts.all_ids())
+        gone = len(_dropped(earlier.texts, texts))
         report += f" Encoded {encoded:,} new passage(s), and dropped {gone:,} document(s)."
     say(report)
-    return language
+    return Ranker(encoder, texts, Vectors(data), keywords)
 
 
-def _check_answers(texts: Texts, judged: list[Judged]) -> None:
+def check_dropped(earlier: Texts, texts: Texts, empty_folders: list[str]) -> None:
+    """Refuses an update that looks as if the input were incomplete, or its ids had changed."""
+    gone, count = _dropped(earlier, texts), earlier.document_count()
+    starts = tuple(f"{folder}/" for folder in empty_folders)
+    if unseen := [id for id in gone if str(id).startswith(starts)]:
+        raise InputError(
+            f"The index has {len(unseen):,} document(s), such as {unseen[0]!r:.80}, from a folder "
+            "that is now empty, as if it weren't mounted. Nothing was changed. If they are meant "
+            "to go, remove that folder or pass --allow_drop."
+        )
+    if len(gone) == count or len(gone) > max(_FEW_DROPPED, _MOST_DROPPED * count):
+        raise InputError(
+            f"This would drop {len(gone):,} of the index's {count:,} documents, such as "
+            f"{gone[0]!r:.80}. Nothing was changed. Check --input and its ids, or pass "
+            "--allow_drop if they are meant to go."
+        )
+
+
+def _dropped(earlier: Texts, texts: Texts) -> list[Id]:
+    gone = []
+    for ids in earlier.all_ids():
+        kept = texts.known_ids(ids)
+        gone += [id for id in ids if id not in kept]
+    return gone
+
+
+def check_answers(texts: Texts, judged: list[Judged]) -> None:
+    """Refuses judged queries whose ids name no document at all."""
     wanted = sorted({id for query in judged for id, grade in query.grades.items() if grade > 0})
     numbers = [int(id) for id in wanted if re.fullmatch(r"-?[0-9]{1,18}", id)]
     known = set(map(str, texts.known_ids([*wanted, *numbers])))
@@ -89,20 +118,15 @@ def _check_answers(texts: Texts, judged: list[Judged]) -> None:
         warn(f"{len(unknown):,} judged id(s), such as {unknown[0]!r:.80}, name no document.")
 
 
-def _keyword_text(section: list[Passage]) -> str:
-    title, body = section[0].title, " ".join(passage.text for passage in section)
-    return body if body == title else f"{title}\n{body}"
-
-
 def _vectors(
-    passages: list[Passage], encode: Encode, earlier: Earlier | None
+    passages: list[Passage], encode: Encoder, earlier: Ranker | None
 ) -> tuple[np.ndarray, int]:
     """[passages, dim], and how many of them had no earlier vector."""
     digests = [passage.digest for passage in passages]
     vectors: dict[bytes, np.ndarray] = {}
     if earlier:
         kept = earlier.texts.numbers(digests)
-        vectors |= zip(kept, earlier.vectors[list(kept.values())], strict=True)
+        vectors |= zip(kept, earlier.vectors.rows[list(kept.values())], strict=True)
     new = [passage for passage in passages if passage.digest not in vectors]
     if new:
         made = _titled_vectors(new, encode).astype(np.float16)
@@ -110,12 +134,12 @@ def _vectors(
     return np.array([vectors[digest] for digest in digests]), len(new)
 
 
-def _titled_vectors(passages: list[Passage], encode: Encode) -> np.ndarray:
-    """A title is encoded once, and added to each of its passages.
+def _titled_vectors(passages: list[Passage], encode: Encoder) -> np.ndarray:
+    """A title and heading are encoded once, and added to each passage below them.
 
     A text's vector is near the sum of its words', whose length grows as the root of their number.
     """
-    titles = [passage.title[:SIZE] for passage in passages]
+    titles = [passage.context[:SIZE] for passage in passages]
     texts = [passage.text for passage in passages]
     rows = {text: row for row, text in enumerate(dict.fromkeys(filter(None, titles + texts)))}
     vectors = encode(list(rows))

@@ -2,21 +2,29 @@
 
 import itertools
 import math
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import tantivy
 
-from fakesent_tf.search.literals import literals_in
-from fakesent_tf.search.terms import Analyzer, tantivy
+from fakesent_tf.core.storage import layout
+from fakesent_tf.search import spelling
+from fakesent_tf.search.literals import literals_in, plain_words
+from fakesent_tf.search.passages import UNSPACED
+from fakesent_tf.search.terms import Analyzer
 
 _TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
 _WRITER_BYTES = 64_000_000
 _MOST_TERMS = 256  # Of a query. The rarest are kept.
 _MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
+_MOST_TYPOS, _MOST_GUESSES = 8, 4  # In a query, and for each of them.
+_MOST_TO_JOIN = 4  # Words. In a longer query, two would too often spell a third by chance.
+_SPELLED = re.compile(rf"[^\W\d_{UNSPACED}]{{{spelling.SHORTEST},40}}")
 
 
 class Question(NamedTuple):
@@ -26,11 +34,7 @@ class Question(NamedTuple):
     pairs: list[tuple[str, str]]  # The terms that follow each other in it.
     literals: list[list[str]]  # The terms of each literal that a few sections hold.
     holders: list[np.ndarray]  # Those sections.
-
-    @property
-    def total(self) -> float:
-        """The BM25 of a section of usual length that has each term once."""
-        return sum(self.weights.values()) or 1
+    total: float  # The BM25 of a section of usual length that has each of its words once.
 
     def closeness(self, terms: list[str]) -> float:
         """From 0 to 1. Two thirds are for the terms in a passage, and a third for their pairs."""
@@ -43,38 +47,183 @@ class Question(NamedTuple):
         return min(1, closeness / (1.5 * self.total))
 
 
-class KeywordWriter:
-    def __init__(self, writer: tantivy.IndexWriter, analyzer: Analyzer) -> None:
-        self._writer, self._analyzer = writer, analyzer
+class Keywords:
+    """Made by `build` or `open`."""
 
-    def add(self, section: int, text: str) -> None:
-        document = tantivy.Document()
-        document.add_unsigned(_SECTION, section)
-        document.add_text(_TEXT, self._analyzer.prepared(text))
-        with _as_os_error():
-            self._writer.add_document(document)
+    def __init__(self, sections: tantivy.Index, words: tantivy.Index, analyzer: Analyzer) -> None:
+        self.analyzer = analyzer
+        self._schema, self._searcher = sections.schema, sections.searcher()
+        self._words = words.searcher()
+        self.count = self._searcher.num_docs
+
+    @classmethod
+    def build(cls, texts: Iterable[str], analyzer: Analyzer, data: Path | None) -> "Keywords":
+        """Indexes each section's text, in the folder `data` or else in memory."""
+        schema = tantivy.SchemaBuilder()
+        schema.add_text_field(_TEXT, tokenizer_name=_ANALYZER)
+        schema.add_unsigned_field(_SECTION, indexed=True, fast=True)
+        spelled: set[str] = set()
+
+        def documents() -> Iterator[tantivy.Document]:
+            for section, text in enumerate(texts):
+                document, prepared = tantivy.Document(), " ".join(analyzer.prepared(text))
+                document.add_unsigned(_SECTION, section)
+                document.add_text(_TEXT, prepared)
+                spelled.update(_SPELLED.findall(prepared))
+                yield document
+
+        folders = data and data / layout.SEARCH_KEYWORDS, data and data / layout.SEARCH_WORDS
+        sections = _write(schema.build(), documents(), analyzer, folders[0])
+        words = _write(spelling.schema(), spelling.documents(spelled), analyzer, folders[1])
+        return cls(sections, words, analyzer)
+
+    @classmethod
+    def open(cls, data: Path, analyzer: Analyzer) -> "Keywords":
+        """Raises OSError if there is no temporary folder to write in."""
+        # A reader writes a lock file beside the data, which may be on a read-only disk.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            links, indexes = Path(scratch, "open"), []
+            for name in layout.SEARCH_KEYWORDS, layout.SEARCH_WORDS:
+                (links / name).mkdir(parents=True)
+                for path in (data / name).glob("[!.]*"):
+                    (links / name / path.name).symlink_to(path.absolute())
+                indexes.append(tantivy.Index.open(str(links / name)))
+                indexes[-1].config_reader("manual")
+            keywords = cls(indexes[0], indexes[1], analyzer)
+            links.rename(links.with_name("closed"))  # A thread of tantivy's may yet write there.
+        return keywords
+
+    def question(
+        self, query: str, is_word: Callable[[str], bool], among: np.ndarray | None = None
+    ) -> Question:
+        """Reads a query.
+
+        Args:
+          query: As the user typed it.
+          is_word: Whether a word that no section has is spelled rightly all the same.
+          among: The only sections to search, if not all.
+        """
+        in_order = self.analyzer.query_terms(query)
+        weights = self._weights(in_order)
+        total = sum(weights.values())
+        for guesses in self._guesses(query, is_word):
+            guessed = self._weights(term for term in guesses if term not in weights)
+            weights |= guessed
+            total += max(guessed.values(), default=0)  # At most one of them was meant.
+        pairs = list(dict.fromkeys(itertools.pairwise(in_order)))
+        question = Question(weights, pairs, [], [], total or 1)
+        for literal, most in list(dict.fromkeys(literals_in(query)))[:_MOST_TERMS]:
+            phrase = self.analyzer.phrase(literal)
+            joined = self.analyzer.of_prepared.analyze(self.analyzer.joined(literal))
+            # The form that was typed goes first, since only as one word is A12 told from "a 12".
+            for terms in (joined, phrase) if len(literal.split()) == 1 else (phrase, joined):
+                if len(holders := self._holders(terms, most, among)):
+                    if len(holders) <= most and terms not in question.literals:
+                        question.literals.append(terms)
+                        question.holders.append(holders)
+                    break
+        return question
+
+    def scores(
+        self, question: Question, count: int, others: np.ndarray, among: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best `count` sections and the others, all in order, and their BM25."""
+        query = self._any_term(question)
+        found = [self._search(query, count, among)]
+        unscored = np.setdiff1d(others, found[0][0])
+        if len(unscored) and len(found[0][0]) == count:  # Or else none of them has any term.
+            found.append(self._search(query, len(unscored), unscored))
+        sections = np.union1d(others, found[0][0])
+        all_scores = np.zeros(len(sections), np.float32)
+        for some, scores in found:
+            all_scores[np.searchsorted(sections, some)] = scores
+        return sections, all_scores
+
+    def _weights(self, terms: Iterable[str]) -> dict[str, float]:
+        """The IDF of those terms that some section has."""
+        counts = {term: self._frequency(term) for term in dict.fromkeys(terms)}
+        known = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]
+        return {
+            term: math.log(1 + (self.count - counts[term] + 0.5) / (counts[term] + 0.5))
+            for term in known
+        }
+
+    def _guesses(self, query: str, is_word: Callable[[str], bool]) -> Iterator[list[str]]:
+        """For each typo, and each word that was typed as two, the terms that may be meant."""
+        stems = self.analyzer.of_prepared.analyze
+        if len(typed := query.split()) <= _MOST_TO_JOIN:
+            yield from (stems(self.analyzer.joined(" ".join(p))) for p in itertools.pairwise(typed))
+        unknown = (
+            word
+            for word in dict.fromkeys(plain_words(query))
+            if _SPELLED.fullmatch(word)
+            and not all(map(self._frequency, self.analyzer.phrase(word)))
+        )
+        for word in itertools.islice(itertools.filterfalse(is_word, unknown), _MOST_TYPOS):
+            word = self.analyzer.joined(word)
+            near = [] if all(map(self._frequency, stems(word))) else self._near(word)
+            if not any(map(self.analyzer.is_stop_word, near)):  # Or else that was likely meant.
+                yield list(dict.fromkeys(stems(" ".join(near))))[:_MOST_GUESSES]
+
+    def _near(self, word: str) -> list[str]:
+        return sorted(spelling.near_words(self._words, word), key=len)
+
+    def _any_term(self, question: Question) -> tantivy.Query:
+        terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
+        return tantivy.Query.boolean_query(terms)
+
+    def _holders(self, terms: list[str], most: int, among: np.ndarray | None) -> np.ndarray:
+        """The sections with that phrase, up to one more than `most`."""
+        if not 0 < min(map(self._frequency, terms), default=0) <= _MOST_TO_READ:
+            return np.zeros(0, np.int64)
+        phrase = self._term(terms[0])
+        if len(terms) > 1:
+            phrase = tantivy.Query.phrase_query(self._schema, _TEXT, [*terms])
+        return self._search(phrase, most + 1, among)[0]
+
+    def _term(self, term: str) -> tantivy.Query:
+        return tantivy.Query.term_query(self._schema, _TEXT, term, "freq")
+
+    def _frequency(self, term: str) -> int:
+        return self._searcher.doc_freq(_TEXT, term)
+
+    def _search(
+        self, query: tantivy.Query, count: int, among: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if among is not None:
+            wanted = tantivy.Query.term_set_query(self._schema, _SECTION, among.tolist())
+            query = tantivy.Query.const_score_query(wanted, 0).and_must_match(query)
+        hits = self._searcher.search(query, max(1, min(count, self.count)), count=False).hits
+        sections = self._searcher.fast_field_values(_SECTION, [address for _, address in hits])
+        return np.array(sections, np.int64), np.array([score for score, _ in hits], np.float32)
 
 
-@contextmanager
-def writing(folder: Path, analyzer: Analyzer) -> Iterator[KeywordWriter]:
-    schema = tantivy.SchemaBuilder()
-    schema.add_text_field(_TEXT, tokenizer_name=_ANALYZER)
-    schema.add_unsigned_field(_SECTION, indexed=True, fast=True)
-    folder.mkdir()
+def _write(
+    schema: tantivy.Schema,
+    documents: Iterable[tantivy.Document],
+    analyzer: Analyzer,
+    folder: Path | None,
+) -> tantivy.Index:
+    if folder:
+        folder.mkdir()
     with _as_os_error():
-        index = tantivy.Index(schema.build(), str(folder))
+        index = tantivy.Index(schema, str(folder) if folder else None)
         index.config_reader("manual")
         index.register_tokenizer(_ANALYZER, analyzer.of_prepared)
         writer = index.writer(_WRITER_BYTES, num_threads=1)
     try:
-        yield KeywordWriter(writer, analyzer)
+        for document in documents:
+            with _as_os_error():
+                writer.add_document(document)
         with _as_os_error():
             writer.commit()
     finally:
         with _as_os_error():
             writer.wait_merging_threads()  # Nothing may write once the folder is moved or deleted.
-    for path in folder.iterdir():  # tantivy keeps its list of segments from other users.
-        path.chmod(folder.stat().st_mode & 0o666)
+    index.reload()
+    for path in folder.iterdir() if folder else ():  # tantivy keeps one file from other users.
+        path.chmod(path.parent.stat().st_mode & 0o666)
+    return index
 
 
 @contextmanager
@@ -84,76 +233,3 @@ def _as_os_error() -> Iterator[None]:
         yield
     except ValueError as error:
         raise OSError(str(error)) from error
-
-
-class Keywords:
-    def __init__(self, folder: Path, analyzer: Analyzer) -> None:
-        self.analyzer = analyzer
-        # A reader writes a lock file beside the data, which may be on a read-only disk.
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            (links := Path(scratch, "open")).mkdir()
-            for path in folder.glob("[!.]*"):
-                (links / path.name).symlink_to(path.absolute())
-            index = tantivy.Index.open(str(links))
-            index.config_reader("manual")
-            self._schema, self._searcher = index.schema, index.searcher()
-            links.rename(links.with_name("closed"))  # A thread of tantivy's may yet write there.
-        self.count = self._searcher.num_docs
-
-    def question(self, query: str) -> Question:
-        in_order = self.analyzer.query_terms(query)
-        counts = {term: self._frequency(term) for term in in_order}
-        known = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]
-        weights = {
-            term: math.log(1 + (self.count - counts[term] + 0.5) / (counts[term] + 0.5))
-            for term in known
-        }
-        question = Question(weights, list(dict.fromkeys(itertools.pairwise(in_order))), [], [])
-        for literal, most in literals_in(query)[:_MOST_TERMS]:
-            terms = self.analyzer.terms(literal)
-            if terms not in question.literals and len(holders := self._holders(terms, most)):
-                question.literals.append(terms)
-                question.holders.append(holders)
-        return question
-
-    def scores(
-        self, question: Question, count: int, others: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The best `count` sections and the others, all in order, and their BM25."""
-        query = self._any_term(question)
-        found = [self._search(query, count)]
-        unscored = np.setdiff1d(others, found[0][0]).tolist()
-        if unscored and len(found[0][0]) == count:  # Or else none of them has any term.
-            wanted = tantivy.Query.term_set_query(self._schema, _SECTION, unscored)
-            query = tantivy.Query.const_score_query(wanted, 0).and_must_match(query)
-            found.append(self._search(query, len(unscored)))
-        sections = np.union1d(others, found[0][0])
-        all_scores = np.zeros(len(sections), np.float32)
-        for some, scores in found:
-            all_scores[np.searchsorted(sections, some)] = scores
-        return sections, all_scores
-
-    def _any_term(self, question: Question) -> tantivy.Query:
-        terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
-        return tantivy.Query.boolean_query(terms)
-
-    def _holders(self, terms: list[str], most: int) -> np.ndarray:
-        if 0 < min(map(self._frequency, terms), default=0) <= _MOST_TO_READ:
-            phrase = self._term(terms[0])
-            if len(terms) > 1:
-                phrase = tantivy.Query.phrase_query(self._schema, _TEXT, [*terms])
-            sections, _ = self._search(phrase, most + 1)
-            if len(sections) <= most:
-                return sections
-        return np.zeros(0, np.int64)
-
-    def _term(self, term: str) -> tantivy.Query:
-        return tantivy.Query.term_query(self._schema, _TEXT, term, "freq")
-
-    def _frequency(self, term: str) -> int:
-        return self._searcher.doc_freq(_TEXT, term)
-
-    def _search(self, query: tantivy.Query, count: int) -> tuple[np.ndarray, np.ndarray]:
-        hits = self._searcher.search(query, max(1, min(count, self.count)), count=False).hits
-        sections = self._searcher.fast_field_values(_SECTION, [address for _, address in hits])
-        return np.array(sections, np.int64), np.array([score for score, _ in hits], np.float32)

@@ -19,14 +19,23 @@ from fakesent_tf.tables.questions import read_questions
 # Never 0 or 1, so that a code still finds its document, and so does a query in other words.
 _WEIGHTS = tuple(step / 20 for step in range(1, 20))
 _LENGTHS, _DEFAULTS = (100, 400), (0.25, 0.5)  # Characters, and the default weight for them.
+_BESIDE_WEAK_VECTORS = 0.9  # They then mostly break ties, and rank what has no keyword.
 _MOST_QUERIES = 1_000
 _RESAMPLES = 200
 
 
 def default_weight(ranker: Ranker) -> float:
     """Keywords count for more in longer documents, whose vectors hold less of what they say."""
+    if not ranker.encoder.is_pretrained or readable_share(ranker) < 0.5:
+        return _BESIDE_WEAK_VECTORS
     length = np.median([sum(width(p.text) for p in some) for some in ranker.texts.sample()])
     return round(float(np.interp(length, _LENGTHS, _DEFAULTS)), 2)
+
+
+def readable_share(ranker: Ranker) -> float:
+    """The share of a sample of the documents that the encoder can read."""
+    sample = [section[0].text for section in ranker.texts.sample()]
+    return ranker.encoder.readable_share(sample, ranker.keywords.analyzer.language)
 
 
 def choose_weight(ranker: Ranker, judged: list[Judged]) -> float:

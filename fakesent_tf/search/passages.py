@@ -14,7 +14,6 @@ UNSPACED = (
 _TITLE_SHARE = 0.3  # Of a passage's size.
 _UNSPACED_WIDTH = 4  # Such a character takes a token, as about this many letters do.
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
-_BEFORE_HEADING = re.compile(r"\n(?=#{1,6} )")
 # The places to cut, best first: after a paragraph, a sentence, a line, a clause or a word.
 _BREAKS = [
     re.compile(pattern)
@@ -29,22 +28,16 @@ _BREAKS = [
 
 
 def cut(text: str, size: int = SIZE) -> list[str]:
-    """Passages of like length that hold all the text, in whole sentences where those fit.
-
-    A Markdown heading starts a new one, so an edit under one heading leaves the others as they are.
-    """
-    passages = []
-    short = ""
-    for section in _BEFORE_HEADING.split(text):
-        section = f"{short}\n{section}".strip()
-        short = section if len(section) < size / 4 else ""
-        if not short:
-            passages += _even_parts(section, _characters_in(size, section))
-    if short and passages and len(passages[-1]) + len(short) < _characters_in(size, passages[-1]):
-        passages[-1] += f"\n{short}"
-    elif short:
-        passages.append(short)
-    return passages
+    """Passages of like length that hold all the text, in whole sentences where those fit."""
+    text = text.strip()
+    size = _characters_in(size, text)
+    parts, start = [], 0
+    while (left := len(text) - start) > size:
+        even = left // math.ceil(left / size)
+        end = _best_break(text, start + max(1, even // 2), start + even, start + size)
+        parts.append(text[start:end].strip())
+        start = end
+    return [part for part in (*parts, text[start:].strip()) if part]
 
 
 def titled(title: str, passage: str) -> str:
@@ -68,16 +61,6 @@ def width(text: str) -> int:
 
 def _characters_in(size: int, text: str) -> int:
     return size if text.isascii() else max(2, size * len(text) // width(text))
-
-
-def _even_parts(text: str, size: int) -> list[str]:
-    parts, start = [], 0
-    while (left := len(text) - start) > size:
-        even = left // math.ceil(left / size)
-        end = _best_break(text, start + max(1, even // 2), start + even, start + size)
-        parts.append(text[start:end].strip())
-        start = end
-    return [part for part in (*parts, text[start:].strip()) if part]
 
 
 def _best_break(text: str, first: int, ideal: int, last: int) -> int:

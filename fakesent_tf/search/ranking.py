@@ -1,17 +1,15 @@
 """Ranks documents by a mix of their vectors' and their keywords' scores."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fakesent_tf.core.storage import layout
+from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.search.documents import Id
-from fakesent_tf.search.encoder import Encode
+from fakesent_tf.search.encoder import Encoder
 from fakesent_tf.search.keywords import Keywords, Question
 from fakesent_tf.search.passages import titled
-from fakesent_tf.search.terms import Analyzer
 from fakesent_tf.search.texts import Passage, Texts
 from fakesent_tf.search.vectors import Vectors
 
@@ -48,33 +46,48 @@ class Candidates(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, data: Path, encode: Encode, language: str) -> None:
-        self.encode = encode
-        self.texts, self.vectors = Texts(data), Vectors(data)
-        self.keywords = Keywords(data / layout.SEARCH_KEYWORDS, Analyzer(language))
+    def __init__(
+        self, encoder: Encoder, texts: Texts, vectors: Vectors, keywords: Keywords
+    ) -> None:
+        self.encoder, self.texts, self.vectors, self.keywords = encoder, texts, vectors, keywords
 
     def rankings(
         self, queries: list[str], weights: Sequence[float], top_k: int
     ) -> dict[float, list[list[Id]]]:
         """For each weight, the ids of each query's best documents."""
         rankings: dict[float, list[list[Id]]] = {weight: [] for weight in weights}
-        for query, vector in zip(queries, self.encode(queries), strict=True):
+        for query, vector in zip(queries, self.encoder(queries), strict=True):
             found = self.candidates(query, vector, top_k)
             for weight in rankings:
                 sections, _ = self.best(found, weight, top_k)
                 rankings[weight].append(self.texts.ids(self.texts.owners[sections].tolist()))
         return rankings
 
-    def candidates(self, query: str, vector: np.ndarray, top_k: int) -> Candidates:
-        question, vector = self.keywords.question(query), vector.astype(np.float32)
-        count = max(_CANDIDATES, 3 * top_k)
+    def search(
+        self, query: str, weight: float, top_k: int, among: np.ndarray | None
+    ) -> list[tuple[int, Passage, float]]:
+        """The best documents' numbers, passages and scores. `among` are the sections to search."""
+        [vector] = self.encoder([query])  # An int8 model's vectors depend on the rest of a batch.
+        with delaying_forks():
+            found = self.candidates(query, vector, top_k, among)
+            return [
+                (int(self.texts.owners[section]), self._best_passage(found, section, weight), score)
+                for section, score in zip(*self.best(found, weight, top_k), strict=True)
+            ]
+
+    def candidates(
+        self, query: str, vector: np.ndarray, top_k: int, among: np.ndarray | None = None
+    ) -> Candidates:
+        question = self.keywords.question(query, self.encoder.knows, among)
+        count, vector = max(_CANDIDATES, 3 * top_k), vector.astype(np.float32)
+        passages_among = None if among is None else self.texts.passages_of(among)
         while True:  # Long documents may take up most of the places.
-            near = self.texts.sections_of(self.vectors.nearest(vector, count))
+            near = self.texts.sections_of(self.vectors.nearest(vector, count, passages_among))
             if len(near) < count or len(np.unique(self.texts.owners[near])) >= top_k:
                 break
             count *= 4
         others = np.concatenate([near, *question.holders])
-        sections, bm25 = self.keywords.scores(question, count, others)
+        sections, bm25 = self.keywords.scores(question, count, others, among)
         scores = Scores(
             self._cosines(vector, sections),
             bm25 / question.total,
@@ -96,15 +109,14 @@ class Ranker:
         order = order[np.sort(firsts)[:top_k]]
         return found.sections[order], scores[order]
 
-    def best_passage(self, found: Candidates, section: int, weight: float) -> tuple[Id, str]:
+    def _best_passage(self, found: Candidates, section: int, weight: float) -> Passage:
         passages, first = self.texts.section(section), self.texts.starts[section]
         literals = np.zeros(len(passages))
         for literal in map(_spaced, found.question.literals):
             literals += [literal in _spaced(self.keywords.analyzer.terms(p.text)) for p in passages]
         cosines = self.vectors.cosines(found.vector, slice(first, first + len(passages)))
         closeness = np.array(self._closeness(found.question, passages))
-        best = passages[np.argmax(Scores(cosines, closeness, closeness, literals).mixed(weight))]
-        return best.id, best.text
+        return passages[np.argmax(Scores(cosines, closeness, closeness, literals).mixed(weight))]
 
     def _closeness(self, question: Question, passages: list[Passage]) -> list[float]:
         texts = (titled(passage.title, passage.text) for passage in passages)
@@ -112,11 +124,9 @@ class Ranker:
 
     def _cosines(self, vector: np.ndarray, sections: np.ndarray) -> np.ndarray:
         """Those of the sections' best passages."""
-        firsts = self.texts.starts[sections]
-        sizes = self.texts.starts[sections + 1] - firsts
-        places = np.cumsum(sizes) - sizes
-        passages = np.repeat(firsts - places, sizes) + np.arange(sizes.sum())
-        return np.maximum.reduceat(self.vectors.cosines(vector, passages), places)
+        sizes = self.texts.starts[sections + 1] - self.texts.starts[sections]
+        cosines = self.vectors.cosines(vector, self.texts.passages_of(sections))
+        return np.maximum.reduceat(cosines, np.cumsum(sizes) - sizes)
 
 
 def _spaced(terms: list[str]) -> str:

@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.core.messages import Progress
 from fakesent_tf.core.storage import index_folder, layout
 from fakesent_tf.search.documents import Document, Id
+from fakesent_tf.search.markup import Heading
 from fakesent_tf.search.passages import cut
 
 _SECTION_PASSAGES = 12
@@ -30,10 +32,13 @@ _TABLES = """
     PRAGMA synchronous = OFF;
     PRAGMA cache_size = -32000;
     CREATE TABLE documents (number INTEGER PRIMARY KEY, id NOT NULL UNIQUE, title TEXT);
-    CREATE TABLE passages (number INTEGER PRIMARY KEY, document INTEGER, text TEXT, digest BLOB);
+    CREATE TABLE passages (
+        number INTEGER PRIMARY KEY, document INTEGER, text TEXT, digest BLOB, heading, anchor
+    );
 """
 _PASSAGES = """
-    SELECT id, title, text, digest FROM passages JOIN documents ON documents.number = document
+    SELECT id, title, text, digest, {headings}
+    FROM passages JOIN documents ON documents.number = document
     WHERE passages.number >= ? AND passages.number < ? ORDER BY passages.number
 """
 
@@ -42,7 +47,14 @@ class Passage(NamedTuple):
     id: Id
     title: str
     text: str
-    digest: bytes  # Of its title and its text.
+    digest: bytes  # Of all that its vector is made from.
+    heading: str
+    anchor: str
+
+    @property
+    def context(self) -> str:
+        """What its "it" and "this" are about."""
+        return _context(self.title, self.heading)
 
 
 def write_texts(data: Path, documents: Iterable[Document]) -> int:
@@ -84,14 +96,35 @@ def _add(store: sqlite3.Connection, number: int, document: Document, first: int)
             f"Documents {earlier[0] + 1:,} and {number + 1:,} have the same id, "
             f"{document.id!r:.80}. Give each its own, or name another --id_column."
         ) from error
-    texts = cut(document.text) or cut(title)
-    rows = [(place, number, text, _digest(title, text)) for place, text in enumerate(texts, first)]
-    store.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", rows)
+    passages = list(_passages(document)) or [(text, "", "") for text in cut(title)]
+    rows = [
+        (place, number, text, _digest(_context(title, heading), text), heading, anchor)
+        for place, (text, heading, anchor) in enumerate(passages, first)
+    ]
+    store.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", rows)
     return len(rows)
 
 
-def _digest(title: str, text: str) -> bytes:
-    return hashlib.blake2b(f"{title}\n{text}".encode(), digest_size=12).digest()
+def _passages(document: Document) -> Iterator[tuple[str, str, str]]:
+    """Each with its heading and anchor. An edit under one heading changes no other's passages."""
+    headings = [Heading(0, "", ""), *document.headings]
+    ends = [*(heading.start for heading in document.headings), len(document.text)]
+    start = 0
+    for heading, end in zip(headings, ends, strict=True):
+        # A heading with nothing of its own below it goes with the next.
+        if document.text[heading.start : end].strip() != heading.text or end == ends[-1]:
+            yield from (
+                (text, heading.text, heading.anchor) for text in cut(document.text[start:end])
+            )
+            start = end
+
+
+def _context(title: str, heading: str) -> str:
+    return ": ".join(filter(None, [title, heading]))
+
+
+def _digest(context: str, text: str) -> bytes:
+    return hashlib.blake2b(f"{context}\n{text}".encode(), digest_size=12).digest()
 
 
 class Texts:
@@ -107,6 +140,9 @@ class Texts:
         self.starts, owners = np.asarray(np.load(data / layout.SEARCH_SECTIONS, "r"))
         self.owners = owners[:-1]
         self.passage_count = int(self.starts[-1])
+        columns = [row[1] for row in self._select("PRAGMA table_info(passages)", [])]
+        headings = "heading, anchor" if "heading" in columns else "'', ''"  # Format 1 has none.
+        self._passages = _PASSAGES.format(headings=headings)
 
     def __del__(self) -> None:
         if hasattr(self, "_store"):
@@ -116,13 +152,35 @@ class Texts:
         return 1 + int(np.count_nonzero(self.owners[1:] != self.owners[:-1]))
 
     def passages(self, first: int, end: int) -> list[Passage]:
-        return list(map(Passage._make, self._select(_PASSAGES, [int(first), int(end)])))
+        return list(map(Passage._make, self._select(self._passages, [int(first), int(end)])))
 
     def section(self, number: int) -> list[Passage]:
         return self.passages(*self.starts[number : number + 2])
 
     def sections_of(self, passages: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts, passages, "right") - 1
+
+    def sections_within(self, prefix: str) -> np.ndarray:
+        """Those of the documents whose id starts with `prefix`."""
+        # Numbers sort before all texts, so both conditions can use the index of ids.
+        query = """
+            SELECT number FROM documents WHERE id >= ?1 AND id < ?1 || char(1114111) UNION ALL
+            SELECT number FROM documents WHERE id < '' AND substr(id, 1, length(?1)) = ?1
+        """
+        documents = [number for (number,) in self._select(query, [prefix])]
+        return np.flatnonzero(np.isin(self.owners, documents))
+
+    def passages_of(self, sections: np.ndarray) -> np.ndarray:
+        """The numbers of the sections' passages, one section's after another's."""
+        firsts = self.starts[sections]
+        sizes = self.starts[sections + 1] - firsts
+        return np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+
+    def keyword_texts(self) -> Iterator[str]:
+        """Each section's text, after its title."""
+        for section in itertools.chain.from_iterable(self.sections()):
+            title, body = section[0].title, " ".join(passage.text for passage in section)
+            yield body if body == title else f"{title}\n{body}"
 
     def sample(self) -> list[list[Passage]]:
         """Some sections, evenly spread."""
@@ -164,6 +222,7 @@ class Texts:
 
     def _select(self, query: str, values: Sequence[Any]) -> list[Any]:
         try:
-            return self._store.execute(query, values).fetchall()
+            with delaying_forks():
+                return self._store.execute(query, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise index_folder.damaged(self._folder, error) from error

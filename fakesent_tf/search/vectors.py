@@ -62,16 +62,20 @@ class Vectors:
         # Unlike a matrix product, this gives equal vectors equal scores wherever they stand.
         return np.vecdot(self._quick_rows[passages].astype(np.float32, copy=False), query)
 
-    def nearest(self, query: np.ndarray, count: int) -> np.ndarray:
-        """Up to that many passages, in no order."""
-        if self._is_exact:
+    def nearest(self, query: np.ndarray, count: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Up to that many passages, in no order. `among` are the only ones to search."""
+        if among is None and self._is_exact:
             return _least(-self.cosines(query, slice(None)), count)
-        disagreements, size = self._disagreements(query), max(SHORTLIST, 4 * count)
-        # The least of any part bound those of the whole, so that only a few need sorting out.
-        part = disagreements[: 32 * size]
-        hopeful = np.flatnonzero(disagreements <= part[_least(part, size)].max())
-        shortlist = hopeful[_least(disagreements[hopeful], size)]
-        return shortlist[_least(-self.cosines(query, shortlist), count)]
+        size = max(SHORTLIST, 4 * count)
+        if among is None:
+            disagreements = self._disagreements(query)
+            # No passage can be among the best of all if that many of the first are better.
+            first = disagreements[: 32 * size]
+            hopeful = np.flatnonzero(disagreements <= first[_least(first, size)].max())
+            among = hopeful[_least(disagreements[hopeful], size)]
+        elif len(among) > MOST_FOR_EXACT_SEARCH:
+            among = among[_least(self._disagreements(query)[among], size)]
+        return among[_least(-self.cosines(query, among), count)]
 
     def _disagreements(self, query: np.ndarray) -> np.ndarray:
         is_heeded = abs(query) >= np.quantile(abs(query), 1 - _HEEDED_SHARE)

@@ -123,6 +123,12 @@ def test_single_sentences_can_be_answers_but_are_not_cut(tmp_path):
     assert gathered(table, [("How many?", "8"), ("Why?", "It is hot.")]).passages[0] == "8"
 
 
+def test_a_pair_that_names_a_blank_document_is_left_out(tmp_path, capsys):
+    table = write_table(tmp_path / "a.csv", ["", *PAGES])
+    assert gathered(table, [("Why?", "p0"), ("How?", "p2")]).answers == [(0, 2)]
+    assert "1 pair(s) whose document is blank" in capsys.readouterr().err
+
+
 def test_an_id_must_name_one_document(tmp_path):
     table = write_table(tmp_path / "a.csv", PAGES)
     for typo in "p99", "my page.md":

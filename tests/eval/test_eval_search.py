@@ -49,7 +49,7 @@ def test_a_folder_is_read_in_any_format(folder):
     rows = "_id,title,text\n007,Owls,An owl hunts at night.\n7,,A fox hunts at dawn.\n"
     (folder / "corpus.csv.gz").write_bytes(gzip.compress(rows.encode()))
     write(folder / "qrels/valid.jsonl", ['{"score": 1.0, "corpus-id": 7, "query-id": "b"}'])
-    assert read_collection(folder, "auto").documents == [
+    assert [each[:3] for each in read_collection(folder, "auto").documents] == [
         ("007", "Owls", "An owl hunts at night."),
         ("7", "", "A fox hunts at dawn."),
     ]

@@ -2,7 +2,18 @@
 
 import zipfile
 
+import numpy as np
 from samples import ROOT, sentences
+
+from fakesent_tf.search.encoder import Encoder
+
+
+class FunctionEncoder(Encoder):
+    def __init__(self, function):
+        self.function = function
+
+    def run(self, texts):
+        return self.function(texts), np.zeros(len(texts), bool)
 
 
 def light_models(folder):

@@ -4,12 +4,12 @@ import gzip
 import json
 import random
 import unicodedata
+from pathlib import Path
 
 import pytest
 
 from fakesent_tf import FakesentError
-from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.search.documents import read_documents
+from fakesent_tf.search.documents import read_source
 from fakesent_tf.search.passages import SIZE, cut, halves
 
 PAGE = """---
@@ -28,7 +28,7 @@ echo "**kept** [as](it is)"
 
 
 def read(path, **columns):
-    return [tuple(document) for document in read_documents(path, ReadOptions(), **columns)]
+    return [document[:3] for document in read_source(path, columns, {}).documents]
 
 
 def test_a_folder_gives_a_document_for_each_file_with_its_path_as_its_id(tmp_path):
@@ -38,13 +38,14 @@ def test_a_folder_gives_a_document_for_each_file_with_its_path_as_its_id(tmp_pat
     (tmp_path / "empty.md").touch()
     (tmp_path / "logo.png").write_bytes(b"\x89PNG\0\0")
     (tmp_path / "Makefile").write_text("all:")
-    (tmp_path / "page.html").write_text("<html>")
+    (tmp_path / "page.html").write_text("<title>Fees</title><p>Two &lt; three")
     (tmp_path / "sidebar.json").write_text("{}")
-    text = 'billing\n\nSee the fees and a receipt.\n\n\necho "**kept** [as](it is)"'
+    text = 'billing\n\nSee the fees and a receipt .\n\necho "**kept** [as](it is)"'
     assert read(tmp_path) == [
         ("billing/refunds.md", "Refunds and E1042", text),
         ("empty.md", "", ""),
         ("lost-card_v1.2.txt", "lost card v1.2", "a,b\n1,Café\n2,d"),
+        ("page.html", "Fees", "Two < three"),
     ]
     assert read(tmp_path / "billing/refunds.md")[0][:2] == ("refunds.md", "Refunds and E1042")
 
@@ -59,7 +60,7 @@ def test_a_table_gives_its_ids_and_titles(tmp_path):
     table.write_text("id,text\n1,One is here.\n,\n,Three has no id.\n")
     with pytest.raises(FakesentError, match="row 3: there is no id in 'id'"):
         read(table)
-    with pytest.raises(FakesentError, match="no text or Markdown documents.*faq.csv"):
+    with pytest.raises(FakesentError, match="no text, Markdown or HTML documents.*faq.csv"):
         read(tmp_path)
 
 
@@ -89,10 +90,69 @@ def test_passages_hold_all_the_text_and_none_is_too_long(pieces):
             assert "".join(halves(text)) == text and all(halves(text))
 
 
-def test_passages_are_whole_sentences_and_an_edit_stays_under_its_heading():
+def test_passages_are_whole_sentences():
     sentences = " ".join(f"Sentence {n} is, e.g. this one, of some length." for n in range(30))
-    passages = cut(f"## One\n\n{sentences}\n\n## Two\n\n{sentences}")
-    assert all(passage.endswith("length.") and len(passage) > SIZE / 2 for passage in passages)
-    edited = cut(f"## One\n\nA new start. {sentences}\n\n## Two\n\n{sentences}")
-    assert edited[-4:] == passages[-4:] and edited[0] != passages[0]
+    assert all(text.endswith("length.") and len(text) > SIZE / 2 for text in cut(sentences))
     assert max(map(len, cut("猫が見る。" * 200))) <= 128
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "title", "words"),
+    [
+        ("a.md", "# Sums\n\nFor $j<i$ add.\n\n## If\n\nk>2.", "Sums", "For $j<i$ add. If k>2."),
+        ("a.md", "Type `<!--` and so on to `-->`.", "a", "Type <!-- and so on to -->."),
+        ("a.md", "A `List<T>` or Map<String> here.", "a", "A List<T> or Map<String> here."),
+        ("a.md", "| Port |\n|---|\n| QZ1<br>QZ2 |", "a", "Port QZ1 QZ2"),
+        ("a.md", "<table><tr><td>F1</td><td>F2</td></tr></table>", "a", "F1 F2"),
+        ("a.md", f"![A map](data:image/png;base64,{'QUJD' * 9_000})", "a", "A map"),
+        ("a.md", "---\ntitle: >-\n  A\n  b\ntags:\n  - x\n  - y\n---\nZ.", "A b", "x, y Z."),
+        ("a.md", "---\ntitle: Step 1: pay\n---\nZ.", "Step 1: pay", "Z."),
+        ("a.md", '+++\ntitle = "Hugo"\n+++\nZ.', "Hugo", "Z."),
+        ("a.mdx", "import A from 'b'\n\n# Tabs\n\n<A>\n    Inside.\n</A>", "Tabs", "Inside."),
+        ("a.rst", ".. _top:\n\n=====\nSetup\n=====\n\nRun ``make``.", "Setup", "Run make."),
+        ("a.html", "<nav>Up</nav><main><h1>Fees</h1>One<script>x</script></main>No", "Fees", "One"),
+    ],
+    ids=lambda value: value[:20],
+)  # fmt: skip
+def test_a_page_gives_the_text_that_its_reader_sees(name, source, title, words, tmp_path):
+    (tmp_path / name).write_text(source)
+    [(_, found_title, text)] = read(tmp_path)
+    assert (found_title, " ".join(text.split())) == (title, words)
+
+
+def test_html_in_a_cell_is_text_and_a_plain_cell_stays_as_it_is(tmp_path):
+    cells = ['<p style="color:red">Cr&egrave;me</p><p>Two</p>', "a<b and *c*>d, ?x&copy=1"]
+    (tmp_path / "t.jsonl").write_text("\n".join(json.dumps({"text": cell}) for cell in cells))
+    assert [text for *_, text in read(tmp_path / "t.jsonl")] == ["Crème\n\nTwo", cells[1]]
+
+
+def test_each_real_file_is_read_once_and_ignored_ones_are_not(tmp_path):
+    docs = tmp_path / "docs"
+    for name in "a.md", "b/c.md", "b/draft.md", "node_modules/x/d.md", "out/e.md", "../far/f.md":
+        (docs / name).parent.mkdir(parents=True, exist_ok=True)
+        (docs / name).write_text("Words.")
+    for link, target in {"b/up": "..", "0.md": "a.md", "top": "..", "near": "../far"}.items():
+        (docs / link).symlink_to(target)
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".gitignore").write_text("out/\n")
+    (docs / "b/.gitignore").write_text("draft.*\n")
+    assert [id for id, *_ in read(docs)] == ["a.md", "b/c.md", "near/f.md"]
+    assert [id for id, *_ in read(docs / "out")] == ["e.md"]
+
+
+def test_what_cannot_be_read_is_an_error(tmp_path, monkeypatch):
+    (tmp_path / "a.md").write_text("Words.")
+    (tmp_path / "more").symlink_to("unmounted")
+    with pytest.raises(FakesentError, match="more: it is a link that leads nowhere"):
+        read(tmp_path)
+    (tmp_path / "unmounted").mkdir()
+    listed = Path.iterdir
+
+    def refusing(folder):  # Permissions wouldn't stop the root user.
+        if folder.name == "unmounted":
+            raise PermissionError(13, "Permission denied")
+        return listed(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refusing)
+    with pytest.raises(FakesentError, match="unmounted: Permission denied"):
+        read(tmp_path)

@@ -2,24 +2,27 @@
 
 import doctest
 import math
+import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas
 import pytest
-from index_samples import light_models, prose
-from samples import sentences
+from index_samples import FunctionEncoder, light_models, prose
+from samples import python, sentences
+from tiny_teachers import PIECES, TABLE, write_transformer
 
 import fakesent_tf
 from fakesent_tf import FakesentError, Index
 from fakesent_tf.core.arrays import unit_length
-from fakesent_tf.search import mix, vectors
+from fakesent_tf.search import encoder, mix, vectors
 from fakesent_tf.search.documents import documents_of
 from fakesent_tf.search.index import ranker_of, ranker_with
 from fakesent_tf.search.terms import guess_language
 
 CODES = "E1042", "ERR-77_b", "v2.14.1", "4471928"
+NO_VECTORS = FunctionEncoder(lambda texts: np.ones((len(texts), 1)))
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,9 @@ LANGUAGES = {
     "vi": ("má tôi nấu cơm", "mà thôi", "ma\u0301"),
     "zh": ("我的银行卡丢了", "卡车在行人旁边的银色路上", "银行卡怎么办"),
     "ja": ("パスワードを忘れました", "ドアをパスした", "ﾊﾟｽﾜｰﾄﾞ変更"),
+    "ko": ("비밀번호를 잊었어요", "전화가 안 돼요", "비밀번호"),
+    "fr": ("la sécurité des données", "le chat est sur la table", "securite"),
+    "pt": ("as informações da conta", "o gato não está em casa", "informacoes"),
     "th": ("ฉันลืมรหัสผ่าน", "ร้านอาหารผัด", "เปลี่ยนรหัสผ่าน"),
 }
 
@@ -147,10 +153,10 @@ LANGUAGES = {
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_keywords_work_in_other_languages(language, tmp_path):
     right, wrong, query = LANGUAGES[language]
-    has_stems = language in ("en", "de", "ru", "tr", "ar")
+    has_stems = language in ("en", "de", "ru", "tr", "ar", "fr", "pt")
     assert guess_language([right, wrong]) == (language if has_stems else "und")
     documents = documents_of([wrong, right], None, None)
-    ranker = ranker_with(lambda texts: np.ones((len(texts), 1)), documents, tmp_path)
+    ranker = ranker_with(NO_VECTORS, documents, tmp_path)
     assert ranker.rankings([query], [1], 1) == {1: [[1]]}
 
 
@@ -174,7 +180,7 @@ def test_judged_queries_move_the_mix_toward_what_answers_them(tmp_path):
     def encode(texts):
         return np.eye(20)[[int(text.split()[0]) % 100 for text in texts]]
 
-    ranker = ranker_with(encode, documents_of(texts, None, None), tmp_path)
+    ranker = ranker_with(FunctionEncoder(encode), documents_of(texts, None, None), tmp_path)
     queries = [f"{row + 100} {row + 51}" for row in range(19)]
     by_vectors = mix.from_pairs(zip(queries, range(19), strict=True))
     by_keywords = mix.from_pairs(zip(queries, range(1, 20), strict=True))
@@ -187,7 +193,7 @@ def test_a_model_that_cannot_read_the_documents_is_named(student, capsys):
     Index.build(student, sentences(5))
     assert "Warning" not in capsys.readouterr().err
     assert Index.build(student, ["我的卡丢了", "密码错误"]).search("密码")[0].id == 1
-    assert "too few of the tokens in 100%" in capsys.readouterr().err
+    assert "can't read 100%" in capsys.readouterr().err
 
 
 def test_keywords_count_for_more_in_longer_documents(student):
@@ -196,6 +202,122 @@ def test_keywords_count_for_more_in_longer_documents(student):
         mix.default_weight(ranker_of(Index.build(student, texts))) for texts in (short, long)
     ]
     assert weights == [0.25, 0.5]
+
+
+def test_keywords_lead_where_the_vectors_know_little(student, tmp_path):
+    config = light_models(tmp_path)[0] / "config.json"
+    config.write_text(config.read_text().replace('"teacher": "teacher"', '"teacher": "corpus"'))
+    for model, texts in (student, ["我的卡丢了", "密码错误"]), (config.parent, sentences(3)):
+        assert mix.default_weight(ranker_of(Index.build(model, texts))) == 0.9
+
+
+TYPED = {
+    "Call loadTariffTable() first.": ["tariff table", "loadtarifftable", "load_tariff_table"],
+    "Order QX-4410 now.": ["QX4410", "qx 4410"],
+    "Order QX4401 now.": ["QX-4401"],
+    "It came in v5.2.8.": ["5.2.8"],
+    "It came in 5.8.2.": ["v5.8.2"],
+    "It came in 5.8.20.": ["5.8.20"],
+    "Try Zephyr™ today.": ["zephyr"],
+    "Send an e-book.": ["ebook"],
+    "The checkout closed.": ["check out"],
+    "Ask IT about it.": ["IT"],
+    "Open the configuration.": ["configuraton", "cnofiguration", "confiduration", "config"],
+}
+
+
+def test_words_are_found_as_people_type_them(student):
+    texts = [*TYPED, "A tariff lies on a table.", "Check that it is out.", *sentences(20)]
+    index = Index.build(student, texts)
+    for text, queries in TYPED.items():
+        assert [hits[0].sentence for hits in index.search(queries)] == [text] * len(queries)
+
+
+def test_a_code_a_quotation_or_a_real_word_is_never_taken_for_a_typo(student):
+    ranker = ranker_of(Index.build(student, ["XK4410 TIMEOUT read_limit harbor goal"]))
+    queries = ["harbr", "XJ4411", "TIMEOUR", "reed_limbit", '"harbr"', "goat"]
+    assert ranker.rankings(queries, [1], 1)[1] == [[0], [], [], [], [], []]
+
+
+def test_a_hit_has_its_title_heading_and_anchor(student):
+    page = "# Fees\n\nIntro.\n\n## Cards & *PINs*\n\nAlpha.\n\n## Cash\n\n### Notes\n\nBravo.\n\n"
+    index = Index.build(
+        student, [f"{page}## Notes\n\nDelta.\n\n## Own {{#mine}}\n\nEcho.", "Plain."]
+    )
+    found = index.search(["intro", "alpha", "bravo", "delta", "echo", "plain"], 1)
+    assert [(hit.title, hit.heading, hit.anchor, hit.sentence) for [hit] in found] == [
+        ("Fees", None, None, "Intro."),
+        ("Fees", "Cards & PINs", "cards--pins", "Cards & PINs\nAlpha."),
+        ("Fees", "Notes", "notes", "Cash\nNotes\nBravo."),
+        ("Fees", "Notes", "notes-1", "Notes\nDelta."),
+        ("Fees", "Own", "mine", "Own\nEcho."),
+        (None, None, None, "Plain."),
+    ]
+
+
+@pytest.mark.parametrize("most_for_exact", [0, 1_000])
+def test_within_finds_documents_that_others_would_crowd_out(most_for_exact, student, monkeypatch):
+    monkeypatch.setattr(vectors, "MOST_FOR_EXACT_SEARCH", most_for_exact)
+    ids = [*(f"v1/{n}" for n in range(300)), "v2/a", "v2/é", "v2_b", "V2/c", 71, 8]
+    index = Index.build(student, ["An owl."] * 300 + ["A fox.", "Owl, goat."] * 3, ids)
+    for within, expected in {"v2/": ["v2/é", "v2/a"], "v2_": ["v2_b"], "7": [71], "x": []}.items():
+        assert [hit.id for hit in index.search("an owl", within=within)] == expected
+
+
+def test_a_huge_query_is_refused(student):
+    index = Index.build(student, ["An owl.", "a" + "\u0301\u0316" * 3_000])
+    assert index.search("owl " + "\u0301\u0316" * 4_000)[0].id == 0
+    with pytest.raises(FakesentError, match="100,000 characters, and the most is 10,000"):
+        index.search("\u0301\u0316" * 50_000)
+
+
+def test_a_pretrained_encoder_is_held_in_the_index_and_reads_long_passages(tmp_path):
+    folder = write_transformer(tmp_path / "encoder", longest=8)
+    Index.build(folder, ["owl goat", "owl " * 6 + "goat " * 6]).save(tmp_path / "index")
+    shutil.rmtree(folder)
+    index = Index.load(tmp_path / "index")
+
+    def mean(*words):
+        return unit_length(TABLE[[1, 2, *map(PIECES.index, words)]].mean(axis=0, keepdims=True))[0]
+
+    short, long = (vector for *_, vector in index.passages())
+    assert short == pytest.approx(mean("owl", "goat"), abs=0.002)
+    assert long @ mean(*["goat"] * 6) > mean(*["owl"] * 6) @ mean(*["goat"] * 6) + 0.2
+    assert index.search("fox")[0].score == pytest.approx(
+        0.75 * max(short @ mean("fox"), long @ mean("fox")), abs=0.002
+    )
+
+
+def test_the_default_encoder_leaves_other_languages_to_keywords(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(encoder, "MINILM", str(write_transformer(tmp_path / "default")))
+    assert mix.default_weight(ranker_of(Index.build(None, sentences(9)))) == 0.25
+    assert "Warning" not in capsys.readouterr().err
+    index = Index.build(None, ["Der Hund ist nicht da", "Die Häuser sind alt"])
+    assert "name a --model for their language" in capsys.readouterr().err
+    assert index.search("Haus")[0].id == 1
+
+
+def test_a_child_that_is_forked_during_a_search_can_search(tmp_path):
+    script = f"""if True:
+        import os, signal, threading
+        from fakesent_tf import Index
+
+        index = Index.build({str(write_transformer(tmp_path / "e"))!r}, {sentences(300)!r})
+
+        def search():
+            while True:
+                index.search("the old owl")
+
+        threading.Thread(target=search, daemon=True).start()
+        for _ in range(25):
+            if not os.fork():
+                signal.alarm(30)
+                os._exit(len(index.search("a goat", 3)))
+            assert os.waitstatus_to_exitcode(os.wait()[1]) == 3
+        os._exit(0)
+    """
+    with python("-c", script) as process:
+        assert process.wait() == 0
 
 
 def test_the_example_runs_on_a_keras_model(drop_model, tmp_path, monkeypatch, eager):

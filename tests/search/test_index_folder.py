@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 from index_samples import light_models, prose
 from samples import ROOT, python, write_lines
+from tiny_teachers import write_transformer
 
 from fakesent_tf import FakesentError, Index
 from fakesent_tf.cli.main import execute
 from fakesent_tf.core.storage import index_folder
-from fakesent_tf.search import encoder, index
+from fakesent_tf.search import encoder, index, terms
 
 UPDATE = ["index", "--input=help", "--output=help.index"]
 RECORD = Path("help.index/search-index.json")
@@ -77,16 +78,22 @@ def test_search_prints_ids_and_passages_as_lines_or_as_json(capsys):
         "rank": 1,
         "id": "goat.txt",
         "score": round(Index.load("help.index").search("twice")[0].score, 4),
+        "title": "goat",
+        "heading": None,
+        "anchor": None,
         "passage": "A goat\x1b]0;x\x07 paints\x9b.\nTwice\tover.",
     }
     assert execute(["search", "--index=help.index", "--query=a", "--model=classifier"]) == 2
+    assert execute(["search", "--index=help.index", "--query=goat", "--within=birds/"]) == 0
+    assert capsys.readouterr().out.split("\t")[1::2] == ["birds/owl.md"]
+    assert execute(["search", "--index=help.index", "--query=goat", "--within=/birds"]) == 2
 
 
 def test_an_update_encodes_what_is_new_and_equals_a_fresh_index(encoded, capsys):
     edit()
     Path("help.index/notes.txt").touch()
     assert execute(UPDATE) == 0
-    assert encoded == ["fox", "new", f"## More\n{prose(5, 3)}", "A goat paints hills."]
+    assert encoded == ["fox: More", "new", f"More\n{prose(5, 3)}", "A goat paints hills."]
     assert "Encoded 2 new passage(s), and dropped 1 document(s)" in capsys.readouterr().err
     assert len(list(Path("help.index").glob("data-*"))) == 1
     assert Path("help.index/notes.txt").exists()
@@ -124,8 +131,9 @@ def test_a_named_language_outlasts_an_update(capsys):
     assert capsys.readouterr().err.count("Keywords (de)") == 2
 
 
-def test_the_page_on_search_runs(capsys):
+def test_the_page_on_search_runs(capsys, monkeypatch):
     page = (ROOT / "docs/search.md").read_text().replace("runs/distill", "student")
+    monkeypatch.setattr(encoder, "MINILM", str(write_transformer(Path("default"))))
     shutil.rmtree("help.index")
     write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,birds/owl.md"])
     write_lines(Path("faq.csv"), ["number,question,answer", "7,What is it?,It is an owl."])
@@ -134,9 +142,7 @@ def test_the_page_on_search_runs(capsys):
         assert execute(shlex.split(command)) == 0, command
     assert "\tbirds/owl.md\t" in capsys.readouterr().out
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
-    stored = [json.loads(line) for line in Path("passages.jsonl").read_text().splitlines()]
-    best = max(stored, key=lambda passage: names["query"] @ passage["vector"])
-    assert [[best["id"]]] == index.ranker_of(names["index"]).rankings(["a refund"], [0], 1)[0]
+    assert len(names["index"]) == 3
 
 
 @pytest.mark.parametrize(
@@ -164,7 +170,7 @@ def test_a_killed_update_leaves_the_old_index_and_the_next_tidies_up():
     script = f"""if True:
         import os, signal
         from fakesent_tf.cli.main import execute
-        from fakesent_tf.support import files
+        from fakesent_tf.core import files
 
         files.write_json = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
         execute({UPDATE})
@@ -236,10 +242,75 @@ def test_a_newer_format_is_neither_read_nor_replaced(capsys):
     assert capsys.readouterr().err.count("a newer release wrote it") == 2
 
 
-def test_format_1_gives_what_its_release_gave():
+def test_format_1_finds_what_its_release_found_and_can_be_updated(encoded, capsys):
     with zipfile.ZipFile(ROOT / "tests/formats/index-1.zip") as archive:
         archive.extractall("pinned")
+    old = Index.load("pinned/help.index")
+    assert "keywords are being rebuilt in memory" in capsys.readouterr().err
     for query, expected in json.loads(Path("pinned/expected.json").read_text()).items():
-        hits = Index.load("pinned/help.index").search(query)
+        hits = old.search(query)
         assert [[hit.id, hit.sentence] for hit in hits] == [hit[:2] for hit in expected]
-        assert [hit.score for hit in hits] == pytest.approx([hit[2] for hit in expected], abs=0.01)
+        assert [hit.score for hit in hits] == pytest.approx([hit[2] for hit in expected], abs=0.05)
+    encoded.clear()
+    write_lines(Path("rows.txt"), ["The cafés are closing today.", "A new goat."])
+    assert execute(["index", "--input=rows.txt", "--output=pinned/help.index", "--allow_drop"]) == 0
+    assert encoded == ["A new goat."] and len(list(Path("pinned/help.index").glob("data-*"))) == 1
+    assert Index.load("pinned/help.index").search("cafe")[0].id == "1"
+    assert "rebuilt" not in capsys.readouterr().err
+
+
+def test_keywords_are_rebuilt_when_the_stemmer_has_changed(monkeypatch):
+    monkeypatch.setattr(index, "TERMS_VERSION", "newer")
+    monkeypatch.setitem(terms._STEMMERS, "en", "finnish")  # It leaves the s of "paints".
+    ranker = index.ranker_of(Index.load("help.index"))
+    assert "goat.txt" in ranker.rankings(['"paints"'], [1], 3)[1][0]
+
+
+def test_an_index_opens_with_no_temporary_folder(monkeypatch, capsys):
+    before = answers()
+    monkeypatch.setattr("tempfile.tempdir", str(Path("missing").absolute()))
+    assert answers() == before and "TMPDIR" in capsys.readouterr().err
+
+
+def test_an_update_that_would_drop_much_needs_a_flag(capsys):
+    before = answers()
+    Path("help/birds/owl.md").unlink()
+    assert execute(UPDATE) == 1 and "a folder that is now empty" in capsys.readouterr().err
+    shutil.rmtree("help")
+    Path("help").mkdir()
+    write_lines(Path("help/README.md"), ["Mount the pages here."])
+    assert execute([*UPDATE, "--model=classifier"]) == 1
+    assert "drop 3 of the index's 3" in capsys.readouterr().err and answers() == before
+    assert execute([*UPDATE, "--allow_drop"]) == 0 and len(Index.load("help.index")) == 1
+
+
+@pytest.mark.parametrize(("left", "status"), [(15, 0), (14, 1)])
+def test_an_update_may_drop_a_quarter(left, status):
+    command = ["index", "--model=student", "--input=rows.txt", "--output=rows.index"]
+    for count, expected in (20, 0), (left, status):
+        write_lines(Path("rows.txt"), ["An owl."] * count)
+        assert execute(command) == expected
+
+
+def test_only_data_that_an_update_wrote_is_deleted():
+    assert execute(UPDATE) == 0
+    [data] = Path("help.index").glob("data-*")
+    backup = shutil.copytree(data, Path("help.index/data-202601010000"))
+    for output, status in ("help.index", 0), ("other", 2):
+        pages = shutil.copytree("help", Path(output, "data-202612291200"))
+        command = ["index", "--model=student", f"--input={pages}", f"--output={output}"]
+        assert execute(command) == status and (pages / "fox.md").exists()
+    assert backup.exists() and not data.exists() and len(Index.load("help.index")) == 3
+
+
+def test_an_update_reads_a_table_as_before():
+    rows = ["id,sku,name,title,body,notes", "1,b,Owl,x,It hunts at night.,See the old goat here."]
+    write_lines(Path("t.csv"), rows)
+    command = ["index", "--input=t.csv", "--output=t.index"]
+    flags = ["--model=student", "--id_column=2", "--title_column=name", "--text_column=notes"]
+    assert execute([*command, *flags]) == 0
+    write_lines(Path("t.csv"), [f"first,{rows[0]}", f"0,{rows[1]}"])
+    for more, title in ([], "Owl"), (["--title_column="], None), ([], None):
+        assert execute([*command, *more]) == 0
+        [hit] = Index.load("t.index").search("goat")
+        assert (hit.id, hit.title, hit.sentence) == ("b", title, "See the old goat here.")

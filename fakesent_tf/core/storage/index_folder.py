@@ -21,7 +21,7 @@ from fakesent_tf.core.errors import FakesentError, InputError, NewerReleaseError
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.migrations import check_version
 
-INDEX_FORMAT_VERSION = 1
+INDEX_FORMAT_VERSION = 2
 
 _FORMAT = "fakesent-index"
 _DATA = re.compile(layout.named(layout.SEARCH_DATA, "[0-9a-f]{12}"))
@@ -39,10 +39,17 @@ def is_index(folder: Path) -> bool:
 def holding(path: Path) -> Path | None:
     """The index that wrote a file, if one did."""
     for inner in path, *path.parents[:2]:
-        is_named_so = inner.name == layout.SEARCH_RECORD or _DATA.fullmatch(inner.name)
-        if is_named_so and is_index(inner.parent):
+        is_ours = inner.name == layout.SEARCH_RECORD or _is_our_data(inner)
+        if is_ours and is_index(inner.parent):
             return inner.parent
     return None
+
+
+def reading_of(folder: Path) -> Record:
+    """The flags that an index's input was read with. Damage to its data doesn't lose them."""
+    with suppress(InputError):
+        return _read_record(folder).get("reading", {})
+    return {}
 
 
 def read(
@@ -66,6 +73,8 @@ def read(
 
 
 def damaged(folder: Path, error: Exception) -> InputError:
+    if isinstance(error, PermissionError):
+        return InputError(f"Can't read the index {folder} ({error}). Check its permissions.")
     cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
     return InputError(
         f"The index {folder} is damaged ({cause:.200}). Copy it again, or run `fakesent index` "
@@ -92,6 +101,7 @@ def updating(folder: Path) -> Iterator[Path]:
     try:
         _remove_unused(folder)
         data.mkdir()
+        _mark(data)
         yield data
     except OSError as error:
         raise files.cannot_write(folder, error) from error
@@ -115,6 +125,8 @@ def commit(data: Path, facts: Record) -> None:
     }
     fixed = {"format": _FORMAT, "format_version": INDEX_FORMAT_VERSION}
     record = fixed | facts | {"data": data.name, "files": listed}
+    with suppress(InputError, OSError):  # A copy of an index may have lost its hidden mark.
+        _mark(data.parent / _read_record(data.parent)["data"])
     files.write_json(data.parent / layout.SEARCH_RECORD, record)
     descriptor = os.open(data.parent, os.O_RDONLY)
     try:
@@ -170,12 +182,28 @@ def _check_replaceable(folder: Path) -> None:
 
 
 def _is_left_over(path: Path) -> bool:
-    return path.name.startswith(".") or bool(_DATA.fullmatch(path.name))
+    is_unfilled = _DATA.fullmatch(path.name) and path.is_dir() and not any(path.iterdir())
+    return path.name.startswith(".") or bool(is_unfilled) or _is_our_data(path)
+
+
+def _mark(data: Path) -> None:
+    """The mark holds the folder's name, so a user's copy under another name isn't deleted."""
+    (data / layout.SEARCH_MARK).write_text(data.name)
+
+
+def _is_our_data(path: Path) -> bool:
+    """A name is no proof: a user's folder may well be called data-202612291200."""
+    if _DATA.fullmatch(path.name):
+        with suppress(OSError):
+            return (path / layout.SEARCH_MARK).read_bytes() == path.name.encode()
+        with suppress(InputError):
+            return _read_record(path.parent)["data"] == path.name
+    return False
 
 
 def _remove_unused(folder: Path, own: Path | None = None) -> None:
     """Deletes older data, and what killed updates left. A user's other files stay."""
-    unused = [path for path in folder.iterdir() if _DATA.fullmatch(path.name)]
+    unused = [path for path in folder.iterdir() if path == own or _is_our_data(path)]
     if is_index(folder):
         try:
             current = _read_record(folder)["data"]

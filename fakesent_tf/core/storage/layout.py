@@ -30,7 +30,9 @@ LIGHT_GRAPH, LIGHT_CONFIG, LIGHT_FINDINGS = "model.onnx", "config.json", "findin
 
 # In a search index. Its record names the one folder of data that is current.
 SEARCH_RECORD, SEARCH_DATA = "search-index.json", "data-*"
-SEARCH_MODEL, SEARCH_KEYWORDS = "model", "keywords"
+SEARCH_MARK = ".fakesent-index-data"
+SEARCH_MODEL, SEARCH_PRETRAINED = "model", "pretrained.json"
+SEARCH_KEYWORDS, SEARCH_WORDS = "keywords", "words"
 SEARCH_TEXTS, SEARCH_SECTIONS = "texts.sqlite", "sections.npy"
 SEARCH_VECTORS, SEARCH_SIGNS = "vectors.npy", "signs.npy"
 
