@@ -13,12 +13,11 @@ EXTRAS = {
     "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
     # tensorflow_hub imports pkg_resources, which setuptools 82 removed.
     "hub": ["tensorflow-hub>=0.16.1", f"tf-keras{TENSORFLOW}", "setuptools<82"],
-    "ngrams": ["nltk>=3.9"],
     "parquet": ["pyarrow>=15"],
     "serving": ["grpcio", f"tensorflow-serving-api{TENSORFLOW}", "uvicorn>=0.30"],
 }
 TOOLS = [
-    *("build", "hypothesis", "import-linter>=2.18", "mypy"),
+    *("build", "hypothesis", "import-linter>=2.18", "mypy", "nltk>=3.9"),
     *("pytest", "pytest-xdist", "ruff", "tensorboard"),
 ]
 

@@ -23,12 +23,11 @@ def define(values: flags.FlagValues) -> None:
         "data_dir": "A folder in SentEval's layout, such as `download` fills.",
         "tasks": "Comma-separated tasks (MR, SICK-R, ...), groups (all, downstream, probing, "
         "heldout), labelled CSV, TSV or JSONL files, folders of train, dev and test tables, "
-        "folders in BEIR's layout, and files of marked words. "
+        "and folders in BEIR's layout. "
         "Default: all with --data_dir, or heldout.",
         "output": "A folder for results.json and report.html, or the path of either file. "
         "Default: eval/ in the run folder, or in the current one if there isn't exactly one run.",
-        "heldout": "A text file, one sentence a line, to use as the held-out sentences, and to "
-        "fit the baselines for marked words to.",
+        "heldout": "A text file, one sentence a line, to use as the held-out sentences.",
         "label_column": "A labelled file's column of classes.",
         "pair_column": "A labelled file's column of second sentences, for a task on pairs.",
         "label_separator": "What stands between the labels in a cell, if a text may have several.",
@@ -40,7 +39,7 @@ def define(values: flags.FlagValues) -> None:
         "controls",
         True,
         "Also score the model's untrained twin and the mean of its word vectors, and on your own "
-        "tasks such rivals as TF-IDF, BM25 and a student's teacher.",
+        "tasks such baselines as TF-IDF, BM25 and a student's teacher.",
         flag_values=values,
     )
     text = "Another model to score beside it. Repeat the flag for more."

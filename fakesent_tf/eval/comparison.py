@@ -8,16 +8,14 @@ from functools import partial
 from typing import NamedTuple
 
 from fakesent_tf.core.messages import Progress, warn
-from fakesent_tf.eval.columns import marked_words, search
 from fakesent_tf.eval.contenders import MODEL, Contender
 from fakesent_tf.eval.encoding import Encodings
 from fakesent_tf.eval.leaks import leaks
 from fakesent_tf.eval.plan import Job
 from fakesent_tf.eval.reports.published import published
-from fakesent_tf.eval.scoring import multilabel, neighbors, own_tasks, retrieval, supervised
+from fakesent_tf.eval.scoring import multilabel, neighbors, own_tasks, retrieval, search, supervised
 from fakesent_tf.eval.scoring.intervals import Result, compared, merge, stored
 from fakesent_tf.eval.tasks.captions import Captioned
-from fakesent_tf.eval.tasks.collection import Collection
 from fakesent_tf.eval.tasks.dataset import Dataset
 
 _Encoded = Dataset | Captioned | neighbors.Fakes  # The tasks that need only a vector a sentence.
@@ -27,10 +25,9 @@ class Rules(NamedTuple):
     folds: int
     probe: str
     controls: bool
-    baseline_text: list[str] | None  # For marked words, in place of the run's corpus.
 
 
-class Judge:
+class Comparison:
     def __init__(self, jobs: list[Job], field: dict[str, Contender], rules: Rules) -> None:
         self._jobs, self._field, self._rules = jobs, field, rules
         self._encodings = {
@@ -41,7 +38,9 @@ class Judge:
 
     def run(self, index: int, place: str) -> Result:
         job = self._jobs[index]
-        notes = self._warnings(job.data) if isinstance(job.data, Dataset) and job.data.own else []
+        notes = (
+            self._warnings(job, job.data) if isinstance(job.data, Dataset) and job.data.own else []
+        )
         for note in notes:
             warn(f"{job.name}: {note}")
         with Progress() as progress:
@@ -66,11 +65,8 @@ class Judge:
         if isinstance(job.data, _Encoded):
             for name in field:
                 yield name, self._score(name, index, job.data, partial(report, name))
-        elif isinstance(job.data, Collection):
-            yield from search.columns(job.data, field, rules.controls, report)
         else:
-            text = rules.baseline_text
-            yield from marked_words.columns(job.data, field, rules.controls, text, report)
+            yield from search.columns(job.data, field, rules.controls, report)
 
     def _score(
         self, name: str, index: int, data: _Encoded, report: Callable[[str], None]
@@ -104,17 +100,19 @@ class Judge:
             return multilabel.own_predictions(data, each.model, name)
         return multilabel.probe(data, self._encodings[name].of_task(index, report), folds, report)
 
-    def _warnings(self, data: Dataset) -> list[str]:
+    def _warnings(self, job: Job, data: Dataset) -> list[str]:
         notes: list[str] = []
-        for name, each in self._field.items():
+        field = {name: each for name, each in self._field.items() if each.enters(job)}
+        fitted = [name for name in field if not own_tasks.knows_labels(field[name].model, data)]
+        for name, each in field.items():
             called = "the model" if name == MODEL else name
             notes += leaks(called, each.model, data)
-            if own_tasks.knows_labels(each.model, data):
-                if len(self._field) > 1 and not len(data.rows("test")):
+            if name not in fitted:
+                if fitted and not len(data.rows("test")):
                     notes.append(
-                        f"The predictions of {called} come from its own training, while columns "
-                        "with no classes are cross-validated on these rows. To compare like with "
-                        "like, name a folder with its train table and a test table."
+                        f"The predictions of {called} come from its own training, while other "
+                        f"columns ({', '.join(fitted)}) are cross-validated on these rows. To "
+                        "compare like with like, name a folder with a train and a test table."
                     )
             elif getattr(each.model, "classes", None):
                 notes.append(

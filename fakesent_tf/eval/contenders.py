@@ -1,4 +1,4 @@
-"""The columns of a report: the model, its controls and its rivals. Internal."""
+"""The columns of a report: the model, its controls and its baselines. Internal."""
 
 import os
 from collections.abc import Mapping
@@ -13,16 +13,14 @@ from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.objective_table import CORPUS_TEACHER
 from fakesent_tf.core.settings import EncoderOptions, ObjectiveOptions, is_stand_in
 from fakesent_tf.eval.encoding import Encode
-from fakesent_tf.eval.plan import CUSTOM, ERRORS, SEARCH, Job
+from fakesent_tf.eval.plan import CUSTOM, SEARCH, Job
 from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.model import Model, info_of, is_light, load
 
 MODEL, TEACHER, TFIDF = "model", "teacher", "TF-IDF"
 _TWIN, _MEAN = "untrained twin", "mean word vectors"
-# The columns that a search, and a task of marked words, add themselves.
+# The columns that a search adds itself.
 VECTORS, BM25, TEACHER_AND_BM25 = "vectors alone", "BM25", "teacher + BM25"
-CHANCE, FREQUENCY, NGRAMS = "chance", "word frequency", "n-gram model"
-_ADDED = {SEARCH: (VECTORS, BM25, TEACHER_AND_BM25), ERRORS: (CHANCE, FREQUENCY, NGRAMS)}
 
 
 class Contender(NamedTuple):
@@ -64,7 +62,7 @@ def contenders(
             raise TypeError(f"Expected a model or a function, but got {type(source).__name__}.")
         return _unit_length(encode) if normalize else encode
 
-    added = (name for group in groups for name in _ADDED.get(group, ()))
+    added = (VECTORS, BM25, TEACHER_AND_BM25) if SEARCH in groups else ()
     if taken := sorted(compare.keys() & {MODEL, TEACHER, TFIDF, _TWIN, _MEAN, *added}):
         raise SettingsError(
             f"The report has its own column {taken[0]!r}. Name the other ./{taken[0]}."
@@ -72,17 +70,17 @@ def contenders(
     others = {str(name): opened(other) for name, other in compare.items()}
     found = {MODEL: Contender(scaled(encoder), encoder)}
     if controls and hasattr(encoder, "untrained_twin"):
-        model, probed = model_in(encoder), groups - {SEARCH, ERRORS}
+        model, probed = model_in(encoder), groups - {SEARCH}
         if probed and model and is_light(model):
             say("A light model has no untrained twin. For that control, name its run folder.")
         elif probed:
             found[_TWIN] = Contender(scaled(encoder.untrained_twin()), groups=probed)
             found[_MEAN] = Contender(scaled(encoder.mean_word_vectors), groups=probed)
-        if model and (rivalled := groups & {CUSTOM, SEARCH}):
+        if model and (own := groups & {CUSTOM, SEARCH}):
             settings = info_of(model).settings[0]
             found[TFIDF] = Contender(None, settings=settings, groups=groups & {CUSTOM})
             if teacher := _teacher(settings):
-                found[TEACHER] = Contender(teacher, groups=rivalled)
+                found[TEACHER] = Contender(teacher, groups=own)
     return found | {name: Contender(scaled(other), other) for name, other in others.items()}
 
 

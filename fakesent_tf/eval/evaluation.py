@@ -16,7 +16,7 @@ from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.rules import checked
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.outputs import checked_output
-from fakesent_tf.eval.comparison import Judge, Rules
+from fakesent_tf.eval.comparison import Comparison, Rules
 from fakesent_tf.eval.contenders import contenders, model_in, opened
 from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
@@ -61,18 +61,16 @@ def evaluate(
     Args:
       encoder: A model, its path, or any function from a list of sentences to `[n, dim]` vectors.
       tasks: Names of tasks or groups, and paths: of labelled files, folders with train, dev and
-        test tables, folders in BEIR's layout, or files of marked words. The default is "all" with
+        test tables, or folders in BEIR's layout. The default is "all" with
         a `data_dir`, and "heldout" without.
       data_dir: A folder in SentEval's layout.
       folds: For the tasks that are cross-validated.
       normalize: Scales each vector to unit length first.
       controls: For a model, also scores its untrained twin and the mean of its word vectors,
-        and on labelled files TF-IDF and a student's teacher. A search gets BM25 and the teacher,
-        and marked words get word frequency and an n-gram model.
+        and on labelled files TF-IDF and a student's teacher. A search gets BM25 and the teacher.
       compare: More encoders to score, by name. Their results stand among the "controls".
       probe: The probing tasks' classifier: "logistic" or "mlp".
-      heldout: Sentences, or a file of them, in place of the run's own: for the "heldout" tasks,
-        and to fit the baselines for marked words to.
+      heldout: Sentences, or a file of them, in place of the run's own, for the "heldout" tasks.
       label_column: A labelled file's column of classes, if its name doesn't show it.
       pair_column: A labelled file's column of second sentences, for a task on pairs.
       label_separator: What stands between the labels in a cell, if a text may have several.
@@ -108,9 +106,7 @@ def evaluate(
     field = contenders(
         encoder, normalize, controls, compare or {}, frozenset(job.group for job in jobs)
     )
-    judge = Judge(
-        jobs, field, Rules(folds, probe, controls, None if heldout is None else sentences)
-    )
+    comparison = Comparison(jobs, field, Rules(folds, probe, controls))
     # It lets a model card tell a model's own results from another's in the same folder.
     model = model_in(encoder)
     origin = {"model_fingerprint": fingerprint_of(model) if model else ""}
@@ -120,7 +116,7 @@ def evaluate(
         for index, job in enumerate(jobs):
             start, place = time.monotonic(), f"[{index + 1}/{len(jobs)}] {job.name}"
             try:
-                results[job.name] = judge.run(index, place) | origin
+                results[job.name] = comparison.run(index, place) | origin
             except Exception as error:  # Hours of other tasks must not depend on this one.
                 failures[job.name] = error
                 say(f"{place} failed.")

@@ -22,12 +22,11 @@ from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.eval.tasks.labelled import read_labelled, tables_of
 from fakesent_tf.tables import beir
 from fakesent_tf.tables.labels import Columns
-from fakesent_tf.tables.marked_words import MarkedSentence, is_marked_words, read_marked_words
 from fakesent_tf.tables.reading import is_member
 
 FOLDS = 10
-# The groups of a user's own tasks: labelled texts, judged queries and marked words.
-CUSTOM, SEARCH, ERRORS = OWN_GROUPS = "custom", "search", "errors"
+# The groups of a user's own tasks: labelled texts, and queries with their answers.
+CUSTOM, SEARCH = OWN_GROUPS = "custom", "search"
 _HELDOUT = {name: partial(probes.build, label) for name, label in probes.PROBES.items()} | {
     "ShuffleRank": partial(neighbors.build, "shuffle"),
     "DropRank": partial(neighbors.build, "drop"),
@@ -54,7 +53,7 @@ _NAMES |= {_key(name): name for name in _HELDOUT}
 class Job(NamedTuple):
     name: str
     group: str  # downstream, retrieval, probing, heldout, or one of `OWN_GROUPS`
-    data: Dataset | Captioned | neighbors.Fakes | Collection | list[MarkedSentence]
+    data: Dataset | Captioned | neighbors.Fakes | Collection
     full_size: bool = False  # Whether published scores were measured on data of this size.
 
     @property
@@ -121,13 +120,13 @@ def warn_of_unused(
         "pair_column": columns.pair,
         "label_separator": columns.separator,
     } | {name: value != getattr(ReadOptions, name) for name, value in vars(columns.reading).items()}
-    if isinstance(heldout, str | os.PathLike) or groups & {SEARCH, ERRORS}:
+    if isinstance(heldout, str | os.PathLike) or SEARCH in groups:
         del for_tables["encoding"]
     unused = {name: given and CUSTOM not in groups for name, given in for_tables.items()} | {
         "data_dir": data_dir and not groups - {"heldout", *OWN_GROUPS},
         "folds": folds != FOLDS and not folded,
         "probe": probe == "mlp" and not groups & {"probing", "heldout"},
-        "heldout": heldout is not None and not groups & {"heldout", ERRORS},
+        "heldout": heldout is not None and "heldout" not in groups,
     }
     for name in filter(unused.get, unused):
         warn(f"--{name} has no effect: none of these tasks uses it.")
@@ -159,8 +158,6 @@ def _own(name: str, columns: Columns) -> Job:
     path = Path(name)
     if beir.is_beir(path):
         return Job(name, SEARCH, read_collection(path, columns.reading.encoding))
-    if is_marked_words(path):
-        return Job(name, ERRORS, read_marked_words(path, columns.reading.encoding))
     return Job(name, CUSTOM, read_labelled(path, columns))
 
 

@@ -113,8 +113,8 @@ class LikelyEdits:
         own = tf.where(_previous(edits == int(Edit.SWAP)), _previous(words), own)
         wrong = (own != words) | _previous(edits == int(Edit.LOSS))
 
-        chances = tf.random.stateless_uniform([tf.size(words)], seeds[3])
-        small = tf.reshape(tf.searchsorted(self._added, chances, "right"), tf.shape(words))
+        uniform = tf.random.stateless_uniform([tf.size(words)], seeds[3])
+        small = tf.reshape(tf.searchsorted(self._added, uniform, "right"), tf.shape(words))
         small = tf.minimum(small, tf.size(self._added) - 1)
         added = tf.where(edits == int(Edit.ADDITION), small, 0)
         added = tf.where(edits == int(Edit.SCRAP), _any_of(self._scraps, draws), added)
@@ -133,8 +133,8 @@ class LikelyEdits:
         rates = tf.where(needs_next & ~has_next[..., None], 0.0, rates)
         weights = tf.reduce_sum(rates, axis=2) * tf.cast(self._plain.weights(words), tf.float32)
         is_first = tf.range(tf.shape(words)[1]) == pick(weights, seeds[0])
-        chances = _FURTHER_EDITS * tf.reduce_sum(rates, axis=2)
-        further = tf.random.stateless_uniform(tf.shape(words), seeds[1]) < chances
+        probabilities = _FURTHER_EDITS * tf.reduce_sum(rates, axis=2)
+        further = tf.random.stateless_uniform(tf.shape(words), seeds[1]) < probabilities
         further &= ~(_previous(further | is_first) | _next(is_first))
         edits = tf.reshape(pick(tf.reshape(rates, [-1, len(Edit)]), seeds[2]), tf.shape(words))
         return tf.where((is_first | further) & (words > 0), edits, -1)

@@ -25,12 +25,12 @@ class MarkedRows:
         """Mostly fakes of the batch's sources, and at times several sentences in a row."""
         seeds = tf.unstack(tf.random.split(tf.random.fold_in(batch.seed, _STREAM), 4))
         words, size = batch.ids[:, 0], tf.shape(batch.ids)[0]
-        chances = tf.random.stateless_uniform([size, 1], seeds[0])
+        draws = tf.random.stateless_uniform([size, 1], seeds[0])
         which = tf.random.stateless_uniform([size, 1], seeds[3], 0, len(self._smileys), tf.int32)
-        smileys = tf.where(chances < _SMILEY_SHARE, tf.gather(self._smileys, which), 0)
+        smileys = tf.where(draws < _SMILEY_SHARE, tf.gather(self._smileys, which), 0)
         fakes = self._edits(words, seeds[1])
         both = zip(_as_wide(tf.concat([words, smileys], axis=1), fakes), fakes, strict=True)
-        marked = Marked(*(tf.where(chances < _REAL_SHARE, real, fake) for real, fake in both))
+        marked = Marked(*(tf.where(draws < _REAL_SHARE, real, fake) for real, fake in both))
 
         last = tf.gather(words, tf.math.count_nonzero(words, axis=1) - 1, batch_dims=1)
         choice = tf.random.stateless_uniform([], seeds[2], 0, len(_JOINED), tf.int32)

@@ -1,7 +1,8 @@
-"""A user's own task: its rivals, paired differences, classes and leaks."""
+"""A user's own task: its baselines, paired differences, classes and leaks."""
 
 import json
 import shutil
+import types
 
 import numpy as np
 import pytest
@@ -88,6 +89,22 @@ def test_the_command_compares_runs_and_tfidf_on_the_same_folds(drop_run, task, t
     assert result["controls"][str(drop_run)]["differences"]["macro_f1"]["interval"] == [0, 0]
     tfidf = result["controls"]["TF-IDF"]
     assert (tfidf["accuracy"], tfidf["test_examples"], tfidf["fitted_rows"]) == (100, 150, 75)
+
+
+def test_only_columns_that_are_there_are_said_to_be_cross_validated(task):
+    classes = sorted({*map(label_of, TEXTS)})
+    classifier = types.SimpleNamespace(
+        classes=classes,
+        encode=blind,
+        predict_proba=lambda texts: np.array([[*map(label_of(x).__eq__, classes)] for x in texts]),
+    )
+
+    def warnings(**compare):
+        [result] = evaluate(classifier, task / "train.csv", folds=2, compare=compare).values()
+        return result.get("warnings", [])
+
+    assert warnings(other=classifier) == []
+    assert "other columns (blind) are cross-validated" in warnings(other=classifier, blind=blind)[0]
 
 
 def test_each_class_is_scored_as_scikit_learn_does():

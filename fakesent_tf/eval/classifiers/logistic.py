@@ -54,10 +54,12 @@ class Fits:
         """Each fit's class probabilities `[rows, classes]` for its own subset of rows."""
         wanted = np.concatenate(subsets)
         first, last = (wanted.min(), wanted.max()) if len(wanted) else (0, 0)
-        chances = _to_chances(self._logits(self.weights, self._problem.all[first : last + 1]))
-        if chances.shape[1] == 1:
-            chances = np.concatenate([1 - chances, chances], axis=1)
-        return [fit.T[rows - first] for fit, rows in zip(chances, subsets, strict=True)]
+        probabilities = _to_probabilities(
+            self._logits(self.weights, self._problem.all[first : last + 1])
+        )
+        if probabilities.shape[1] == 1:
+            probabilities = np.concatenate([1 - probabilities, probabilities], axis=1)
+        return [fit.T[rows - first] for fit, rows in zip(probabilities, subsets, strict=True)]
 
     def solve(self, penalties: np.ndarray, active: np.ndarray | bool = True) -> None:
         """Minimises mean cross-entropy + penalty / 2 * |w|^2, from the present weights.
@@ -70,13 +72,13 @@ class Fits:
         decay[..., :-1] = penalties.reshape(-1, 1, 1)
         moving = np.broadcast_to(active, len(decay)).reshape(-1, 1, 1)
         logits = self._logits(self.weights, problem.features)
-        chances = _to_chances(logits.copy())
-        curvature = (chances * (1 - chances)) @ self._shares.swapaxes(1, 2)
+        probabilities = _to_probabilities(logits.copy())
+        curvature = (probabilities * (1 - probabilities)) @ self._shares.swapaxes(1, 2)
         curvature = curvature.mean(axis=1, keepdims=True) + 1e-6
         direction, last_descent = np.zeros_like(self.weights), np.zeros_like(self.weights)
         last_gap = np.ones_like(curvature)
         for _ in range(_MAX_ITERATIONS):
-            gradient = self._gradient(chances) + decay * self.weights
+            gradient = self._gradient(probabilities) + decay * self.weights
             descent = -self._precondition(gradient, curvature, decay[..., :1])
             gap = -_dot(gradient, descent)
             moving = moving & (gap > _TOLERANCE)
@@ -85,7 +87,7 @@ class Fits:
             momentum = np.maximum(gap + _dot(gradient, last_descent), 0) / last_gap
             direction = descent + momentum * direction
             direction = moving * np.where(_dot(gradient, direction) < 0, direction, descent)
-            self._step(direction, gradient, decay, logits, chances)
+            self._step(direction, gradient, decay, logits, probabilities)
             last_descent, last_gap = descent, np.maximum(gap, _TOLERANCE)
 
     def _step(
@@ -94,23 +96,23 @@ class Fits:
         gradient: np.ndarray,
         decay: np.ndarray,
         logits: np.ndarray,
-        chances: np.ndarray,
+        probabilities: np.ndarray,
     ) -> None:
         """Takes Newton's step along `direction`, halved for as long as it overshoots.
 
-        `logits` and `chances` follow in place, since with many classes they are most of the memory.
+        `logits` and `probabilities` change in place, since they can take most of the memory.
         """
         change = self._logits(direction, self._problem.features)
-        mean_change = _row_sums(chances, change)
-        bend = _dot(self._shares, _row_sums(chances, change, change) - mean_change**2)
+        mean_change = _row_sums(probabilities, change)
+        bend = _dot(self._shares, _row_sums(probabilities, change, change) - mean_change**2)
         stiffness = _dot(decay * direction, direction)
         slope = _dot(gradient, direction)
         size = -slope / (np.maximum(bend, 0) + stiffness + 1e-20)
         for _ in range(30):
-            np.multiply(size, change, out=chances)
-            chances += logits
-            _to_chances(chances)
-            rise = _dot(self._shares, _row_sums(chances, change) - mean_change)
+            np.multiply(size, change, out=probabilities)
+            probabilities += logits
+            _to_probabilities(probabilities)
+            rise = _dot(self._shares, _row_sums(probabilities, change) - mean_change)
             overshot = rise + size * stiffness > -1.5 * slope
             if not overshot.any():
                 break
@@ -127,8 +129,8 @@ class Fits:
         logits += intercepts
         return logits
 
-    def _gradient(self, chances: np.ndarray) -> np.ndarray:
-        errors = chances - self._problem.targets
+    def _gradient(self, probabilities: np.ndarray) -> np.ndarray:
+        errors = probabilities - self._problem.targets
         errors *= self._shares
         total = errors.sum(axis=2, keepdims=True)
         slopes = (_times(errors, self._problem.features) - total * self._mean) * self._gain
@@ -145,7 +147,7 @@ class Fits:
         return np.concatenate([slopes, gradient[..., -1:] / curvature], axis=2)
 
 
-def _to_chances(logits: np.ndarray) -> np.ndarray:
+def _to_probabilities(logits: np.ndarray) -> np.ndarray:
     """In place."""
     if logits.shape[1] == 1:
         return expit(logits, out=logits)

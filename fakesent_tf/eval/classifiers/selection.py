@@ -95,8 +95,8 @@ def _search(
         fits.solve(np.array(penalty), active.repeat(folds))
         predicted = fits.predict(list(held))
         measures = [
-            (score(chances, rows), _cross_entropy(chances, targets[rows]))
-            for chances, rows in zip(predicted, held, strict=True)
+            (score(probabilities, rows), _cross_entropy(probabilities, targets[rows]))
+            for probabilities, rows in zip(predicted, held, strict=True)
         ]
         scores, losses = np.reshape(measures, (count, folds, 2)).mean(axis=1).T
         better = active & (scores > best)
@@ -108,5 +108,5 @@ def _search(
     return chosen, best, weights
 
 
-def _cross_entropy(chances: np.ndarray, targets: np.ndarray) -> float:
-    return float(-(targets * np.log(chances + 1e-12)).sum(axis=1).mean())
+def _cross_entropy(probabilities: np.ndarray, targets: np.ndarray) -> float:
+    return float(-(targets * np.log(probabilities + 1e-12)).sum(axis=1).mean())

@@ -10,12 +10,11 @@ from fakesent_tf.eval.reports.published import PAPERS
 from fakesent_tf.eval.scoring.intervals import Result
 
 _IN_TERMINAL = 5  # Classes and confusions. The page has them all.
-_DIGITS = {"pearson": 3, "spearman": 3, "mse": 3, "times_chance": 2}  # The rest have 1.
+_DIGITS = {"pearson": 3, "spearman": 3, "mse": 3}  # The rest have 1.
 _TITLES = {
     "downstream": "Downstream tasks",
     "custom": "Your tasks",
     "search": "Search",
-    "errors": "Wrong words",
     "retrieval": "Caption and image retrieval",
     "probing": "Probing tasks",
     "heldout": "Probes on held-out sentences",
@@ -55,15 +54,15 @@ def details(results: dict[str, Result], most: int | None = None) -> Iterator[Tab
     for task, result in results.items():
         if not (classes := result.get("by_class")):
             continue
-        labels, rivals = sorted(classes, key=lambda label: classes[label]["f1"]), result["controls"]
+        labels, others = sorted(classes, key=lambda label: classes[label]["f1"]), result["controls"]
         rows = [
             [label, f"{classes[label]['examples']:,}"]
             + [f"{classes[label][metric]:.1f}" for metric in ("precision", "recall", "f1")]
-            + [f"{rival['by_class'][label]['f1']:.1f}" for rival in rivals.values()]
+            + [f"{other['by_class'][label]['f1']:.1f}" for other in others.values()]
             for label in labels[:most]
         ]
         which = "each class" if len(rows) == len(labels) else f"the {len(rows)} weakest classes"
-        header = ["class", "rows", "precision", "recall", "F1", *(f"F1 of {x}" for x in rivals)]
+        header = ["class", "rows", "precision", "recall", "F1", *(f"F1 of {x}" for x in others)]
         yield Table(f"{task}: {which}", header, rows, words=1)
         rows = [
             [row["label"], row["predicted"], _examples(row["examples"], most), str(row["count"])]

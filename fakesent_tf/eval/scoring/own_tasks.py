@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fakesent_tf.teachers.ngram_svm import NgramSvm
 
 _NEAREST, _QUERIES, _COSINES = 10, 5_000, 5_000_000
-_WHOLE_TEXTS = 100_000  # Tokens. The rival mustn't stop where the model does.
+_WHOLE_TEXTS = 100_000  # Tokens. The baseline mustn't stop where the model does.
 
 
 def search_quality(data: Dataset, vectors: np.ndarray | sparse.csr_matrix) -> Result:
@@ -51,13 +51,13 @@ def knows_labels(model: Any, data: Dataset) -> bool:
 
 def own_predictions(data: Dataset, model: Any) -> Result:
     examples = [data.examples[row] for row in data.scored_rows()]
-    chances = model.predict_proba([example.text for example in examples])
+    probabilities = model.predict_proba([example.text for example in examples])
     spellings = {class_key(example.label): example.label for example in data.examples}
     classes = [spellings.get(class_key(str(label)), str(label)) for label in model.classes]
-    predicted = np.array(classes)[chances.argmax(axis=1)]
+    predicted = np.array(classes)[probabilities.argmax(axis=1)]
     hits = predicted == [example.label for example in examples]
     return supervised.classification(data, predicted) | {
-        "calibration_error": predictions.calibration_error(chances.max(axis=1), hits),
+        "calibration_error": predictions.calibration_error(probabilities.max(axis=1), hits),
         "own_predictions": True,
         "test_examples": len(examples),
     }
@@ -66,10 +66,10 @@ def own_predictions(data: Dataset, model: Any) -> Result:
 def tfidf(
     data: Dataset, reading: EncoderOptions, folds: int, report: Callable[[str], None]
 ) -> Result:
-    """In cross-validation, the cost that the first fold chose serves them all."""
+    """In cross-validation, the C that the first fold chose serves them all."""
     labels, classes = supervised.numbered_labels(data), supervised.classes_of(data)
     trials, texts = supervised.trials_of(data, labels, folds), partial(texts_of, data)
-    report("choosing a cost")
+    report("choosing C")
     tuned_on, held = trials[0].splits[0]
     svm = unfitted_svm(data, tuned_on, labels, len(classes), reading)
     validation = 100 * float(np.mean(svm.tune(texts(held), labels[held]) == labels[held]))

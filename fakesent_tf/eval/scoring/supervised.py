@@ -25,12 +25,14 @@ def score(
     labels, rows = numbered_labels(data), data.scored_rows()
     trials = trials_of(data, labels, folds)
     outcomes = _fit(data, vectors, labels, trials, report, mlp)
-    chances = in_row_order(trials, [outcome.probabilities for outcome in outcomes])
+    probabilities = in_row_order(trials, [outcome.probabilities for outcome in outcomes])
     if data.scale:
         these, those = normalize(vectors[rows]), normalize(vectors[len(data) + rows])
-        result = _relatedness(labels[rows], _expected(chances, data.scale), (these * those).sum(1))
+        result = _relatedness(
+            labels[rows], _expected(probabilities, data.scale), (these * those).sum(1)
+        )
     else:
-        result = classification(data, classes_of(data)[chances.argmax(axis=1)])
+        result = classification(data, classes_of(data)[probabilities.argmax(axis=1)])
     return result | {
         "validation": float(np.mean([outcome.validation for outcome in outcomes])),
         "penalties": [outcome.penalty for outcome in outcomes],
@@ -82,10 +84,10 @@ def _fit(
     report: Report,
     mlp: bool = False,
 ) -> list[Outcome]:
-    def quality(chances: np.ndarray, rows: np.ndarray) -> float:
+    def quality(probabilities: np.ndarray, rows: np.ndarray) -> float:
         if data.scale:
-            return 100 * _pearson(_expected(chances, data.scale), labels[rows])
-        return 100 * float(np.mean(chances.argmax(axis=1) == labels[rows]))
+            return 100 * _pearson(_expected(probabilities, data.scale), labels[rows])
+        return 100 * float(np.mean(probabilities.argmax(axis=1) == labels[rows]))
 
     if len(vectors) > len(data):
         these, those = np.split(vectors, 2)
@@ -148,8 +150,8 @@ def _relatedness(truth: np.ndarray, predicted: np.ndarray, cosines: np.ndarray) 
     return bootstrap(measure, len(truth))
 
 
-def _expected(chances: np.ndarray, scale: tuple[int, int]) -> np.ndarray:
-    return chances @ np.arange(scale[0], scale[1] + 1, dtype=float)
+def _expected(probabilities: np.ndarray, scale: tuple[int, int]) -> np.ndarray:
+    return probabilities @ np.arange(scale[0], scale[1] + 1, dtype=float)
 
 
 def _pearson(these: np.ndarray, those: np.ndarray) -> float:

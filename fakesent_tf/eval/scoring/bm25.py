@@ -1,4 +1,4 @@
-"""BM25 with Lucene's formula. An index's own has fixed parameters, and a rival's must be tuned."""
+"""BM25 with Lucene's formula. An index's own has fixed parameters, and a baseline is tuned."""
 
 from collections.abc import Callable
 

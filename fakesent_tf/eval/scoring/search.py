@@ -9,7 +9,6 @@ import numpy as np
 
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.storage import layout
-from fakesent_tf.eval.baselines.bm25 import PARAMETERS, Bm25
 from fakesent_tf.eval.contenders import (
     BM25,
     MODEL,
@@ -20,6 +19,7 @@ from fakesent_tf.eval.contenders import (
 )
 from fakesent_tf.eval.encoding import Encode, Encodings
 from fakesent_tf.eval.scoring import rankings
+from fakesent_tf.eval.scoring.bm25 import PARAMETERS, Bm25
 from fakesent_tf.eval.scoring.intervals import Result
 from fakesent_tf.eval.scoring.rankings import Scorer
 from fakesent_tf.eval.tasks.collection import Collection

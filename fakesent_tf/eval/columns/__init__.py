@@ -1,1 +1,0 @@
-"""The columns of the tasks that need more of a model than a vector a sentence. Internal."""
