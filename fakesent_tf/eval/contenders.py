@@ -18,7 +18,7 @@ from fakesent_tf.eval.tasks.dataset import Dataset
 from fakesent_tf.model import Model, info_of, is_light, load
 
 MODEL, TEACHER, TFIDF = "model", "teacher", "TF-IDF"
-_TWIN, _MEAN = "untrained twin", "mean word vectors"
+TWIN, _MEAN = "untrained twin", "mean word vectors"
 # The columns that a search adds itself.
 VECTORS, BM25, TEACHER_AND_BM25 = "vectors alone", "BM25", "teacher + BM25"
 
@@ -63,7 +63,7 @@ def contenders(
         return _unit_length(encode) if normalize else encode
 
     added = (VECTORS, BM25, TEACHER_AND_BM25) if SEARCH in groups else ()
-    if taken := sorted(compare.keys() & {MODEL, TEACHER, TFIDF, _TWIN, _MEAN, *added}):
+    if taken := sorted(compare.keys() & {MODEL, TEACHER, TFIDF, TWIN, _MEAN, *added}):
         raise SettingsError(
             f"The report has its own column {taken[0]!r}. Name the other ./{taken[0]}."
         )
@@ -74,7 +74,7 @@ def contenders(
         if probed and model and is_light(model):
             say("A light model has no untrained twin. For that control, name its run folder.")
         elif probed:
-            found[_TWIN] = Contender(scaled(encoder.untrained_twin()), groups=probed)
+            found[TWIN] = Contender(scaled(encoder.untrained_twin()), groups=probed)
             found[_MEAN] = Contender(scaled(encoder.mean_word_vectors), groups=probed)
         if model and (own := groups & {CUSTOM, SEARCH}):
             settings = info_of(model).settings[0]

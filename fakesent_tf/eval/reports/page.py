@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.core import files
-from fakesent_tf.eval.plan import ERRORS, SEARCH
+from fakesent_tf.eval.contenders import TWIN
 from fakesent_tf.eval.reports import plots
 from fakesent_tf.eval.reports.score_tables import Table, details, encoders, notes, tables
 from fakesent_tf.eval.scoring.intervals import Result
@@ -33,7 +33,7 @@ _HEAD = """<!doctype html>
   img { max-width: 100%; }
 </style>
 <h1>Sentence encoder evaluation</h1>"""
-_TWIN = (
+_ABOUT_TWIN = (
     "The untrained twin is the same architecture before any training, so the gap between it and "
     "the model is what training added. "
 )
@@ -49,8 +49,8 @@ def write_report(
     """`runs` maps each run folder's name to the content of its metrics.json."""
     described = {"model": ", ".join(runs), **settings} if runs else settings
     parts = [_HEAD, _tag("p", " · ".join(f"{key}: {value}" for key, value in described.items()))]
-    if groups := {result["group"] for result in results.values() if result["controls"]}:
-        parts.append(_tag("p", _TWIN + _INTERVALS if groups - {SEARCH, ERRORS} else _INTERVALS))
+    if columns := {name for result in results.values() for name in result["controls"]}:
+        parts.append(_tag("p", _ABOUT_TWIN + _INTERVALS if TWIN in columns else _INTERVALS))
     parts += (_tag("p", note) for note in notes(results))
     parts += map(_table, [*tables(results), *details(results), *_fakes(results)])
     parts += _figures("Accuracy by sentence length", plots.by_length(results))
