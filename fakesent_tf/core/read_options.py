@@ -12,8 +12,8 @@ class ReadOptions:
 
     format: str = setting(
         "auto",
-        "The kind of file; jsonl also reads a JSON array.",
-        choices=("auto", "text", "csv", "tsv", "jsonl", "parquet"),
+        "The kind of file, if its suffix doesn't say; jsonl also reads a JSON array.",
+        choices=("auto", "text", "csv", "tsv", "jsonl", "parquet", "fasttext"),
     )
     encoding: str = setting("auto", "A text encoding such as utf-8, utf-16 or cp1251.")
     delimiter: str = setting("auto", "The separator of a CSV file: one character, or 'tab'.")

@@ -1,141 +1,196 @@
-"""Finds the row of column names in a table, if it has one."""
+"""Rows of cells, from a CSV file or a sheet, to records under their column names."""
 
+import itertools
 import re
 from collections import Counter
-from statistics import median_high
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fakesent_tf.core.errors import InputError
-from fakesent_tf.core.messages import warn
 from fakesent_tf.core.read_options import ReadOptions
 
+MAX_COLUMNS = 16_384  # A sheet holds this many.
+SAMPLE_ROWS = 200
 TEXT_NAMES = ("text", "texts", "sentence", "sentences", "content", "body")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "sentiment", "intent")
 RESULT_NAMES = ("predicted_label", "probability")  # One is in every table that --output wrote.
-_USUAL_NAMES = (*LABEL_NAMES, "id", "comment", "review", "message", "question", "title")
-_MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
-_LETTER = re.compile(r"[^\W\d]")
-_SENTENCE = re.compile("....[.!。！]$")  # but not "No."
-_DEEPEST_HEADER = 12
-_WEIGHED_ROWS = 200
-_NAME_WORD = re.compile(
-    r"(text|sentence|comment|review|message|tweet|post|utterance|query|question|prompt|input"
-    r"|description|headline|title|abstract|summary|feedback|phrase|note|label|topic|type|tag)s?$"
+# These can be labels too, so each alone doesn't prove a header.
+_USUAL_NAMES = re.compile(
+    "|".join([*TEXT_NAMES, *LABEL_NAMES, r"(.*[-_ ])?(id|text|label)"])
+    + "|(comment|review|message|question|answer|query|title|tweet|description|topic|tag)s?"
 )
+_MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
+_NUMBER = re.compile(r"(?:[^\W\d]{0,4}[\W_]*+\d++)++[\W_]*+[^\W\d]{0,3}")  # 4,5 or A-17 or a date
+_NOT_IN_NAMES = re.compile('["|;\t]|....[.!?。！？]$')  # "No." is a name.
+_DEEPEST_HEADER = 12
 
 Row = tuple[int, list[str]]  # the line where a row starts, and its cells
+Rows = Iterator[tuple[int, dict[str, str]]]  # the same, with the cells by their columns
 
 
-class _Evidence(NamedTuple):
-    header: int  # 3 for the name of a text column, 2 for another sign, 1 for a name that recurs
-    data: int  # 2 for a value that recurs below, 1 for a sentence
-    like_names: bool
-    filled: int
-    full: bool  # False for a title, which spreadsheets pad with empty cells
+class Grid(NamedTuple):
+    header_line: int  # 0 if there is no header
+    headings: dict[str, str]  # each column's cell in the header
+    rows: Rows
 
 
-def find_header(rows: list[Row], options: ReadOptions) -> tuple[Row | None, bool]:
-    """The header, if any, among the first filled rows, and whether the evidence is clear."""
-    if options.header_row is not None or not rows:
-        return next((row for row in rows if row[0] == options.header_row), None), True
-    if [cell for cell in rows[0][1] if cell] == list(map(str, range(_width(rows[0][1])))):
-        return rows[0], _width(rows[0][1]) < len(rows[0][1])  # pandas numbers unnamed columns.
-    table = [[_shape(cell) for cell in cells] for _, cells in rows[:_WEIGHED_ROWS]]
-    wanted = options.text_column or ""
-    names = {*TEXT_NAMES, *map(_shape, [wanted, *wanted.split(",")])} - {"", "0"}
-    found = [_weigh(table, 0, names | {*RESULT_NAMES})]  # Lower down, one could be a label.
-    found += [_weigh(table, place, names) for place in range(1, min(len(table), _DEEPEST_HEADER))]
+class Names:
+    """Hands out names that no other column has: `note`, then `note_2`."""
 
-    def rank(place: int) -> tuple[int, int]:
-        row, above = found[place], [row for row in found[:place] if row.full]
-        under_data = any(row.data > row.header for row in above)
-        if above and (len(above) > 3 or not row.like_names or (under_data and row.header < 3)):
-            return 0, False
-        if row.header > row.data and (row.full or row.header == 3):
-            return row.header + 3 if row.full else row.header, row.filled
-        return 0, row.full
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._counts = dict.fromkeys(taken, 1)
 
-    place = max(range(len(found)), key=rank)
-    best = found[place]
-    if (best.header, best.like_names) <= (best.data, False):
-        return None, place == 0 and best.data > 0 and not best.header
-    under_titles = all(row.filled < best.filled or not row.full for row in found[:place])
-    return rows[place], under_titles and best.like_names and best.header > best.data == 0
+    def new(self, wanted: str) -> str:
+        name = wanted
+        while name in self._counts:
+            self._counts[wanted] += 1
+            name = f"{wanted}_{self._counts[wanted]}"
+        self._counts[name] = 1
+        return name
 
 
-def _weigh(table: list[list[str]], place: int, names: set[str]) -> _Evidence:
-    cells, header, data = table[place], 0, 0
-    below = [row for row in table[place + 1 :] if row != cells or "0" in row]
-    like_names = not any(len(c.split()) > 4 or '"' in c or _SENTENCE.search(c) for c in cells)
-    if len(cells) == 1 and cells[0] not in _USUAL_NAMES:
-        length = median_high(len(row[0]) for row in table)
-        like_names &= " " not in cells[0] and 2 * len(cells[0]) < length
-    for column, cell in enumerate(cells):
-        values = [row[column] for row in below if column < len(row) and row[column] not in _MISSING]
-        numbers = sum("0" in value and len(_LETTER.findall(value)) < 5 for value in values)
-        over_numbers = _LETTER.search(cell) and cell not in _MISSING and numbers > 0.8 * len(values)
+def check_width(name: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Keep those that you need.")
+
+
+def find_header(rows: list[Row], options: ReadOptions) -> Row | None:
+    """The row among the first filled ones that --header_row names, or that is clearly a header."""
+    if options.header_row is not None:
+        return next((row for row in rows if row[0] == options.header_row), None)
+    wanted = (options.text_column or "").lower()
+    certain = {"text", "sentence", *RESULT_NAMES, wanted, *map(str.strip, wanted.split(","))}
+    table, header, widest = _plain(rows), None, 0
+    for place, cells in enumerate(table[:_DEEPEST_HEADER]):
+        # Only titles stand above a header. They fill fewer cells, or a blank line follows them.
+        width = sum(map(bool, cells))
+        is_set_apart = not header and 0 < place < 4 and rows[place][0] > rows[place - 1][0] + 1
+        if is_set_apart and width == widest and not certain.isdisjoint(filter(None, cells)):
+            widest = 0
+        if width > widest and _is_header(cells, table[place + 1 :], certain):
+            header = rows[place]
+            if not certain.isdisjoint(filter(None, cells)):
+                break
+        widest = max(widest, width)
+    return header
+
+
+def _plain(rows: list[Row]) -> list[list[str]]:
+    return [[cell.strip().lower() for cell in cells] for _, cells in rows]
+
+
+def _columns(cells: list[str], below: list[list[str]]) -> Iterator[tuple[str, Counter[str]]]:
+    """Each filled cell of a row, with the values that stand below it."""
+    below = [row for row in below if row != cells] or below
+    for cell, *values in itertools.zip_longest(*[cells, *below], fillvalue=""):
+        if cell not in _MISSING:
+            yield cell, Counter(value for value in values if value not in _MISSING)
+
+
+def _is_header(cells: list[str], below: list[list[str]], certain: set[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    if len(filled) > 1 and filled == [*map(str, range(len(filled)))] or cells == ["", "0"]:
+        return True  # pandas numbers the columns that have no names.
+    columns = list(_columns(cells, below))
+    are_names = all(map(_is_like_a_name, filled))
+    has_data = any(_is_data(cell, values) for cell, values in columns)
+    for cell, values in columns:
         # Among many texts, one may be the word "text".
-        if values.count(cell) > (len(values) / 20 if cell in names else 0):
-            header, data = max(header, int(cell in names)), 2
-        elif cell in names and like_names and "" not in cells[column + 1 : -1]:
-            header = 3  # A heading above the names would span empty cells.
-        elif over_numbers or cell in names or (cell in _USUAL_NAMES and like_names):
-            header = max(header, 2)
-        elif _SENTENCE.search(cell) or len(cell.split()) > 12:
-            data = max(data, 1)
-    usual = median_high(map(_width, table))
-    full = usual == 1 or (any(cells[1:]) and _width(cells) >= usual / 2)
-    return _Evidence(header, data, like_names, _width(cells), full)
+        if cell in certain and not cell.isdecimal() and values[cell] <= values.total() / 20:
+            return are_names or not (has_data or any('"' in each for each in cells))
+    if 2 * len(filled) <= max((sum(map(bool, row)) for row in below), default=0):
+        return False  # It may be a title.
+    signs = sum(bool(_USUAL_NAMES.fullmatch(cell) and _is_like_a_name(cell)) for cell in filled)
+    signs += sum(_are_numbers(values) for _, values in columns)
+    if has_data or signs:
+        return not has_data and (are_names or signs > 1)
+    # In any language, names are shorter than the texts, and one stands above labels that recur.
+    longest = max(map(len, cells))
+    is_short = sum(max(map(len, row)) <= longest for row in below) <= len(below) / 10
+    return are_names and is_short and any(_are_labels(values) for _, values in columns)
 
 
-def _shape(cell: str) -> str:
-    """Numbers are all alike, so that a column's ids, dates and amounts recur."""
-    return re.sub(r"-?\d(?:[.,]?\d|e[-+]?\d)*", "0", cell.strip()[:500].lower())
+def _is_like_a_name(cell: str) -> bool:
+    return len(cell.split()) <= 3 and len(cell) <= 40 and not _NOT_IN_NAMES.search(cell)
 
 
-def _width(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+def _is_data(cell: str, values: Counter[str]) -> bool:
+    return cell in values or (_is_number(cell) and _are_numbers(values))
 
 
-def check_header(
-    name: str, rows: list[Row], header: Row | None, sure: bool, options: ReadOptions
-) -> None:
-    """Warns if neither `find_header` nor the columns settle where the data starts."""
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell[:100]) or re.fullmatch("[-0-9a-f]{24,}", cell))
+
+
+def _are_numbers(values: Counter[str]) -> bool:
+    return bool(values) and all(map(_is_number, values))
+
+
+def _are_labels(values: Counter[str]) -> bool:
+    return bool(values) and sum(count == 1 for count in values.values()) <= values.total() / 4
+
+
+def _starts_with_data(rows: list[Row]) -> bool:
+    """Whether the first row is clearly one of the data, and no header can be below it."""
+    first, *below = table = _plain(rows)
+    if any(
+        _USUAL_NAMES.fullmatch(cell) and _is_like_a_name(cell) and cell not in values
+        for place, cells in enumerate(table[:4])
+        for cell, values in _columns(cells, table[:place] + table[place + 1 :])
+    ):
+        return False
+    if max(map(len, table)) == 1:  # A title would be followed by a blank line or by a name.
+        is_titled = below and (rows[1][0] > 2 or len(below[0][0].split()) == 1)
+        return not is_titled and not _is_like_a_name(first[0]) and first[0][-1] in ".!。！"
+    if sum(map(bool, first)) == 1:  # It may be a title.
+        return False
+    has_text = not all(map(_is_like_a_name, first))  # Names can be numbers, such as years.
+    matches = [cell for cell, values in _columns(first, below) if _is_data(cell, values)]
+    return any(has_text or not _is_number(cell) or len(cell) < 4 for cell in matches)
+
+
+def by_column(
+    name: str, sample: list[Row], header: Row | None, rows: Iterable[Row], options: ReadOptions
+) -> Grid:
+    """Puts the cells of each row under their columns.
+
+    Args:
+        name: What messages call the file.
+        sample: Its first filled rows.
+        header: What `find_header` found among them.
+        rows: All its rows.
+        options: The flags.
+
+    Returns:
+        The rows below the header. A column with no name of its own goes by its number.
+    """
     if options.header_row and not header:
         raise InputError(f"{name}, line {options.header_row}: no --header_row there.")
-    if not sure and not (rows and _columns_agree(rows, header)):
-        warn(
-            f"{name}: it isn't clear where the data starts, so it is read with {describe(header)}. "
-            "Give --header_row the line of the column names, or 0 if there is none."
+    if options.header_row is None and sample and not header and not _starts_with_data(sample):
+        raise InputError(
+            f"{name}: it isn't clear whether line {sample[0][0]}, {sample[0][1]!r:.100}, is a "
+            "header. Give --header_row the line of the column names, or 0 if there is none."
         )
+    widths = Counter(len(cells) for _, cells in sample).most_common(1) or [(1, 0)]
+    header_line, names = header or (0, [""] * widths[0][0])
+    check_width(name, len(names))
+    distinct = Names()
+    headings: dict[str, str] = {}
+    for number, given in enumerate(names, 1):
+        column = given.strip()
+        headings[distinct.new(column if column and column not in headings else str(number))] = given
 
+    def records() -> Rows:
+        for line, cells in rows:
+            if line <= header_line:
+                continue
+            if header and cells == names and len(names) > 1:
+                raise InputError(f"{name}, line {line} repeats the header. Remove that line.")
+            if "".join(cells[len(names) :]).strip():
+                raise InputError(
+                    f"{name}, line {line}: {len(cells)} cells, but the table has {len(names)} "
+                    "columns. Put quotes round that text, or check --delimiter and --header_row."
+                )
+            yield line, dict(zip(headings, cells and cells + [""] * len(names), strict=False))
 
-def describe(header: Row | None) -> str:
-    return f"header on line {header[0]}" if header else "no header"
-
-
-def _columns_agree(rows: list[Row], header: Row | None) -> bool:
-    place = rows.index(header) if header else 0
-    first, *below = (cells for _, cells in rows[place:_WEIGHED_ROWS])
-    if header:
-        under_titles = all(_width(cells) == 1 < _width(first) for _, cells in rows[:place])
-        return under_titles and _chance_of_data(first, below) < 1 / _WEIGHED_ROWS
-    # A title or a survey's question would start with a capital.
-    is_text = any(cell.islower() and len(cell.split()) > 4 for cell in first)
-    return is_text and not any(_NAME_WORD.fullmatch(_shape(c)) for row in below[:3] for c in row)
-
-
-def _chance_of_data(cells: list[str], below: list[list[str]]) -> float:
-    """Roughly how often a row of data would look as much like column names as `cells` does."""
-    chance = 1.0
-    for column, cell in enumerate(map(_shape, cells)):
-        values = Counter(_shape(row[column]) for row in below if column < len(row))
-        if cell in values:
-            return 1.0
-        # A row stands out by a short text among long ones, or by a label that no other row has.
-        short = sum(n for value, n in values.items() if len(value.split()) <= len(cell.split()))
-        unique = sum(n == 1 for n in values.values())
-        chance *= (min(short, unique) + 1) / (values.total() + 1)
-        if _NAME_WORD.search(cell):
-            chance /= 20
-    return chance
+    return Grid(header_line, headings if header else {}, records())

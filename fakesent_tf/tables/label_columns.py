@@ -98,7 +98,8 @@ def find_labels(
 
     With the `known` classes of a model, a table in which they don't occur needs no labels.
     """
-    free = [name for name in table.columns if name not in {*columns_of(text), *taken}]
+    taken = {*columns_of(text), *taken}
+    free = [name for name in table.columns if name not in taken]
     answers = [_word(row["answer"]) for row in table.sample if row.get("answer")]
     has_answers = "answer" in free and _mostly(each in _ANSWERS for each in answers)
     own = table.without_results(free)
@@ -117,7 +118,7 @@ def find_labels(
     else:
         return LabelColumns(table, [])
     if not names:
-        remedy = "Add one, or check --delimiter."
+        remedy = "Add one, or check --format and --delimiter."
         if any(row.get(name) for row in table.sample for name in free):
             remedy = "Name one with --label_column, or columns of 0 and 1 between commas."
         raise InputError(
@@ -153,16 +154,6 @@ def _holds_flags(table: Table, name: str) -> bool:
     return _mostly(_flag(cell) is not None for cell in cells)
 
 
-def refuse_label_studio(table: Table, wanted: str | None) -> None:
-    nested = {"annotations", "completions"} & {*table.columns}
-    has_data = any(name.startswith("data.") for name in table.columns)
-    if nested and has_data and (wanted is None or wanted in nested):
-        raise InputError(
-            f"{table.name} is Label Studio's full export, whose labels are nested in its "
-            "annotations. Export the project as JSON-MIN or CSV instead."
-        )
-
-
 def _guess(table: Table, free: list[str]) -> list[str]:
     """One column, or columns of 0 and 1, or none if it isn't clear."""
     cells = {
@@ -176,9 +167,9 @@ def _guess(table: Table, free: list[str]) -> list[str]:
     filled = [name for name in free if cells[name]]
     repeating = [name for name in filled if len(set(cells[name])) < len(cells[name])]
     repeating = [name for name in repeating if not _BOOKKEEPING.fullmatch(name)]
-    flags = [name for name in filled if _holds_flags(table, name)]
-    rivals = [name for name in repeating if name not in flags and len(set(cells[name])) > 1]
-    if len(flags) > 1 and not rivals:
+    flags = {name for name in filled if _holds_flags(table, name)}
+    others = [name for name in repeating if name not in flags and len(set(cells[name])) > 1]
+    if len(flags) > 1 and not others:
         # A class's column may be empty so far. One with no name is padding.
         return [name for name in free if name in flags or not (cells[name] or name.isdecimal())]
     likely = repeating or filled

@@ -11,7 +11,7 @@ import numpy as np
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.tables.label_columns import LabelColumns, find_labels, refuse_label_studio
+from fakesent_tf.tables.label_columns import LabelColumns, find_labels
 from fakesent_tf.tables.label_lists import NO_SEPARATOR, check_not_joined
 from fakesent_tf.tables.marks import part_named
 from fakesent_tf.tables.records import Table
@@ -120,7 +120,8 @@ def _find_columns(
     columns.reading.warn_of_unused(table.name, table.format, splits=False)
     if not any(any(row.values()) for row in table.sample):
         raise InputError(f"{table.name} has no rows. Give it a text and a label on each line.")
-    refuse_label_studio(table, columns.label)
+    if not columns.label and "annotations" in table.columns and "data.text" in table.columns:
+        raise InputError(f"{table.name} is Label Studio's full export. Export JSON-MIN or CSV.")
     text = table.text_column(columns.reading.text_column)
     pair = columns.pair and table.column(columns.pair, "--pair_column")
     split = _split_column(table, columns.label)

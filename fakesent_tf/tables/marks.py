@@ -1,13 +1,16 @@
 """What the paths of labelled files say about their rows: the split, and a folder's class."""
 
+import itertools
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from operator import and_
 from pathlib import Path
 from typing import NamedTuple
+
+from fakesent_tf.core.errors import InputError
 
 PARTS = ("train", "validation", "test")
 _SPELLINGS = {
@@ -15,6 +18,8 @@ _SPELLINGS = {
     "validation": "validation|validate|valid|val|dev|devel|development",
     "test": "test|testing|tst|test[ab]|devtest|eval|evaluation|holdout|heldout",
 }
+# These are as often a subject, so they name a split only beside a file that is named as training.
+_EVERYDAY_WORDS = {"evaluation", "development", "testing"}
 _FILLER = "set|data|dataset|split|part|of|csv|tsv|txt|jsonl?|parquet|xlsx|gz|bz|xz|zip"
 _UNLABELLED = re.compile("unsup|unsupervised|unlabell?ed", re.I)
 
@@ -38,24 +43,50 @@ def ends_in_test(path: str) -> bool:
     return _part_of(_words(Path(path).name)[-1:]) == "test"
 
 
-def mark_tables(paths: Sequence[str], named: Iterable[str]) -> list[Marked]:
-    """Finds splits as in notes_test.csv or test/0.parquet. `named` is what the user typed."""
+def mark_tables(paths: Sequence[str], named: Sequence[str]) -> list[Marked]:
+    """Finds splits as in test/0.parquet, or in notes_test.csv beside notes_train.csv.
+
+    Args:
+        paths: The tables.
+        named: What the user typed, which led to them.
+
+    Raises:
+        InputError: A name such as course_evaluation.csv may give a split, or only a subject.
+    """
     folders = _folders(paths, named)
     words = [[*map(_words, [*folders[path], Path(path).name])] for path in paths]
     # A word that every path has, as in ab_test_1.csv and ab_test_2.csv, tells them no split.
     shared = reduce(and_, (Counter(word for name in names for word in name) for names in words))
     words = [_without(names, shared) for names in words]
-    has_train = any(_part_of(name) == "train" for names in words for name in names)
+    parts_of = defaultdict(set)  # The splits of the names that are alike but for their split.
+    for name in itertools.chain(*words):
+        parts_of[_subject(name)].add(_part_of(name))
+    has_train = any("train" in parts for parts in parts_of.values())
+
+    def is_split(name: list[str]) -> bool:
+        parts = parts_of[_subject(name)]
+        if not _EVERYDAY_WORDS.isdisjoint(name):
+            return "train" in parts
+        return len(parts) > 1 or not _subject(name)
+
+    typed = {os.path.expanduser(path) for entry in named for path in [entry, *entry.split(",")]}
     marked = []
     for path, names in zip(paths, words, strict=True):
-        # Alone, a word in the middle may be the subject, as in blood_test_results.csv.
-        parts = [_part_of(name if has_train else name[:1] + name[-1:]) for name in names]
-        part = max(filter(None, parts), key=PARTS.index, default=None)
-        doubt = ""
-        if not part and any(part_named(word) == "test" for name in names for word in name):
-            doubt = f"{path} is not taken for test rows. If it holds them, name it test."
-        marked.append(Marked(path, part, None, doubt))
+        parts = filter(None, map(_part_of, filter(is_split, names)))
+        part = max(parts, key=PARTS.index, default=None)
+        unclear = {"validation", "test"}.intersection(map(_part_of, names))
+        if unclear and not part and (has_train or path not in typed):
+            rename = "rename it" if has_train else "list each file in --corpus, or rename it"
+            raise InputError(
+                f"It isn't clear whether {path} holds {min(unclear)} rows. If it does, name it "
+                f"{min(unclear)}{Path(path).suffix}. To train on it, {rename}."
+            )
+        marked.append(Marked(path, part))
     return marked
+
+
+def _subject(words: list[str]) -> tuple[str, ...]:
+    return tuple(word for word in words if not part_named(word))
 
 
 def mark_texts(paths: Sequence[str], named: Iterable[str]) -> list[Marked]:
@@ -78,7 +109,11 @@ def mark_texts(paths: Sequence[str], named: Iterable[str]) -> list[Marked]:
             part = _part_in(split)
             names.remove(split)
         elif splits and part_named(names[0]) in ("validation", "test"):
-            doubt = f"The folder {names[0]!r} is read as a class. If it is a split, move it away."
+            if names[0].lower() not in _EVERYDAY_WORDS:
+                raise InputError(
+                    f"It isn't clear whether the folder {names[0]!r} is a class or a split. Rename "
+                    "a class, and give a split a folder for each class."
+                )
         elif stems_are_splits:
             part = stems[path]
         if len(names) > 1:

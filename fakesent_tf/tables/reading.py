@@ -16,6 +16,7 @@ from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.storage.outputs import is_run, owner_of
 from fakesent_tf.tables import sentences
+from fakesent_tf.tables.parquet_files import is_writers_note
 from fakesent_tf.tables.records import Table, read_table, suffix_format
 from fakesent_tf.tables.streams import MAX_RECORD_CHARACTERS, WORKBOOK_SUFFIXES, peek
 
@@ -60,6 +61,7 @@ def _folder_files(path: str) -> list[str]:
 def folder_files(folder: str) -> tuple[list[str], list[str]]:
     """The files below a folder that are read, and those that are left out."""
     files = list(filter(os.path.isfile, _users_matches(os.path.join(glob.escape(folder), "**"))))
+    files = [file for file in files if not is_writers_note(file)]
     known = {*filter(suffix_format, files)}
     if all(is_markdown(file) or is_about_data(file) for file in known):
         # A README mustn't displace texts that have no suffix, or a rarer one.
@@ -137,10 +139,17 @@ def _documents(table: Table, options: ReadOptions) -> tuple[str, Iterable[Iterab
     return description, [itertools.chain.from_iterable(split)] if table.format == "text" else split
 
 
-def open_input(path: PathLike, options: ReadOptions, exact: bool = False) -> Table:
-    table = read_table(path, options, exact)
+def open_input(path: PathLike, options: ReadOptions) -> Table:
+    """The table of an --input, which must have rows."""
+    table = read_table(path, options)
     if not table.sample:
         raise InputError(f"{table.name} is empty. Name a file with a text on each line.")
+    is_meant_as_table = options.text_column or options.header_row or options.delimiter != "auto"
+    if table.format == "text" and options.format == "auto" and is_meant_as_table:
+        raise InputError(
+            f"{table.name} is read as lines of text, which have no columns. Pass --format=csv or "
+            "--format=jsonl if it is a table, or else --format=text."
+        )
     return table
 
 

@@ -11,15 +11,19 @@ from typing import Any, NamedTuple
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.tables.delimited import Rows, is_table, read_delimited
-from fakesent_tf.tables.headers import RESULT_NAMES, TEXT_NAMES
-from fakesent_tf.tables.parquet_files import read_parquet
-from fakesent_tf.tables.streams import SAMPLE_SIZE, Lines, altered, open_bytes, peek, stored
+from fakesent_tf.tables.delimited import CsvStyle, read_delimited
+from fakesent_tf.tables.headers import RESULT_NAMES, TEXT_NAMES, Grid, Rows, check_width
+from fakesent_tf.tables.parquet_files import is_parquet_folder, read_parquet
+from fakesent_tf.tables.streams import SAMPLE_SIZE, Lines, open_bytes, peek
 from fakesent_tf.tables.workbooks import is_workbook, read_workbook
 
-_SUFFIXES = {"text": "te?xt|md|markdown", "csv": "csv", "tsv": "tsv|tab", "jsonl": "jsonl?|ndjson"}
-_JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*(,\s*"|\]$)')
-_MARKUP = re.compile(r"(<!--.*?-->\s*)?<(!doctype|html|head|body|\?xml)\b|\{\\rtf", re.I | re.S)
+_SUFFIXES = {
+    "text": "te?xt|md|markdown",
+    "csv": "csv",
+    "tsv": "tsv|tab",
+    "jsonl": "jsonl?|ndjson",
+    "parquet": "parquet|parq|pq",
+}
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _RESULT = re.compile(
     r"(input_)?(row|(predicted_|top_)label|(top_)?probability|familiarity|explanation|words)(_\d+)?"
@@ -61,8 +65,10 @@ class Table(NamedTuple):
     columns: list[str]
     sample: list[dict[str, str]]  # the first rows, which `rows` yields too
     rows: Rows
-    class_names: dict[str, list[str]]  # of the columns that hold the numbers of classes
+    class_names: dict[str, list[str]]  # for each column that holds the numbers of classes
     schema: Any = None  # Arrow's, of a Parquet file
+    headings: dict[str, str] | None = None  # as a CSV file or sheet has them; {} if it has none
+    style: CsvStyle = CsvStyle()
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that `wanted` names or numbers."""
@@ -113,8 +119,7 @@ class Table(NamedTuple):
 
     def heading(self, column: str) -> str | None:
         """What --text_column would call it in another file, or None if this one has no names."""
-        is_named = all(stored(name) is not None for name in columns_of(column))
-        return str(column) if is_named and self.format not in ("text", "fasttext") else None
+        return None if self.headings == {} or self.format in ("text", "fasttext") else str(column)
 
     def without_results(self, names: list[str]) -> list[str]:
         """What --output added to a table is no guess for its text or its labels."""
@@ -140,7 +145,7 @@ class Table(NamedTuple):
                 f"{self.name}: {column!r} holds a list of several items, not a text. Save its "
                 f"items one to a line, as `jq -c '.{column}[]'` does, or name another column."
             )
-        return cell
+        return cell.replace("\r\n", "\n").replace("\r", " ") if "\r" in cell else cell
 
     def _holds_prose(self, column: str) -> bool:
         cells = [row[column] for row in self.sample if column in row]
@@ -149,71 +154,73 @@ class Table(NamedTuple):
 
 
 def suffix_format(name: str) -> str | None:
+    """The format that a file's name gives, whatever its compression."""
     name = re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())
-    formats = (key for key, ends in _SUFFIXES.items() if re.search(rf"\.({ends})$", name))
-    return "parquet" if name.endswith(".parquet") else next(formats, None)
+    return next((key for key, ends in _SUFFIXES.items() if re.search(rf"\.({ends})$", name)), None)
 
 
-def read_table(path: PathLike, options: ReadOptions | None = None, exact: bool = False) -> Table:
-    """Opens `path`. The file is closed when the table's rows run out or are dropped.
+def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
+    """Opens a file as a table.
 
-    With `exact`, the cells of a text file keep their `stored` form, which takes longer.
+    Args:
+        path: A file, `archive.zip/NAME`, `book.xlsx/SHEET`, a folder of Parquet parts, or "-".
+        options: What overrules the suffix, and what is otherwise detected.
+
+    Returns:
+        The table. Its file is closed when its rows run out or are dropped.
     """
-    options = options or ReadOptions()
     with ExitStack() as stack:
-        name, stream = stack.enter_context(open_bytes(path))
-        named = suffix_format(name) or suffix_format(str(path))
-        class_names: dict[str, list[str]] = {}
-        rows: Rows
-        schema = None
-        if "parquet" in (options.format, named) or stream.peek().startswith(b"PAR1\x15"):
-            format = description = "parquet"
-            schema, records = read_parquet(path, stack)
-            class_names, rows = _class_names(name, schema), enumerate(map(_flattened, records), 1)
-        elif is_workbook(name, stream):
-            sheet, rows = read_workbook(path, stream, options)
-            format, description, rows = "xlsx", f"xlsx, {sheet}", _without_final_blanks(rows)
-        else:
-            lines = Lines(name, stream, options.encoding, exact)
-            format = _sniff(lines, named, options) if options.format == "auto" else options.format
-            description = f"{format}, {lines.encoding}"
-            if format == "text" or not lines.sample:
-                rows = _text_rows(lines)
-            elif format == "jsonl":
-                rows = _without_final_blanks(_json_rows(lines))
-            elif format == "fasttext":
-                rows = _without_final_blanks(_fasttext_rows(lines))
-            else:
-                dialect, rows = read_delimited(lines, options, tabs=format == "tsv")
-                description, rows = f"{description}, {dialect}", _without_final_blanks(rows)
-        first, rows = peek(rows, lambda row: 200 + sum(map(len, row[1].values())), SAMPLE_SIZE)
+        table = _opened(path, options or ReadOptions(), stack)
+        rows = table.rows if table.format == "text" else _without_final_blanks(table.rows)
+        first, rows = peek(rows, _size, SAMPLE_SIZE)
         sample = [cells for _, cells in first]
         columns = list(dict.fromkeys(itertools.chain.from_iterable(sample))) or ["text"]
-        rows = _closing(rows, stack.pop_all())
-        return Table(name, format, description, columns, sample, rows, class_names, schema)
+        check_width(table.name, len(columns))
+        return table._replace(columns=columns, sample=sample, rows=_closing(rows, stack.pop_all()))
+
+
+def _opened(path: PathLike, options: ReadOptions, stack: ExitStack) -> Table:
+    """The table without its sample and columns."""
+    if is_parquet_folder(path):
+        return _parquet_table(path, stack)
+    name, stream = stack.enter_context(open_bytes(path))
+    told = None if options.format == "auto" else options.format
+    format = told or suffix_format(name) or suffix_format(str(path)) or "text"
+    if format == "parquet" or stream.peek().startswith(b"PAR1\x15"):
+        return _parquet_table(path, stack)
+    if is_workbook(name, stream):
+        return _grid_table(name, "xlsx", *read_workbook(path, stream, options))
+    if not told and re.search(r"\.(x?html?|xml|rtf)(\.gz)?$", name.lower()):
+        raise InputError(f"{name} is markup. Convert it with pandoc, or pass --format=text.")
+    lines = Lines(name, stream, options.encoding)
+    if not told and _is_fasttext(lines.sample, format):
+        format = "fasttext"
+    if format in ("csv", "tsv"):
+        found, grid, style = read_delimited(lines, options)
+        return _grid_table(name, format, f"{lines.encoding}, {found}", grid)._replace(style=style)
+    read = {"text": _text_rows, "jsonl": _json_rows, "fasttext": _fasttext_rows}[format]
+    return Table(name, format, f"{format}, {lines.encoding}", [], [], read(lines), {})
+
+
+def _grid_table(name: str, format: str, found: str, grid: Grid) -> Table:
+    header = f"header on line {grid.header_line}" if grid.header_line else "no header"
+    description = f"{format}, {found}, {header}"
+    return Table(name, format, description, [], [], grid.rows, {}, headings=grid.headings)
+
+
+def _parquet_table(path: PathLike, stack: ExitStack) -> Table:
+    schema, records = read_parquet(path, stack)
+    rows = enumerate(map(_flattened, records), 1)
+    return Table(str(path), "parquet", "parquet", [], [], rows, _class_names(path, schema), schema)
+
+
+def _size(row: tuple[int, dict[str, str]]) -> int:
+    return 200 + len(row[1]) + sum(map(len, row[1].values()))
 
 
 def _closing(rows: Rows, stack: ExitStack) -> Rows:
     with stack:
         yield from rows
-
-
-def _sniff(lines: Lines, named: str | None, options: ReadOptions) -> str:
-    """A name that says nothing, or only "text", leaves the format to the content."""
-    start = "\n".join(lines.sample[:100]).strip()
-    if _MARKUP.match(start) or re.search(r"\.x?html?(\.gz)?$", lines.name.lower()):
-        raise InputError(
-            f"{lines.name} is HTML or other markup. Convert it, as with `pandoc --to=plain`, or "
-            "pass --format=text to read it tags and all."
-        )
-    if named != "jsonl" and _is_fasttext(lines.sample, named):
-        return "fasttext"
-    if named not in (None, "text"):
-        return named
-    if _JSON.match(start):
-        return "jsonl"
-    told = options.text_column or options.delimiter != "auto" or options.header_row
-    return "csv" if told or is_table(lines.sample, options) else "text"
 
 
 def _without_final_blanks(rows: Rows) -> Rows:
@@ -227,15 +234,12 @@ def _without_final_blanks(rows: Rows) -> Rows:
 
 
 def _text_rows(lines: Lines) -> Rows:
-    for number, line in lines.numbered:
-        if lines.exact:
-            line = altered(str(line), stored(line).rstrip("\r\n"))
-        yield number, {"text": line}
+    return ((number, {"text": line.rstrip("\r\n")}) for number, line in enumerate(lines.raw, 1))
 
 
 def _json_rows(lines: Lines) -> Rows:
     filled = [line.strip() for line in lines.sample if line.strip()]
-    if len(filled) > 1 and re.fullmatch(r'\{.*\}|".*"', filled[0]):
+    if not filled or (len(filled) > 1 and re.fullmatch(r'\{.*\}|".*"', filled[0])):
         records: Any = (_load(lines.name, line, number) for number, line in lines.numbered)
     else:
         whole = _load(lines.name, "\n".join(line for _, line in lines.numbered))
@@ -262,14 +266,12 @@ def _load(name: str, text: str, line: int = 1) -> Any:
         raise InputError(f"{name}, line {line}: not JSON. Mend it, or check --format.") from error
 
 
-def _is_fasttext(sample: list[str], named: str | None) -> bool:
+def _is_fasttext(sample: list[str], format: str) -> bool:
+    """fastText's files have no suffix of their own, but most of their lines have its mark."""
     filled = [line for line in sample if line.strip()]
-    if named in ("csv", "tsv"):  # With a header, or with other columns, it is what its name says.
+    if format != "text":  # With a header, or with other columns, it is what its name says.
         return bool(filled) and all(re.match(r"__label__[^\s,;]+\s[^\t]*$", row) for row in filled)
-    if filled and filled[0].startswith("__label__"):
-        return True
-    labelled = sum(bool(_FASTTEXT_LABEL.search(line)) for line in filled)
-    return labelled > len(filled) / 2 and ("__label__" in filled[0] or "\t" not in filled[0])
+    return 2 * sum(bool(_FASTTEXT_LABEL.search(line)) for line in filled) > len(filled)
 
 
 def _fasttext_rows(lines: Lines) -> Rows:
@@ -285,9 +287,9 @@ def _fasttext_rows(lines: Lines) -> Rows:
         yield number, _flattened(record) if line.strip() else {}
 
 
-def _class_names(name: str, schema: Any) -> dict[str, list[str]]:
+def _class_names(path: PathLike, schema: Any) -> dict[str, list[str]]:
     """Those that Hugging Face's `datasets` stores for the columns of a Parquet file."""
-    notes = _load(name, (schema.metadata or {}).get(b"huggingface", b"").decode())
+    notes = _load(str(path), (schema.metadata or {}).get(b"huggingface", b"").decode())
     class_names = {}
     for column, feature in notes.get("info", {}).get("features", {}).items():
         if isinstance(feature, dict):

@@ -13,13 +13,13 @@ from fakesent_tf.core.arrays import chunked
 from fakesent_tf.core.messages import Progress, say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.tables import sentences
-from fakesent_tf.tables.delimited import unused_name
+from fakesent_tf.tables.headers import Names, check_width
 from fakesent_tf.tables.labels import Columns, Example, every_example
 from fakesent_tf.tables.parquet_files import as_arrow
 from fakesent_tf.tables.reading import open_input
 from fakesent_tf.tables.records import Flattened
-from fakesent_tf.tables.streams import stored
 from fakesent_tf.tables.table_writers import Chunk, Contents, Record, Writer
+from fakesent_tf.tables.workbooks import SheetCell
 
 
 class ResultTable:
@@ -41,7 +41,7 @@ class ResultTable:
         writer: Writer,
         first: Collection[str] = (),
     ) -> None:
-        self._table, self._options = open_input(source, options, exact=True), options
+        self._table, self._options = open_input(source, options), options
         self._text = self._table.text_column(
             None if self._table.format == "text" else options.text_column
         )
@@ -95,9 +95,12 @@ class ResultTable:
         self._own |= {name: None for record in records for name in record}
         self._results |= dict.fromkeys(results)
         self._count += len(rows)
-        self._writer.check_length(self._count)
+        check_width(self._table.name, len(self._own))
+        self._writer.check_size(self._count, len(self._own) + len(self._results))
         if rows:
-            arrow = as_arrow(records) if self._table.schema and self._writer.is_arrow else None
+            arrow = (
+                as_arrow(records) if self._table.schema and self._writer.kind == "parquet" else None
+            )
             pickle.dump((rows, arrow), self._waiting)
 
     def __exit__(self, error: object, *_: object) -> None:
@@ -113,9 +116,14 @@ class ResultTable:
             return cells.record
         if self._table.format in ("jsonl", "fasttext"):  # A blank line
             return {}
-        blank = None if self._table.format == "xlsx" else ""
-        values = {str(name): stored(cells.get(name, "")) for name in self._table.columns}
-        return {name: blank if value == "" else value for name, value in values.items()}
+        if self._table.format != "xlsx":
+            return {name: cells.get(name, "") for name in self._table.columns}
+        return {name: self._sheet_value(cells.get(name)) for name in self._table.columns}
+
+    def _sheet_value(self, cell: str | None) -> Any:
+        if isinstance(cell, SheetCell) and self._writer.kind != "xlsx":
+            return cell.value if cell == str(cell.value) else str(cell)  # 000417 keeps its zeros.
+        return cell or None
 
     def _contents(self) -> Contents:
         names, headings = self._own_names()
@@ -136,29 +144,26 @@ class ResultTable:
                 yield Chunk(records, arrow)
 
         header = {name: headings.get(name, name) for name in order}
-        return Contents(header, chunks, self._table.schema, names)
+        return Contents(header, chunks, self._table.schema, names, self._table.style)
 
     def _own_names(self) -> tuple[dict[str, str], dict[str, str]]:
         """A distinct name for each input column, and the heading of each name in a sheet."""
-        given = {str(name): stored(name) for name in self._table.columns}
-        given = {key: given.get(key, key) for key in self._own}
-        taken = {*self._results, *filter(None, given.values())}
+        given = self._table.headings
+        taken = Names([*self._results, *(self._own if given is None else given.values())])
         names: dict[str, str] = {}
         headings = {}
-        for number, (key, heading) in enumerate(given.items(), 1):
+        for number, key in enumerate(self._own, 1):
+            heading = key if given is None else given.get(key)
             if heading is None:  # The table has no header.
-                name = heading = unused_name(
-                    "text" if key == self._text else f"column_{key}", taken
-                )
+                name = heading = taken.new("text" if key == self._text else f"column_{key}")
             elif heading.strip() in self._results:
-                name = unused_name(f"input_{heading.strip()}", taken)
+                name = taken.new(f"input_{heading.strip()}")
                 warn(f"The input has a column {heading!r} too, which is kept as {name!r}.")
                 heading = name
             elif heading != key and (not heading or heading in headings):
-                name = unused_name(heading or f"column_{number}", taken)
+                name = taken.new(heading or f"column_{number}")
             else:
                 name = heading
-            taken.add(name)
             names[key], headings[name] = name, heading
         return names, headings
 

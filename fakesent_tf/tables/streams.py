@@ -1,6 +1,7 @@
 """A file as bytes or as lines, whatever its compression, encoding and line ends."""
 
 import bz2
+import codecs
 import gzip
 import io
 import itertools
@@ -17,37 +18,18 @@ from typing import Any, TypeVar
 
 from fakesent_tf.core.errors import InputError, SettingsError
 from fakesent_tf.core.files import PathLike
-from fakesent_tf.core.messages import warn
 
 MAX_RECORD_CHARACTERS = 16_000_000
-SAMPLE_SIZE = 256 * 1024  # Guesses are made from the start of a file.
+SAMPLE_SIZE = 256 * 1024  # The encoding and the header are found in the start of a file.
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 _UNPACKERS = {rb"\x1f\x8b": gzip, rb"BZh\d(1AY&SY|\x17rE8P)": bz2, rb"\xfd7zXZ\x00": lzma}
-_LEAST_CONFIDENCE = 0.15  # Below this, chardet is wrong more often than Windows-1252 is.
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_STRAY = re.compile("[\udc80-\udcff]")  # How "surrogateescape" spells a byte that doesn't decode.
-_AS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+_LEAST_CONFIDENCE = 0.05  # On short files, chardet's right answers had 0.08 or more.
+# One stray byte makes chardet sure that English in UTF-8 is Windows-1252, which garbles these.
+_UTF8_QUOTE_OR_ACCENT = re.compile(rb"\xe2\x80[\x93-\x9d][ -~]|[a-z]\xc3[\xa0-\xbf][a-z .,]")
+_UNDECODED = re.compile("[\udc80-\udcff]")  # "surrogateescape" spells a bad byte so.
 
 Item = TypeVar("Item")
-
-
-class Altered(str):
-    """A line, a cell or a column's name as it is read, with what the file has in its place."""
-
-    stored: Any
-
-
-def altered(text: str, as_stored: Any) -> str:
-    if text == as_stored:
-        return text
-    result = Altered(text)
-    result.stored = as_stored
-    return result
-
-
-def stored(value: Any) -> Any:
-    return value.stored if isinstance(value, Altered) else value
 
 
 @contextmanager
@@ -89,71 +71,66 @@ def _open(given: PathLike, stack: ExitStack) -> tuple[str, Any]:
 
 
 class Lines:
-    """The decoded lines of a stream, without their line ends. `sample` holds the first ones.
+    """The decoded lines of a stream. Read either `raw` or `numbered`.
 
-    With `exact`, each line also keeps its `stored` form, line end and all.
+    Attributes:
+        raw: Each line as the file has it, with its line end.
+        numbered: Each line's number, and the line without its end.
+        sample: The first of the raw lines.
+        is_plain_utf8: Whether the file is UTF-8 with no byte order mark.
     """
 
-    def __init__(
-        self, name: str, stream: io.BufferedReader, encoding: str = "auto", exact: bool = False
-    ) -> None:
-        self.exact = exact
-        self.name, self.encoding = name, _detect(stream.peek()) if encoding == "auto" else encoding
+    def __init__(self, name: str, stream: io.BufferedReader, encoding: str = "auto") -> None:
+        head = stream.peek()
+        self.name, self.encoding = name, _detect(name, head) if encoding == "auto" else encoding
         try:
-            head = stream.peek().decode(self.encoding, "replace")
+            start = head.decode(self.encoding, "replace")
         except (LookupError, UnicodeError) as error:
-            raise SettingsError(
-                f"--encoding={encoding} is unknown. Try utf-8 or cp1252."
-            ) from error
-        if len(_CONTROLS.findall(head)) > max(8, len(head) / 20) or head.startswith("%PDF-"):
-            raise InputError(f"{name} is a binary file. Save it as text, CSV, JSON or .xlsx.")
-        if head.count("\ufffd") > max(20, len(head) / 3):
-            raise InputError(f"{name} is not {self.encoding}. Name it, as in --encoding=cp1251.")
+            message = f"--encoding={encoding} is unknown. Try utf-8 or cp1252."
+            raise SettingsError(message) from error
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        self.is_plain_utf8 = is_utf8 and not head.startswith(codecs.BOM_UTF8)
         # A stray carriage return must not add a row, so it ends lines only where nothing else does.
-        end = "" if head.count("\r") > 2 * head.count("\n") else "\n"
+        end = "" if start.count("\r") > 2 * start.count("\n") else "\n"
         text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", end)
-        self.sample, lines = peek(self._read(text), len, SAMPLE_SIZE)
-        self.numbered = enumerate(lines, 1)
+        self.sample, self.raw = peek(self._read(text), len, SAMPLE_SIZE)
+        self.numbered = enumerate((line.rstrip("\r\n").replace("\r", " ") for line in self.raw), 1)
 
     def _read(self, text: io.TextIOWrapper) -> Iterator[str]:
-        number = strays = 0
-        try:
-            while line := text.readline(MAX_RECORD_CHARACTERS + 1):
-                number += 1
-                if len(line) > MAX_RECORD_CHARACTERS:
-                    raise InputError(
-                        f"{self.name}, line {number}: longer than the limit of "
-                        f"{MAX_RECORD_CHARACTERS:,} characters. Break it into lines."
-                    )
-                if not line.isascii() and (found := _STRAY.findall(line)):
-                    line, strays = line.translate(_AS_1252), strays + len(found)
-                line = line.removeprefix("\ufeff")
-                plain = line.rstrip("\r\n").replace("\r", " ")
-                yield altered(plain, line) if self.exact else plain
-        except UnicodeError as error:
-            raise InputError(f"{self.name} is not {self.encoding}. Name its --encoding.") from error
-        finally:
-            if strays:
-                warn(
-                    f"{self.name}: {strays:,} byte(s) that are not {self.encoding} were read as "
-                    "Windows-1252. If that is wrong, save it as UTF-8 or name its --encoding."
+        for number in itertools.count(1):
+            try:
+                line = text.readline(MAX_RECORD_CHARACTERS + 1)
+            except UnicodeError:  # UTF-16 has faults that can't be escaped.
+                line = "\udcff"
+            if not line:
+                return
+            if len(line) > MAX_RECORD_CHARACTERS:
+                raise InputError(
+                    f"{self.name}, line {number}: longer than the limit of "
+                    f"{MAX_RECORD_CHARACTERS:,} characters. Break it into lines."
                 )
+            if not line.isascii() and _UNDECODED.search(line):
+                raise InputError(
+                    f"{self.name}, line {number}: a byte is not {self.encoding}. Mend it, or name "
+                    "the file's encoding, as in --encoding=cp1252."
+                )
+            yield line.removeprefix("\ufeff")
 
 
-def _detect(head: bytes) -> str:
-    # UTF-16 and ISO-2022 can be all ASCII too, but then have NULs or escapes.
-    if head.isascii() and b"\0" not in head and b"\x1b" not in head:
-        return "utf-8"
-    # One stray byte makes chardet rule out UTF-8, which other encodings form only by chance.
-    text = head.decode("utf-8", "ignore")
-    valid, strays = len(text) - len(text.encode("ascii", "ignore")), len(head) - len(text.encode())
-    if strays < min(3 * valid, len(head) / 5) and head[0] < 0xFE:  # Not UTF-16's first byte
-        return "utf-8"
-    import chardet  # Most files never need it, and it is slow to start.
+def _detect(name: str, head: bytes) -> str:
+    import chardet  # It is slow to import, and Parquet files and workbooks don't need it.
 
-    found = chardet.detect(head, max_bytes=SAMPLE_SIZE, prefer_superset=not head.isascii())
-    name = (found["encoding"] or "ascii").lower()
-    return "utf-8" if name == "ascii" or found["confidence"] < _LEAST_CONFIDENCE else name
+    head = re.sub(rb"\x1b\[[\d;]*m", b"", head)  # A terminal's colours would look binary.
+    # ASCII text can look like these two escape schemes, which no editor saves.
+    found = chardet.detect(head, max_bytes=len(head) + 1, exclude_encodings=["utf-7", "hz"])
+    encoding = (found["encoding"] or "").lower()
+    is_mixed = not encoding.startswith("utf") and _UTF8_QUOTE_OR_ACCENT.search(head)
+    if head and (not encoding or found["confidence"] < _LEAST_CONFIDENCE or is_mixed):
+        raise InputError(
+            f"Can't tell the encoding of {name}. If it is text, name it, as in --encoding=utf-8 or "
+            "--encoding=cp1252. If it is a binary file, save it as text, CSV, JSON or .xlsx."
+        )
+    return "utf-8" if encoding == "ascii" else encoding  # An accent may come after the sample.
 
 
 def peek(

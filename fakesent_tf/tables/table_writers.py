@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from fakesent_tf.core.errors import InputError, SettingsError
-from fakesent_tf.core.messages import warn
+from fakesent_tf.core.storage.outputs import RESULT_SHEET
 from fakesent_tf.tables import value_kinds
+from fakesent_tf.tables.delimited import CsvStyle, escape_formula
+from fakesent_tf.tables.headers import MAX_COLUMNS
+from fakesent_tf.tables.workbooks import SheetCell
 
 Record = dict[str, Any]
 
-_FORMULA = re.compile(r"\s*(?![-+][\d.,]*(e[-+]?\d+)?%?\s*$)[-+=@]", re.I)  # but not a number
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but some readers split there.
 _NOT_IN_SHEETS = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
@@ -38,6 +40,7 @@ class Contents(NamedTuple):
     chunks: Callable[[], Iterator[Chunk]]  # From the start, at each call.
     schema: Any  # That of a Parquet input.
     names: dict[str, str]  # What each column of the input is called here.
+    style: CsvStyle  # That of a CSV input.
 
     def records(self) -> Iterator[Record]:
         return (record for chunk in self.chunks() for record in chunk.records)
@@ -51,12 +54,12 @@ class Contents(NamedTuple):
 
 class Writer(NamedTuple):
     write: Callable[[Path, Contents], None]
-    most_rows: float = math.inf
-    is_arrow: bool = False
+    kind: str
 
-    def check_length(self, rows: int) -> None:
-        if rows > self.most_rows:
-            raise InputError(f"A sheet holds at most {self.most_rows:,} rows. {_OTHER_FORMAT}")
+    def check_size(self, rows: int, columns: int) -> None:
+        if self.kind == "xlsx" and (rows > _SHEET_ROWS or columns > MAX_COLUMNS):
+            limits = f"{_SHEET_ROWS:,} rows and {MAX_COLUMNS:,} columns"
+            raise InputError(f"A sheet holds at most {limits}. {_OTHER_FORMAT}")
 
 
 def writer_for(name: str) -> Writer:
@@ -64,10 +67,9 @@ def writer_for(name: str) -> Writer:
     packed = name.lower().endswith(".gz")
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if ending in (".csv", ".tsv"):
-        delimiter = "," if ending == ".csv" else "\t"
-        return Writer(partial(_write_delimited, delimiter=delimiter, packed=packed))
+        return Writer(partial(_write_delimited, tabs=ending == ".tsv", packed=packed), "csv")
     if ending in (".jsonl", ".ndjson"):
-        return Writer(partial(_write_json_lines, packed=packed))
+        return Writer(partial(_write_json_lines, packed=packed), "jsonl")
     if packed or ending not in (".parquet", ".xlsx"):
         raise SettingsError(
             f"Can't tell from its name how to write {name}. End it in .csv, .tsv or .jsonl, "
@@ -76,9 +78,7 @@ def writer_for(name: str) -> Writer:
     package = "pyarrow" if ending == ".parquet" else "openpyxl"
     if not importlib.util.find_spec(package):
         raise SettingsError(f"To write {name}, run `pip install {package}`. Or write .csv.")
-    if ending == ".parquet":
-        return Writer(_write_parquet, is_arrow=True)
-    return Writer(_write_sheet, _SHEET_ROWS)
+    return Writer(_write_parquet if ending == ".parquet" else _write_sheet, ending[1:])
 
 
 @contextmanager
@@ -90,25 +90,16 @@ def _text_file(path: Path, packed: bool) -> Iterator[TextIO]:
             yield text
 
 
-def _write_delimited(path: Path, contents: Contents, delimiter: str, packed: bool) -> None:
-    # The csv module leaves a carriage return bare, and readers drop bare spaces at the ends.
-    special = re.compile(f'["\t\r\n{delimiter}]|^ | $')
-    formulas, place = 0, ""
+def _write_delimited(path: Path, contents: Contents, tabs: bool, packed: bool) -> None:
+    delimiter = "\t" if tabs else ";" if contents.style.delimiter == ";" else ","
+    # The csv module would leave bare a carriage return, and a formula after another separator.
+    special = re.compile(r'["\t\r\n]|^ | $|[,;] *[-+=@]|' + delimiter)
     with _text_file(path, packed) as stream:
-        for number, row in enumerate(contents.rows()):
-            cells = [*map(as_text, row)]
-            for name, cell in zip(contents.header, cells, strict=True):
-                if _FORMULA.match(cell):
-                    formulas += 1
-                    place = place or f"{name!r} of " + (f"row {number}" if number else "the header")
+        stream.write("\ufeff" if contents.style.needs_mark else "")
+        for row in contents.rows():
+            cells = (escape_formula(as_text(value)) for value in row)
             quoted = ('"' + c.replace('"', '""') + '"' if special.search(c) else c for c in cells)
             stream.write(delimiter.join(quoted) + "\n")
-    if formulas:
-        warn(
-            f"{formulas:,} cell(s) start with =, +, - or @, as in {place}. They are written as "
-            "they were, and a spreadsheet may run them as formulas. To open the results in one, "
-            "write .xlsx instead, or import the columns as text."
-        )
 
 
 def _write_json_lines(path: Path, contents: Contents, packed: bool) -> None:
@@ -150,6 +141,10 @@ def _write_sheet(path: Path, contents: Contents) -> None:
     from openpyxl.cell import WriteOnlyCell
 
     def cell(value: Any, number: int) -> Any:
+        if isinstance(value, SheetCell):
+            made = WriteOnlyCell(sheet, value.value)
+            made.number_format = value.number_format
+            return made
         if value is None or _fits_sheet(value):
             return value
         text = _NOT_IN_SHEETS.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(value))
@@ -163,7 +158,7 @@ def _write_sheet(path: Path, contents: Contents) -> None:
         return made
 
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("Results")
+    sheet = book.create_sheet(RESULT_SHEET)
     try:
         for number, row in enumerate(contents.rows()):
             sheet.append([cell(value, number) for value in row])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 _ARROW_TYPES = {
-    None: "null",
+    None: "string",  # Spark can't read Arrow's type for a column of nulls.
     bool: "bool",
     int: "int64",
     "long": "int64",  # A whole number that a float can't hold exactly.

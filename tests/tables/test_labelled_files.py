@@ -100,7 +100,8 @@ def assert_split(folder):
         "trainset.csv devset.csv testset.csv",
         "train1.csv dev1.csv test1.csv",
         "notes.csv notes-dev.csv notes-held-out.csv",
-        "a_train_new.csv b_dev_old.csv c_test_final.csv",
+        "a_train_new.csv a_dev_new.csv a_test_new.csv",
+        "a_training.csv a_development.csv a_evaluation.csv",
         "train/0.csv dev/0.csv test/0.csv",
         "en/split=train/part-0.csv de/split=val/part-0.csv fr/split=test/part-0.csv",
         "train/train-0.csv validation/train-0.csv test/train-0.csv",
@@ -135,10 +136,18 @@ def test_other_names_mark_no_split(tmp_path, capsys, names):
     assert "Warning" not in capsys.readouterr().err
 
 
-def test_a_doubtful_name_is_trained_on_with_a_warning(tmp_path, capsys):
-    table(tmp_path / "blood_test_results.csv", ROWS), table(tmp_path / "bills.csv", ROWS)
-    assert len(shown(tmp_path)) == 24
-    assert "blood_test_results.csv is not taken for test rows" in capsys.readouterr().err
+@pytest.mark.parametrize("name", ["course_evaluation", "blood_test_results", "development"])
+def test_an_unclear_split_is_asked_about(tmp_path, name):
+    files = [table(tmp_path / f"{name}.csv", ROWS), table(tmp_path / "course.csv", ROWS)]
+    with pytest.raises(FakesentError, match=f"{name}.csv holds .* list each file in --corpus"):
+        shown(tmp_path)
+    assert len(shown(files)) == 24
+
+
+def test_a_test_file_is_trained_on_only_if_it_is_alone(tmp_path, capsys):
+    files = [table(tmp_path / "train.csv", ROWS), table(tmp_path / "my_test.csv", ROWS)]
+    with pytest.raises(FakesentError, match="my_test.csv holds test rows"):
+        shown(files)
     assert shown(table(tmp_path / "notes_test.csv", ROWS)) == ROWS
     assert "Only files named as test" in capsys.readouterr().err
 
@@ -285,7 +294,7 @@ KINDS = {
     "ones.csv": one_hot(1, 0),
     "floats.csv": one_hot(1.0, 0.0),
     "dummies.csv": one_hot(True, False, "label_"),
-    "fenced.csv": "```csv\n" + one_hot("1.00E+00", 0) + "```\n",
+    "exponents.csv": one_hot("1.00E+00", 0),
     "crosses.csv": one_hot("x", ""),
 }
 
@@ -348,10 +357,7 @@ def test_a_workbook_is_a_table(tmp_path):
     assert shown(workbook(tmp_path / "misnamed.csv", bare=ROWS)) == ROWS
 
 
-def test_the_sheet_is_the_only_long_one_or_is_named(tmp_path, capsys):
-    long = rows_of("long", 30)
-    assert shown(workbook(tmp_path / "a.xlsx", notes=[["Read me."]], rows=long)) == long
-    assert "only 'rows' is read" in capsys.readouterr().err
+def test_one_of_several_sheets_is_named(tmp_path):
     path = workbook(tmp_path / "b.xlsx", train=ROWS, test=PARTS["test"])
     with pytest.raises(FakesentError, match=r"sheets train, test\. Name one .*b\.xlsx/NAME"):
         shown(path)
@@ -446,18 +452,21 @@ def test_a_dict_is_not_its_keys():
 
 
 @pytest.mark.parametrize(
-    ("top", "columns", "is_data", "warns"),
+    ("top", "columns", "is_clear"),
     [
-        ([["v1", "v2"]], 2, False, False),
-        ([["Harbour notes"], ["Customer message", "queue"]], 2, False, False),
-        ([["tweet"]], 1, False, False),
-        ([["is the pier open today", "pier"]], 2, True, False),
-        ([["Thanks"]], 1, False, True),
-        ([["What did you make of it?"]], 1, True, True),
+        ([["v1", "v2"]], 2, True),
+        ([["Harbour notes"], ["Customer message", "queue"]], 2, True),
+        ([["tweet"]], 1, True),
+        ([["is the pier open today", "pier"]], 2, False),
+        ([["Thanks"]], 1, False),
+        ([["What did you make of it?"]], 1, False),
     ],
 )
-def test_only_a_doubtful_header_gives_a_warning(tmp_path, capsys, top, columns, is_data, warns):
+def test_a_header_above_labels(tmp_path, top, columns, is_clear):
     body = [(f"we waited for the {'x' * n} boat", CLASSES[n % 3])[:columns] for n in range(1, 30)]
-    texts = read_rows(saved(tmp_path / "a.csv", as_csv(*top, *body)), ReadOptions())
-    assert list(texts) == [row[0] for row in (top + body if is_data else body)]
-    assert ("--header_row" in capsys.readouterr().err) == warns
+    path = saved(tmp_path / "a.csv", as_csv(*top, *body))
+    if is_clear:
+        assert list(read_rows(path, ReadOptions())) == [row[0] for row in body]
+    else:
+        with pytest.raises(FakesentError, match="--header_row"):
+            read_rows(path, ReadOptions())

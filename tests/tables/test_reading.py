@@ -6,6 +6,8 @@ import io
 import json
 import lzma
 import random
+import re
+import sys
 import tracemalloc
 import unicodedata
 import zipfile
@@ -75,19 +77,16 @@ KINDS = {
     "headless.csv": table(NUMBERED[1:]),
     "table.zip": zipped(table(NUMBERED), "inner.csv"),
     "table.csv.zip": zipped(table(NUMBERED), "inner"),
-    "excel-unicode.txt": table(NUMBERED, "\t").encode("utf-16"),
     "commas.tsv": table(NUMBERED),
     "hint.csv": "sep=;\n" + table(NUMBERED, ";"),
     "spanning.csv": table(
         [["Content", "", "", "Score"], ["n", "remark", "day", "stars"]]
         + [[1, text, 2, 3] for text in LINES]
     ),
-    "joined.csv": table(NUMBERED[:3] + NUMBERED[:1] + NUMBERED[3:]),
     "lone-column.csv": "text\n" + PLAIN,
     "lone-padded.csv": 'text\n"' + '",\n"'.join(t.replace('"', '""') for t in LINES) + '"\n',
     "array.json": json.dumps([{"text": text, "spans": [{"at": 1}]} for text in LINES], indent=2),
     "strings.json": json.dumps(LINES),
-    "array-with-no-suffix": json.dumps([{"text": text} for text in LINES], indent=2),
     "wrapper.json": json.dumps({"count": 4, "items": [{"text": text} for text in LINES]}),
     "long-first.jsonl": "".join(json.dumps({"text": t, "x": "y" * 300_000}) + "\n" for t in LINES),
     "notes.md": PLAIN,
@@ -139,9 +138,9 @@ def test_folders_and_globs_keep_documents_apart(tmp_path):
 
 def test_an_unclear_column_lists_the_candidates(tmp_path):
     path = saved(
-        tmp_path, "a.csv", table([["ask", "reply"], *zip(LINES, LINES[::-1], strict=True)])
+        tmp_path, "a.csv", table([["question", "reply"], *zip(LINES, LINES[::-1], strict=True)])
     )
-    with pytest.raises(FakesentError, match="--text_column from: ask, reply"):
+    with pytest.raises(FakesentError, match="--text_column from: question, reply"):
         read(path)
     assert read(path, text_column="reply") == LINES[::-1]
 
@@ -158,12 +157,15 @@ def test_it_says_what_it_detected_and_flags_overrule_it(tmp_path, capsys):
 
 BAD = {
     "empty.txt": (b"", "no text in .*empty.txt"),
-    "binary.txt": (bytes(range(256)) * 9, "binary.txt is a binary file"),
+    "binary.txt": (bytes(range(256)) * 9, "encoding of .*binary.txt.* binary file"),
     "cut.txt.gz": (gzip.compress(PLAIN.encode() * 50)[:-30], "cut.txt.gz is cut short"),
     "cut.jsonl": (b'{"text": "One line."}\n{"text": "Tw', "cut.jsonl, line 2"),
     "cut.csv": (b'id,text\n1,"A whole one."\n2,"Never clo', "cut.csv, line 3"),
-    "page.txt": (b"<!DOCTYPE html>\n<p>Not found.</p>", "page.txt is HTML.*pandoc"),
-    "page.htm": (b"<p>A fragment.</p>", "page.htm is HTML"),
+    "page.htm": (b"<p>A fragment.</p>", "page.htm is markup.*--format=text"),
+    "joined.csv": (b"id,text\n1,One.\nid,text\n2,Two.", "line 3 repeats the header"),
+    "clauses.csv": (b"Yes, we did.\nYes, at last.\nMaybe so.", "--delimiter.*--format=text"),
+    "broad.csv": (b"text" + b",n" * 40_000 + b"\nOne.", "more than 16,384 columns"),
+    "broad.json": (json.dumps(dict.fromkeys(range(40_000), "a")).encode(), "16,384 columns"),
     "chat.jsonl": (b'{"id": 1, "turns": [{"say": "Hi."}]}\n' * 2, "'turns' holds a list.*jq"),
     "late.jsonl": (b'{"text": "Hi."}\n' * 2000 + b'{"text": [["a"]]}', "'text' holds a list"),
     "columns.json": (b'{"text": ["One.", "Two."], "label": [1, 2]}', "item 1: not a record"),
@@ -195,9 +197,33 @@ def test_a_small_archive_of_a_huge_line_is_refused_without_unpacking_it(tmp_path
     assert peak < 100e6  # The line has 300 million characters.
 
 
-def test_nul_and_invalid_bytes_cut_nothing_short(tmp_path):
-    path = saved(tmp_path, "a.txt", "Ünë\0two ".encode() + b"thr\xe9e four.\n")
-    assert [text for _, text in read_corpus([str(path)], ReadOptions())] == ["Ünë two thrée four."]
+def test_a_nul_cuts_nothing_short(tmp_path):
+    path = saved(tmp_path, "a.txt", f"{PLAIN}One\0two.\n")
+    assert [text for _, text in read_corpus([str(path)], ReadOptions())] == [*LINES, "One two."]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a", "a.log", "-"])
+@pytest.mark.parametrize(
+    "first", ["Home|About|Text|Contact", "id,text", "<html>", '{"text": "a"}', "__label__a b"]
+)
+def test_text_is_lines_whatever_it_starts_with(tmp_path, monkeypatch, name, first):
+    lines = [first, *LINES * 9]
+    path = saved(tmp_path, name, "\n".join(lines))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+    assert list(read_rows("-" if name == "-" else path, ReadOptions())) == lines
+
+
+def test_a_table_under_another_name_needs_its_format(tmp_path):
+    path = saved(tmp_path, "a.txt", table(NUMBERED, "\t").encode("utf-16"))
+    assert read(path, format="csv") == LINES
+    with pytest.raises(FakesentError, match="--format=csv"):
+        read_rows(path, ReadOptions(delimiter="tab"))
+
+
+def test_no_row_is_dropped_for_its_content(tmp_path):
+    texts = ["```", "```csv", "# A note", "sep=;", "Total", "NA", "'=1", *LINES]
+    path = saved(tmp_path, "a.csv", table([["text", "label"], *([text] for text in texts)]))
+    assert list(read_rows(path, ReadOptions())) == texts
 
 
 @pytest.mark.parametrize(
@@ -220,45 +246,56 @@ def test_encodings_are_detected(tmp_path, capsys, encoding, text):
     assert "Warning" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("start", [PLAIN * 20, "Plain words.\n" * 30_000], ids=["mixed", "late"])
-def test_stray_bytes_are_counted(tmp_path, capsys, start):
+@pytest.mark.parametrize(
+    "start",
+    [PLAIN * 20, PLAIN + "We waited for the boat.\n" * 500, "Plain words.\n" * 30_000],
+    ids=["mixed", "nearly ascii", "late"],
+)
+def test_a_stray_byte_stops_reading(tmp_path, start):
     path = saved(tmp_path, "a.txt", start.encode() + b"A na\xefve caf\xe9.\n")
-    assert list(read_rows(path, ReadOptions())) == [*start.splitlines(), "A naïve café."]
-    message = capsys.readouterr().err
-    assert "2 byte(s)" in message and "--encoding" in message
+    with pytest.raises(FakesentError, match="--encoding"):
+        list(read_rows(path, ReadOptions()))
+    with pytest.raises(FakesentError, match=f"line {len(start.splitlines()) + 1}: a byte"):
+        list(read_rows(path, ReadOptions(encoding="utf-8")))
+
+
+def test_a_late_accent_is_utf_8(tmp_path):
+    path = saved(tmp_path, "a.txt", "A ~{b~} +AGE- c.\n" * 30_000 + "Café.")
+    assert {*read_rows(path, ReadOptions())} == {"A ~{b~} +AGE- c.", "Café."}
 
 
 @pytest.mark.parametrize(
-    ("content", "texts", "warns"),
+    ("content", "texts"),
     [
-        ("text,shop\nok,The one by the pier\nno,The one on the hill", ["ok", "no"], False),
-        ("No.,Remark\n1,It was a fine day.", ["It was a fine day."], False),
-        ("n,What did you make of it?\n1,It was a fine day.", ["It was a fine day."], True),
-        ("Is it open?,a\nIt was a fine day.,a", ["Is it open?", "It was a fine day."], False),
-        (
-            "A-1,Too slow\nA-2,It was a very fine day.",
-            ["Too slow", "It was a very fine day."],
-            False,
-        ),
-        ("We set off.,\nIt was a fine day.,3", ["We set off.", "It was a fine day."], True),
-        ("We set off.,body\nIt was fine.,body", ["We set off.", "It was fine."], True),
-        ("text,mood\ntext,a\n" + "So it was.,b\n" * 30, ["text"] + ["So it was."] * 30, False),
-        (",0\n0,It was a fine day.", ["It was a fine day."], False),
-        ("Saved,2020-01-02\ntext,day\nWe set off.,2020-01-01", ["We set off."], True),
-        ("Review\nIt was a fine day.\nWe set off.", ["It was a fine day.", "We set off."], False),
-        ("Remark\nIt was a fine day.", ["It was a fine day."], True),
-        ("oak\nash\nbody\nelm", ["oak", "ash", "body", "elm"], True),
-        (
-            "Yes, we did.\nNo, not yet.\nMaybe so.",
-            ["Yes, we did.", "No, not yet.", "Maybe so."],
-            False,
-        ),
+        ("text,shop\nok,The one by the pier\nno,The one on the hill", ["ok", "no"]),
+        ("No.,Remark\n1,It was a fine day.", ["It was a fine day."]),
+        ("id,What did you make of it?\n1,It was a fine day.", ["It was a fine day."]),
+        ("Is it open?,a\nIt was a fine day.,a", ["Is it open?", "It was a fine day."]),
+        ("A-1,Too slow\nA-2,It was a very fine day.", ["Too slow", "It was a very fine day."]),
+        ("We set off.,body\nIt was fine.,body", ["We set off.", "It was fine."]),
+        ("text,mood\ntext,a\n" + "So it was.,b\n" * 30, ["text"] + ["So it was."] * 30),
+        (",0\n0,It was a fine day.", ["It was a fine day."]),
+        ("Review\nIt was a fine day.\nWe set off.", ["It was a fine day.", "We set off."]),
+        ("Survey of May\n\ntext\nWe set off.", ["We set off."]),
+        ("We set off.\nIt was a fine day.", ["We set off.", "It was a fine day."]),
+        ("Nachricht;Art\n" + "Wo ist das Paket?;a\n" * 9, ["Wo ist das Paket?"] * 9),
+        ('id, text \n1, "Well, we set off." \n', ["Well, we set off."]),
+        ("n,What did you make of it?\n1,It was a fine day.", None),
+        ("We set off.,\nIt was a fine day.,3", None),
+        ("We set off.,content\nIt was a fine day.,sad", None),
+        ("Saved,2020-01-02\ntext,day\nWe set off.,2020-01-01", None),
+        ("Remark,2020\nIt was a fine day.,3", None),
+        ("Remark\nIt was a fine day.", None),
+        ("oak\nash\nbody\nelm", None),
     ],
 )
-def test_the_first_row_is_judged_by_the_others(tmp_path, capsys, content, texts, warns):
+def test_a_header_is_clear_or_is_asked_for(tmp_path, content, texts):
     path = saved(tmp_path, "a.csv", content)
-    assert list(read_rows(path, ReadOptions())) == texts
-    assert ("--header_row" in capsys.readouterr().err) == warns
+    if texts:
+        assert list(read_rows(path, ReadOptions())) == texts
+    else:
+        with pytest.raises(FakesentError, match="--header_row"):
+            read_rows(path, ReadOptions())
 
 
 def test_header_row_settles_a_doubt(tmp_path, capsys):
@@ -280,7 +317,7 @@ def test_plain_quotes_in_a_tsv_file_are_text(tmp_path):
 
 
 def random_table(draw):
-    """A file's name and bytes, and its texts."""
+    """A file's name, bytes and texts, the flags that fit it, and whether it needs none."""
     words = ["the", "ferry", "left,", "café", "noon;", '"so"', "a|b", "text", "12", "it's", "on"]
     texts = [
         " ".join(draw.choices(words, k=draw.randint(4, 9))) + draw.choice([".", "?", "", "\nend."])
@@ -297,10 +334,12 @@ def random_table(draw):
         columns.append((name, [others[name]() for _ in texts]))
     draw.shuffle(columns)
     rows = [*zip(*(cells for _, cells in columns), strict=True)]
+    header_row = 0
     if draw.random() < 0.7:
         padding = [""] * (len(columns) - 1) * draw.randint(0, 1)
         titles = [["Harbour survey", *padding], ["", *padding]][: draw.randint(0, 2)]
         rows = [*titles, [name for name, _ in columns], *rows]
+        header_row = len(titles) + 1
     stream, delimiter = io.StringIO(), draw.choice(",;|\t")
     csv.writer(
         stream,
@@ -309,22 +348,22 @@ def random_table(draw):
         lineterminator=draw.choice(["\n", "\r\n"]),
     ).writerows(rows)
     content = stream.getvalue().encode(draw.choice(["utf-8", "utf-8-sig", "utf-16"]))
-    return "a.tsv" if delimiter == "\t" else "a.csv", content, texts
+    is_named = any(name.lower() in ("text", "sentence") for name, _ in columns)
+    is_ordinary = is_named and (header_row == 1 or (header_row and len(columns) > 2))
+    flags = ReadOptions(delimiter=delimiter, header_row=header_row)
+    return "a.tsv" if delimiter == "\t" else "a.csv", content, texts, flags, is_ordinary
 
 
-def test_a_table_in_any_dialect_gives_its_rows_or_names_a_flag(tmp_path, capsys):
-    doubts = 0
+def test_a_table_in_any_dialect_is_never_misread(tmp_path):
     for seed in range(500):
-        name, content, texts = random_table(random.Random(seed))
+        name, content, texts, flags, is_ordinary = random_table(random.Random(seed))
+        path = saved(tmp_path, name, content)
         try:
-            found = list(read_rows(saved(tmp_path, name, content), ReadOptions()))
+            found = list(read_rows(path, ReadOptions()))
         except FakesentError as error:
-            found = str(error)
-        warned = "--header_row" in capsys.readouterr().err
-        if found != texts:
-            doubts += 1
-            assert warned or (isinstance(found, str) and "--" in found), seed
-    assert doubts < 40  # Nearly all have one column, and so nothing to judge its first row by.
+            assert not is_ordinary and re.search("--header_row|--delimiter", str(error)), seed
+            found = list(read_rows(path, flags))
+        assert found == texts, seed
 
 
 def test_the_order_of_lines_changes_nothing(tmp_path):

@@ -6,8 +6,10 @@ import decimal
 import gzip
 import io
 import json
+import re
 import sys
 import tracemalloc
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -18,7 +20,7 @@ from absl import flags
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fakesent_tf import FakesentError
+from fakesent_tf import FakesentError, preview
 from fakesent_tf.cli import options
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.tables.labels import Columns, read_examples
@@ -109,7 +111,7 @@ def test_any_text_survives_being_written_and_read_again(tmp_path_factory, texts,
     folder = tmp_path_factory.mktemp("texts")
     records = [{"id": n, "text": text} for n, text in enumerate(texts)]
     target = copied(saved_json(folder / "in.jsonl", records), folder / f"out.{ending}")
-    assert [row[1] for row in rows_of(target)[1:]] == texts
+    assert [row[1].removeprefix("'") for row in rows_of(target)[1:]] == texts
     assert [row[1] for row in rows_of(copied(target, folder / "again.jsonl"))[1:]] == texts
 
 
@@ -213,17 +215,115 @@ def test_results_can_be_fed_back_and_lose_nothing(tmp_path, capsys):
     assert next(read_rows(path, ReadOptions())) == "It is broken again"
 
 
-def test_formulas_are_named_once_and_are_text_in_a_workbook(tmp_path, capsys):
-    rows = [["text", "n"], ["Fine.", "-1.5"], ["=1+1", "+7"], ["@home", "-"], ["#N/A", "-1e-05"]]
+@pytest.mark.parametrize("ending", ["csv", "tsv"])
+def test_formulas_stay_text_and_are_read_back_as_they_were(tmp_path, ending):
+    texts = ["=1+1", "@home", "-1+A1", "\t=1", "＝1", "'=1", "+cmd"]
+    rows = [["text", "=n"], *([text, "-5"] for text in texts), ["'Tis", "+1,5e-05"]]
     source = saved(tmp_path / "in.csv", rows)
-    assert [row[:2] for row in rows_of(copied(source, tmp_path / "out.csv"))] == rows
-    assert (
-        capsys.readouterr().err.count("2 cell(s) start with =, +, - or @, as in 'text' of row 2")
-        == 1
-    )
+    target = copied(source, tmp_path / f"out.{ending}")
+    expected = [["text", "'=n"], *([f"'{text}", "-5"] for text in texts), rows[-1]]
+    assert [row[:2] for row in rows_of(target)] == expected
+    assert [row[:2] for row in rows_of(copied(target, tmp_path / "again.csv"))] == expected
+    for path, name in (source, "a.jsonl"), (source, "a.parquet"), (target, "b.jsonl"):
+        assert [row[:2] for row in rows_of(copied(path, tmp_path / name))] == rows
     sheet = openpyxl.load_workbook(copied(source, tmp_path / "out.xlsx")).active
     assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [(r[0], "s") for r in rows]
-    assert "Warning" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-8"])
+def test_a_csv_file_comes_back_as_its_spreadsheet_needs(tmp_path, encoding):
+    source = tmp_path / "in.csv"
+    source.write_text("text;Betrag\nDie Gebühr für die Überweisung ist zu hoch.;1,50\n", encoding)
+    expected = "text;Betrag;probability\nDie Gebühr für die Überweisung ist zu hoch.;1,50;0.9\n"
+    mark = "" if encoding == "utf-8" else "\ufeff"
+    assert text_of(copied(source, tmp_path / "out.csv")) == mark + expected
+
+
+def book_of(path, rows, change=lambda sheet: None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    change(book.active)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_is_read_as_it_shows(tmp_path):
+    def change(sheet):
+        sheet.merge_cells("B2:B3")
+        sheet["C2"].number_format, sheet["D2"].number_format = "000000", "0%"
+
+    rows = [["text", "label", "code", "share"], ["Hi _xD83D__xDE00_", "a", 417, 0.25], ["Two."]]
+    source = book_of(tmp_path / "in.xlsx", [*rows, ["Six."]], change)
+    assert [row[:4] for row in rows_of(copied(source, tmp_path / "out.jsonl"))[1:]] == [
+        ["Hi 😀", "a", "000417", 0.25],
+        ["Two.", "a", None, None],
+        ["Six.", None, None, None],
+    ]
+    sheet = openpyxl.load_workbook(copied(source, tmp_path / "out.xlsx")).active
+    assert [(c.value, c.number_format) for c in sheet[2][2:4]] == [(417, "000000"), (0.25, "0%")]
+
+
+def test_a_formula_needs_its_stored_value(tmp_path):
+    source = book_of(tmp_path / "in.xlsx", [["text", "sum"], ["One.", "=1+1"]])
+    with pytest.raises(FakesentError, match="formula in B2 has no stored value"):
+        opened(source, tmp_path / "out.csv")
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(tmp_path / "saved.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"</f><v(></v| ?/)>", b"</f><v>2</v>", old.read(name)))
+    assert rows_of(copied(tmp_path / "saved.xlsx", tmp_path / "out.jsonl"))[1][1] == 2
+
+
+def test_only_our_own_sheet_is_replaced(tmp_path):
+    source, target = saved(tmp_path / "in.csv", [HEADER, *ROWS]), tmp_path / "out.xlsx"
+    book = openpyxl.load_workbook(copied(source, copied(source, target)))
+    book.create_sheet("Budget")
+    book.save(target)
+    with pytest.raises(FakesentError, match="would erase its sheet.* Budget"):
+        copied(source, target)
+    assert openpyxl.load_workbook(target).sheetnames == ["Results", "Budget"]
+
+
+def test_the_widest_table_is_copied_but_leaves_a_sheet_no_room(tmp_path):
+    source = saved(tmp_path / "in.csv", [["text"] + ["n"] * 16_383, ["One."] + [1] * 16_383])
+    assert len(records_of(copied(source, tmp_path / "out.jsonl"))[0]) == 16_385
+    with pytest.raises(FakesentError, match="16,384 columns"):
+        copied(source, tmp_path / "out.xlsx")
+
+
+def test_sparks_folder_is_one_table_and_keeps_its_dates(tmp_path):
+    folder, last = tmp_path / "rows.parquet", datetime.datetime(9999, 12, 31)
+    for label in "ab":
+        (folder / f"label={label}").mkdir(parents=True)
+        part = pyarrow.table({"text": [f"Of {label}."], "until": [last]})
+        path = folder / f"label={label}/part-0.parquet"
+        pyarrow.parquet.write_table(
+            part, path, use_deprecated_int96_timestamps=True, store_schema=False
+        )
+    (folder / "_SUCCESS").touch()
+    written = pyarrow.parquet.read_table(copied(folder, tmp_path / "out.parquet"))
+    assert written.to_pylist() == [
+        {"text": f"Of {label}.", "until": last, "label": label, "probability": 0.9}
+        for label in "ab"
+    ]
+    assert written.schema.field("until").type == pyarrow.timestamp("us")
+    assert list(preview(folder, "classify", limit=0)) == [("Of a.", "a"), ("Of b.", "b")]
+    pyarrow.parquet.write_table(part.drop_columns("until"), path)
+    with pytest.raises(FakesentError, match="has other columns than"):
+        copied(folder, tmp_path / "out.parquet")
+
+
+def test_categories_may_differ_between_row_groups(tmp_path):
+    kind = pyarrow.dictionary("int8", "string")
+    schema = pyarrow.schema({"text": "string", "shop": kind})
+    shops = [f"shop {n}" for n in range(300)]
+    with pyarrow.parquet.ParquetWriter(tmp_path / "in.parquet", schema) as file:
+        for start in 0, 100, 200:
+            columns = {"text": ["One."] * 100, "shop": shops[start : start + 100]}
+            file.write_table(pyarrow.table(columns, schema))
+    for name in "out.parquet", "out.jsonl":
+        target = copied(tmp_path / "in.parquet", tmp_path / name)
+        assert [record["shop"] for record in records_of(target)] == shops
 
 
 @pytest.mark.parametrize(

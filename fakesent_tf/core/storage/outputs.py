@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import sys
+import zipfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +13,13 @@ from fakesent_tf.core import files
 from fakesent_tf.core.errors import FakesentError, SettingsError
 from fakesent_tf.core.storage import index_folder, layout, light_folder
 
+RESULT_SHEET = "Results"
+
 _OF_A_RUN = (*layout.TRAINED, layout.RECORD, layout.LOCK)
 
 
 def checked_output(target: files.PathLike, inputs: Iterable[files.PathLike | None] = ()) -> Path:
-    """Refuses to replace an input, a part of a run or an export, or anything but a file.
+    """Refuses to replace an input, a part of a run or an export, a user's sheets or a device.
 
     Args:
         target: The path that the user gave.
@@ -36,8 +40,22 @@ def checked_output(target: files.PathLike, inputs: Iterable[files.PathLike | Non
             raise SettingsError(f"Writing {path} would replace the input, {source}. Name another.")
         if owner := owner_of(path.resolve()):
             raise SettingsError(f"{path} is part of {owner}. Name another file to write.")
+        if sheets := _other_sheets(path):
+            raise SettingsError(
+                f"Writing {path} would erase its sheet(s) {', '.join(sheets[:10])}. "
+                "Name a new file."
+            )
     files.check_writable(path)
     return path
+
+
+def _other_sheets(path: Path) -> list[str]:
+    """The names of a workbook's sheets, without the one that --output writes."""
+    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as book:
+        contents = book.read("xl/workbook.xml").decode(errors="replace")
+        names = re.findall(r'<(?:\w+:)?sheet\s[^>]*?\bname="([^"]*)"', contents)
+        return [name for name in names if name != RESULT_SHEET]
+    return []
 
 
 def find_among(path: Path, inputs: Iterable[files.PathLike | None]) -> files.PathLike | None:
