@@ -11,7 +11,7 @@ from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.tables import beir
-from fakesent_tf.tables.records import Joined, Table, read_table
+from fakesent_tf.tables.records import Joined, Table, read_table, suffix_format
 from fakesent_tf.tables.sentences import tidy
 
 _QUESTION_NAMES = "query", "question", "anchor", "questiontext", "querytext"
@@ -59,7 +59,8 @@ def read_questions(path: PathLike) -> Questions:
             )
         return _of_judgements(f"{source / beir.QRELS}/train", judged)
     # The names of the text columns show which line is the header.
-    table = read_table(source, ReadOptions(text_column=",".join(_QUESTION_NAMES)))
+    format = "csv" if suffix_format(source.name) == "text" else "auto"  # Pairs need columns.
+    table = read_table(source, ReadOptions(format, text_column=",".join(_QUESTION_NAMES)))
     if table.named(("queryid", "qid")) and not table.named(_QUESTION_NAMES):
         if source.name.lower().startswith("test."):
             warn(f"{table.name} is for testing. What learns from it can't be scored on it.")

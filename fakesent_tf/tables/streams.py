@@ -73,6 +73,8 @@ def _open(given: PathLike, stack: ExitStack) -> tuple[str, Any]:
 class Lines:
     """The decoded lines of a stream. Read either `raw` or `numbered`.
 
+    A byte that doesn't decode is an error, unless `errors` is "replace".
+
     Attributes:
         raw: Each line as the file has it, with its line end.
         numbered: Each line's number, and the line without its end.
@@ -80,7 +82,13 @@ class Lines:
         is_plain_utf8: Whether the file is UTF-8 with no byte order mark.
     """
 
-    def __init__(self, name: str, stream: io.BufferedReader, encoding: str = "auto") -> None:
+    def __init__(
+        self,
+        name: str,
+        stream: io.BufferedReader,
+        encoding: str = "auto",
+        errors: str = "surrogateescape",
+    ) -> None:
         head = stream.peek()
         self.name, self.encoding = name, _detect(name, head) if encoding == "auto" else encoding
         try:
@@ -92,7 +100,7 @@ class Lines:
         self.is_plain_utf8 = is_utf8 and not head.startswith(codecs.BOM_UTF8)
         # A stray carriage return must not add a row, so it ends lines only where nothing else does.
         end = "" if start.count("\r") > 2 * start.count("\n") else "\n"
-        text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", end)
+        text = io.TextIOWrapper(stream, self.encoding, errors, end)
         self.sample, self.raw = peek(self._read(text), len, SAMPLE_SIZE)
         self.numbered = enumerate((line.rstrip("\r\n").replace("\r", " ") for line in self.raw), 1)
 

@@ -1,5 +1,6 @@
 """The rows of a GloVe, fastText or word2vec file, one at a time."""
 
+import codecs
 import io
 import itertools
 import re
@@ -49,7 +50,11 @@ def vector_rows(path: PathLike) -> Iterator[Row]:
         promised, size = map(int, header.groups()) if header else (0, 0)
         # A key of a text file can be a control character too.
         binary = header and _CONTROL.search(head) and not _TEXT_ROW.match(head, header.end())
-        rows = _binary_rows(name, stream, size) if binary else _text_rows(Lines(name, stream), size)
+        if binary:
+            rows = _binary_rows(name, stream, size)
+        else:  # word2vec shortens long keys inside a character. Such a key matches no word.
+            encoding = "utf-16" if head.startswith(codecs.BOM_UTF16) else "utf-8"
+            rows = _text_rows(Lines(name, stream, encoding, "replace"), size)
         count = 0
         for row in rows:
             count += 1

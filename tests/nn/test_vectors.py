@@ -158,3 +158,8 @@ def test_expansion_recovers_a_planted_linear_map():
     np.testing.assert_allclose(added.table, planted[40:], atol=1e-4)
     with pytest.raises(FakesentError, match="shares 5 words"):
         vocabulary.expand(tokens[:6], learned[:6], outside)
+
+
+def test_a_key_that_ends_inside_a_character_spoils_no_other(tmp_path):
+    (tmp_path / "a.txt").write_bytes(GLOVE.encode() + b"caf\xc3 0 0\n")
+    assert load(tmp_path / "a.txt") == EXPECTED | {"caf\ufffd": [0, 0]}

@@ -17,7 +17,7 @@ WHY, HOW = "Why is it red?", "How do I log in?"
         ("a.csv", ["id;Answer;Query", f"1;a1;{WHY}", f"2;b2;{HOW}"], False),
         ("a.csv", ["Doc ID,question", f"a1,{WHY}", f"b2,{HOW}"], True),
         ("a.csv", ["query,id,relevant", f"{WHY},a1,1", f"{WHY},b2,0", f"{HOW},b2,2"], True),
-        ("a.tsv", ["page\tquestion", f"a1\t{WHY}", f"b2\t{HOW}"], False),
+        ("a.txt", ["page\tquestion", f"a1\t{WHY}", f"b2\t{HOW}"], False),
         (
             "a.jsonl",
             [f'{{"query": "{WHY}", "id": ["a1"]}}', f'{{"query": "{HOW}", "id": "b2"}}'],

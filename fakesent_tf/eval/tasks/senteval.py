@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset, Example
-from fakesent_tf.tables.streams import Lines, open_bytes
+from fakesent_tf.tables.streams import open_bytes
 
 _REMEDY = "Correct the file, or delete it and run `fakesent download`."
 _PART_NAMES = dict(zip(("tr", "va", "te"), PARTS, strict=True))
@@ -75,8 +75,13 @@ class TextFiles:
 
 
 def read_lines(path: Path, remedy: str) -> list[str]:
-    with open_bytes(path) as (name, stream):
-        lines = [line for _, line in Lines(name, stream).numbered]
+    with open_bytes(path) as (_, stream):
+        content = stream.read()
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeError:  # The oldest of the published sets, such as MR and TREC, are not UTF-8.
+        text = content.decode("cp1252", "replace")
+    lines = [line.rstrip("\r") for line in text.removesuffix("\n").split("\n")]
     if not any(map(str.strip, lines)):
         raise InputError(f"{path} is empty. {remedy}")
     return lines
