@@ -141,8 +141,8 @@ def test_an_id_must_name_one_document(tmp_path):
 
 
 def test_reading_the_corpus_again_repeats_no_warning(tmp_path, capsys):
-    table = write_lines(tmp_path / "a.csv", ["Tickets of may", *PAGES])
-    corpus = corpus_at(table)
+    table = write_lines(tmp_path / "a.csv", ["text", *PAGES])
+    corpus = corpus_at(table, language="xx")
     list(corpus.sentences())
     assert "Warning" in capsys.readouterr().err
     DistillPreparation(corpus.config, None, None).keep_documents(corpus, None, tmp_path)
