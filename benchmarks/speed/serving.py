@@ -1,143 +1,137 @@
-"""Measures a server under concurrent clients on loopback, while a new version is published.
+"""Measures the servers over REST on loopback: their speed, their memory and any failed request.
 
-    python -m benchmarks.speed.serving --model=runs/drop
+    python -m benchmarks.speed.serving --model=runs/classify
 
-It runs `fakesent serve`, so it measures TF-Serving where that is on PATH. Each client is a thread
-with its own connection, and sends its next request on getting a reply. Retries are off, so that
-every failure counts. The export runs in another process, as it does when a training job ends.
+Each client is a thread with its own connection, and sends one text on getting its last reply. The
+servers take turns, and the table has the median round. The light server is then measured while its
+folder is replaced. Last, each server gets one request of 1,000 long texts. It needs Linux's /proc.
 """
 
 import argparse
+import http.client
 import itertools
-import multiprocessing
-import os
+import json
 import random
+import re
 import shutil
-import socket
+import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import numpy as np
 
-import fakesent_tf
-from benchmarks.machine import MAIN
-from fakesent_tf.cli.quiet import hide_start_up_noise
-from fakesent_tf.core.errors import FakesentError
+from benchmarks.machine import MAIN, hardware
 from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.serving.tf_serving import EXECUTABLE
+from fakesent_tf.core.storage import light_folder
+from fakesent_tf.serving.ports import free_port
 from fakesent_tf.tables.reading import corpus_files, read_corpus
 
 
-def publish(model, export_dir):
-    return int(fakesent_tf.export(model, export_dir).name)
+class Server:
+    def __init__(self, stack, main, flags, signature):
+        self.port, self.signature = free_port("127.0.0.1", 0, "--rest_port"), signature
+        command = [sys.executable, main, "serve", *flags, f"--rest_port={self.port}"]
+        self.process = stack.enter_context(subprocess.Popen(command))
+        stack.callback(self.process.terminate)
+        while self.process.poll() is None:
+            with suppress(ConnectionError), self.connect() as connection:
+                self.ask(connection, ["Ready?"])
+                return
+            time.sleep(0.1)
+        sys.exit("A server ended.")
+
+    def connect(self):
+        return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=600))
+
+    def ask(self, connection, texts):
+        """The seconds that a request took, and whether it was answered."""
+        body = json.dumps({"signature_name": self.signature, "instances": texts}).encode()
+        start = time.perf_counter()
+        connection.request("POST", "/v1/models/fakesent:predict", body)
+        with connection.getresponse() as reply:
+            reply.read()
+        return time.perf_counter() - start, reply.status == 200
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
-@contextmanager
-def running_server(export_dir):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, MAIN, "serve", f"--export_dir={export_dir}", f"--port={port}"]
-    with subprocess.Popen(command) as process:
-        try:
-            yield f"127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
-def wait_for(address, version):
-    deadline = time.monotonic() + 300
-    with fakesent_tf.Client(address, model_version=version, retries=0) as client:
-        while True:
-            try:
-                return client.encode(["Ready?"])
-            except FakesentError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.2)
-
-
-def measure(name, address, sentences, clients, size, meanwhile):
-    """Prints a row for the requests sent while `meanwhile` runs, and returns how many failed."""
-    done, latencies, failures = threading.Event(), [], []
+def one_round(server, texts, clients, seconds, meanwhile=lambda: None):
+    """Requests a second, the median and the 99th percentile in ms, and the number that failed."""
+    end = time.perf_counter() + seconds
 
     def keep_asking(seed):
-        draw = random.Random(seed)
-        with fakesent_tf.Client(address, retries=0, batch_size=size) as client:
-            while not done.is_set():
-                batch, sent = draw.choices(sentences, k=size), time.perf_counter()
-                try:
-                    client.encode(batch)
-                    latencies.append(time.perf_counter() - sent)
-                except FakesentError as error:
-                    failures.append(error)
+        draw, results = random.Random(seed), []
+        with server.connect() as connection:
+            while time.perf_counter() < end:
+                results.append(server.ask(connection, [draw.choice(texts)]))
+        return results
 
-    start = time.perf_counter()
     with ThreadPoolExecutor(clients) as threads:
-        finished = threads.map(keep_asking, range(clients))
-        try:
-            meanwhile()
-        finally:
-            done.set()
-        list(finished)
-    rate = size * len(latencies) / (time.perf_counter() - start)
-    p50, p99 = 1000 * np.percentile(latencies or [np.nan], [50, 99])
-    counts = f"{len(latencies) + len(failures):,} | {len(failures):,}"
-    print(f"| {name} | {size} | {rate:,.0f} | {p50:.1f} | {p99:.1f} | {counts} |", flush=True)
-    if failures:
-        print(failures[0], file=sys.stderr)
-    return len(failures)
+        running = threads.map(keep_asking, range(clients))
+        meanwhile()
+        times, answered = zip(*itertools.chain(*running), strict=True)
+    return sum(answered) / seconds, *1000 * np.percentile(times, [50, 99]), answered.count(False)
+
+
+def print_row(name, server, rounds):
+    rate, p50, p99, _ = map(statistics.median, zip(*rounds, strict=True))
+    failed, peak = sum(result[-1] for result in rounds), server.peak_megabytes()
+    print(f"| {name} | {rate:,.0f} | {p50:.1f} | {p99:.1f} | {peak:,.0f} | {failed} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", required=True, help="a run folder")
+    parser.add_argument("--model", type=Path, required=True, help="a run with light/ and export/")
     parser.add_argument("--corpus", nargs="*", default=[], help="default: the one that trains")
+    parser.add_argument("--other", type=Path, help="another checkout, whose server is compared")
     parser.add_argument("--clients", type=int, default=8)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 32], help="sentences a request")
-    parser.add_argument("--seconds", type=float, default=20, help="for each steady row")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=5, help="of each round")
     flags = parser.parse_args()
-    hide_start_up_noise()
     corpus = read_corpus(corpus_files(flags.corpus), ReadOptions())
-    sentences = [sentence for _, sentence in itertools.islice(corpus, 10_000)]
+    texts = [text for _, text in itertools.islice(corpus, 10_000)]
+    config, contents = light_folder.read(flags.model / "light")
+    signature = "predict" if config["classes"] else "serving_default"
 
-    with (
-        tempfile.TemporaryDirectory() as export_dir,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as exporter,
-    ):
+    with ExitStack() as stack:
+        light = Path(stack.enter_context(tempfile.TemporaryDirectory()), "light")
+        shutil.copytree(flags.model / "light", light)
+        built_in = [f"--export_dir={flags.model}", "--builtin", "--port=0"]
+        servers = {
+            "Light": Server(stack, MAIN, [f"--model={light}"], signature),
+            "Built-in": Server(stack, MAIN, built_in, signature),
+        }
+        if flags.other:
+            servers["Other"] = Server(stack, flags.other / MAIN.name, built_in, signature)
+        words = np.mean([len(text.split()) for text in texts])
+        print(f"{signature}, {flags.clients} clients, {words:.0f} words a text, {hardware()}\n")
+        print("| Server | Requests/s | p50, ms | p99, ms | Peak, MB | Failed |")
+        print("| --- |" + " ---: |" * 5)
+        load = texts, flags.clients, flags.seconds
+        rounds = [[one_round(s, *load) for s in servers.values()] for _ in range(flags.rounds)]
+        for (name, server), *own in zip(servers.items(), *rounds, strict=True):
+            print_row(name, server, own)
 
-        def next_version():
-            return exporter.submit(publish, flags.model, export_dir).result()
+        def replace():  # The server takes any change of the config for a new model.
+            light_folder.write(light, config | {"replaced": time.time()}, contents, "")
 
-        def steady():
-            time.sleep(flags.seconds)
+        replaced = [one_round(servers["Light"], *load, replace) for _ in range(flags.rounds)]
+        print_row("Light, while replaced", servers["Light"], replaced)
 
-        def publishing():
-            wait_for(address, next_version())
-            time.sleep(2)  # Long enough for requests to move over, and an old version to unload.
-
-        first = next_version()
-        with running_server(export_dir) as address:
-            dim = wait_for(address, first).shape[1]
-            kind = "TF-Serving" if shutil.which(EXECUTABLE) else "Built-in server"
-            words = np.mean([len(sentence.split()) for sentence in sentences])
-            print(
-                f"{kind}, {flags.clients} clients, {os.cpu_count()} cores, {dim:,} dimensions, "
-                f"{words:.0f} words a sentence\n\n"
-                "| Phase | Sentences a request | Sentences a second | p50, ms | p99, ms "
-                "| Requests | Failed |\n| --- |" + " ---: |" * 6
-            )
-            failed = measure("one client", address, sentences, 1, 1, steady) + sum(
-                measure(phase.__name__, address, sentences, flags.clients, size, phase)
-                for phase in (steady, publishing)
-                for size in flags.sizes
-            )
-    if failed:
-        sys.exit(f"{failed:,} requests failed.")
+        draw, count = random.Random(0), round(230 / words)  # As long as a film review.
+        long = [" ".join(draw.choices(texts, k=count)) for _ in range(1000)]
+        for name in "Light", "Built-in":
+            with servers[name].connect() as connection:
+                seconds, is_answered = servers[name].ask(connection, long)
+            outcome, peak = "answered" if is_answered else "FAILED", servers[name].peak_megabytes()
+            print(f"\n{name}: 1,000 long texts {outcome} in {seconds:.1f} s, peak {peak:,.0f} MB")
 
 
 if __name__ == "__main__":

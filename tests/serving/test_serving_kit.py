@@ -13,10 +13,13 @@ import urllib.request
 import keras
 import numpy as np
 import pytest
+from absl.flags import FlagValues
 from samples import assert_the_example_learnt
 from serving_samples import KIT, eventually, free_port, needs_real_server, real_server, vectors
+from test_light_install import arguments_of
 
 import fakesent_tf
+from fakesent_tf.cli import serve
 from fakesent_tf.serving.server import DevelopmentServer
 
 SENTENCES = ["The people have spoken.", "", 'Naïve "quotes" 😀']
@@ -82,6 +85,19 @@ def test_rest_and_metrics_against_tf_serving(trained_export, drop_model, example
         eventually(lambda: "fakesent" in metrics())
         output = example("query_rest.py", f"127.0.0.1:{port}", *SENTENCES)
     np.testing.assert_allclose(printed_vectors(output), drop_model.encode(SENTENCES), atol=1e-5)
+
+
+def test_the_light_dockerfile_names_real_files_extras_flags_and_its_own_port(monkeypatch):
+    text = (KIT / "light/Dockerfile").read_text()
+    for source in re.findall(r"COPY (\S+)", text):
+        assert (KIT.parent / source).is_dir()
+        assert f"!{source}\n" in (KIT / "light/Dockerfile.dockerignore").read_text()
+    extras = arguments_of(KIT / "light/setup.py", monkeypatch)["extras_require"]
+    assert set(re.search(r"light\[(.*)\]", text)[1].split(",")) <= extras.keys()
+    serve.define(values := FlagValues())
+    assert values(json.loads(text.partition("ENTRYPOINT")[2])[1:]) == ["serve"]
+    assert f"EXPOSE {values.rest_port}\n" in text
+    assert f":{values.rest_port}/v1/models/{values.model_name}'" in text
 
 
 def test_the_kits_files_agree():
