@@ -4,13 +4,14 @@
 
 Each client is a thread with its own connection, and sends one text on getting its last reply. The
 servers take turns, and the table has the median round. The light server is then measured while its
-folder is replaced. Last, each server gets one request of 1,000 long texts. It needs Linux's /proc.
+folder is replaced. Last, each server gets one request of many long texts. It needs Linux's /proc.
 """
 
 import argparse
 import http.client
 import itertools
 import json
+import os
 import random
 import re
 import shutil
@@ -57,14 +58,18 @@ class Server:
             reply.read()
         return time.perf_counter() - start, reply.status == 200
 
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def peak_megabytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 def one_round(server, texts, clients, seconds, meanwhile=lambda: None):
-    """Requests a second, the median and the 99th percentile in ms, and the number that failed."""
-    end = time.perf_counter() + seconds
+    """Requests a second; the p50, the p99 and the server's CPU time, in ms; and the failures."""
+    end, cpu_before = time.perf_counter() + seconds, server.cpu_seconds()
 
     def keep_asking(seed):
         draw, results = random.Random(seed), []
@@ -77,13 +82,15 @@ def one_round(server, texts, clients, seconds, meanwhile=lambda: None):
         running = threads.map(keep_asking, range(clients))
         meanwhile()
         times, answered = zip(*itertools.chain(*running), strict=True)
-    return sum(answered) / seconds, *1000 * np.percentile(times, [50, 99]), answered.count(False)
+    costs = *np.percentile(times, [50, 99]), (server.cpu_seconds() - cpu_before) / len(times)
+    return sum(answered) / seconds, *np.multiply(costs, 1000), answered.count(False)
 
 
 def print_row(name, server, rounds):
-    rate, p50, p99, _ = map(statistics.median, zip(*rounds, strict=True))
+    rate, *milliseconds, _ = map(statistics.median, zip(*rounds, strict=True))
     failed, peak = sum(result[-1] for result in rounds), server.peak_megabytes()
-    print(f"| {name} | {rate:,.0f} | {p50:.1f} | {p99:.1f} | {peak:,.0f} | {failed} |", flush=True)
+    times = " | ".join(f"{value:.2f}" for value in milliseconds)
+    print(f"| {name} | {rate:,.0f} | {times} | {peak:,.0f} | {failed} |", flush=True)
 
 
 def main():
@@ -94,6 +101,7 @@ def main():
     parser.add_argument("--clients", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=5, help="of each round")
+    parser.add_argument("--long", type=int, default=1000, help="texts in the large request")
     flags = parser.parse_args()
     corpus = read_corpus(corpus_files(flags.corpus), ReadOptions())
     texts = [text for _, text in itertools.islice(corpus, 10_000)]
@@ -112,8 +120,8 @@ def main():
             servers["Other"] = Server(stack, flags.other / MAIN.name, built_in, signature)
         words = np.mean([len(text.split()) for text in texts])
         print(f"{signature}, {flags.clients} clients, {words:.0f} words a text, {hardware()}\n")
-        print("| Server | Requests/s | p50, ms | p99, ms | Peak, MB | Failed |")
-        print("| --- |" + " ---: |" * 5)
+        print("| Server | Requests/s | p50, ms | p99, ms | CPU, ms | Peak, MB | Failed |")
+        print("| --- |" + " ---: |" * 6)
         load = texts, flags.clients, flags.seconds
         rounds = [[one_round(s, *load) for s in servers.values()] for _ in range(flags.rounds)]
         for (name, server), *own in zip(servers.items(), *rounds, strict=True):
@@ -126,12 +134,12 @@ def main():
         print_row("Light, while replaced", servers["Light"], replaced)
 
         draw, count = random.Random(0), round(230 / words)  # As long as a film review.
-        long = [" ".join(draw.choices(texts, k=count)) for _ in range(1000)]
+        long = [" ".join(draw.choices(texts, k=count)) for _ in range(flags.long)]
         for name in "Light", "Built-in":
             with servers[name].connect() as connection:
                 seconds, is_answered = servers[name].ask(connection, long)
             outcome, peak = "answered" if is_answered else "FAILED", servers[name].peak_megabytes()
-            print(f"\n{name}: 1,000 long texts {outcome} in {seconds:.1f} s, peak {peak:,.0f} MB")
+            print(f"\n{name}: {len(long)} long texts {outcome} in {seconds:.1f} s, {peak:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fakesent_tf.core.errors import SettingsError
+from fakesent_tf.core.errors import InputError, SettingsError
 from fakesent_tf.core.messages import warn
 from fakesent_tf.inference.backend import Outputs
 
@@ -114,7 +114,7 @@ class Batcher:
 
 
 def _as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, SettingsError):
+    if isinstance(error, SettingsError | InputError):
         return Refusal("INVALID_ARGUMENT", str(error))
     warn(f"A request failed: {error!r:.300}")
     return Refusal("INTERNAL", f"{error!s:.300}")

@@ -1,5 +1,6 @@
 """Light models and indexes as a server runs them, with no TensorFlow, gRPC or protobuf."""
 
+import itertools
 import re
 import unicodedata
 from contextlib import suppress
@@ -8,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from fakesent_tf.core.arrays import as_texts
 from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.settings import Casing
 from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN
 from fakesent_tf.core.storage import index_folder, layout, light_folder
 from fakesent_tf.inference.backend import EMBED, Outputs
-from fakesent_tf.model import Hit, info_of, load
+from fakesent_tf.inference.light_backend import LightBackend
+from fakesent_tf.inference.words import SCORE_WORDS, word_spans
+from fakesent_tf.model import Hit, Model
 from fakesent_tf.serving.batching import Served
 from fakesent_tf.serving.watcher import listing
 
@@ -26,14 +30,16 @@ class ServedModel:
     """It has the signatures of the same model's SavedModel, and gives the same outputs."""
 
     def __init__(self, folder: Path) -> None:
-        self._model = load(folder)
+        self._backend = LightBackend.read(folder)
+        self._model = Model(self._backend)
         self._classes = np.array([str(label) for label in self._model.classes], object)
-        self.signatures = {EMBED: _described(_TEXTS, self.run(EMBED, [b""]))}
-        for name in "predict", "familiarity", "score", "score_words":
-            with suppress(FakesentError):  # The model doesn't have this one.
-                self.signatures[name] = _described(_TEXTS, self.run(name, [b""]))
+        names = [EMBED, *(n for n in ("score", SCORE_WORDS) if n in self._backend.info.signatures)]
         if self._model.classes:
-            self.signatures["classes"] = _described(_TEXTS, self.run("classes", [b""]))
+            names += ["predict", "classes"]
+            with suppress(FakesentError):  # The earliest classifiers have no familiarity.
+                self._model.familiarity([""])
+                names.append("familiarity")
+        self.signatures = {name: _described(_TEXTS, self.run(name, [b""])) for name in names}
 
     def run(self, signature: str, sentences: list[bytes], **_: Any) -> Outputs:
         match signature:
@@ -43,11 +49,10 @@ class ServedModel:
                 return {"classes": np.tile(self._classes, (len(sentences), 1))}
             case "familiarity":
                 return {"familiarity": self._model.familiarity(sentences)}
-            case "score":
-                return {"probabilities": self._model.score(sentences)}
             case "score_words":
                 return self._score_words(sentences)
-        return {"embeddings": self._model.encode(sentences)}
+        # A `Model` would read all of a long text, where a SavedModel stops at `max_tokens`.
+        return self._backend.run(signature, as_texts(sentences))[0]
 
     def _predict(self, sentences: list[bytes]) -> Outputs:
         probabilities = self._model.predict_proba(sentences)
@@ -60,15 +65,22 @@ class ServedModel:
         return {"labels": labels, "probabilities": probabilities}
 
     def _score_words(self, sentences: list[bytes]) -> Outputs:
-        settings = info_of(self._model).settings[0]
+        settings = self._backend.info.settings[0]
         width = settings.max_tokens
         words = np.full((len(sentences), width), "", object)
         probabilities = np.ones(words.shape, np.float32)
-        starts = [text[: width * BYTES_PER_TOKEN] for text in sentences]
-        for row, found in enumerate(self._model.score_words(starts)):
-            for column, word in enumerate(found[:width]):
-                words[row, column] = _normalized(word.text, settings.lowercase)
-                probabilities[row, column] = word.score
+        for row, text in enumerate(as_texts(text[: width * BYTES_PER_TOKEN] for text in sentences)):
+            written = [text[start:end] for start, end in word_spans(text)]
+            spellings = self._backend.spell(written) if written else []
+            if not (tokens := [*itertools.chain(*spellings)][:width]):
+                continue
+            scores, column = self._backend.score_tokens([tokens])[0], 0
+            for word, spelling in zip(written, spellings, strict=True):
+                own, scores = scores[: len(spelling)], scores[len(spelling) :]
+                if len(own):
+                    words[row, column] = _normalized(word, settings.lowercase)
+                    probabilities[row, column] = own.mean()
+                    column += 1
         return {"words": words, "probabilities": probabilities}
 
 

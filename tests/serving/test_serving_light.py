@@ -89,6 +89,7 @@ def test_it_answers_as_the_saved_model_does(kind, tmp_path, monkeypatch):
     fakesent_tf.export(model, tmp_path / "saved")
     fakesent_tf.export(model, tmp_path / "light", format="light")
     texts = [*TEXTS, "“We do n’t” see ＯＷＬＳ, Straße… co\xadop ❤️", {"b64": "b3dsIP8="}]
+    texts.append(" ".join(sentences(40)))  # It is longer than `max_tokens`.
     with (
         DevelopmentServer(tmp_path / "saved", "fakesent", "127.0.0.1", 0, 0) as server,
         serving(tmp_path / "light") as (light, _),
@@ -173,6 +174,10 @@ def test_an_index_is_searched_and_updated(pinned, tmp_path):
         hits, blank = ask(url, "search", [texts[3], ""], top_k=2)["predictions"]
         assert (hits[0]["id"], hits[0]["passage"], blank) == ("b/3", texts[3], [])
         assert [hit["score"] for hit in hits] == [hit.score for hit in index.search(texts[3], 2)]
+        [hits] = ask(url, "search", [texts[3]], within="a/", top_k=20)["predictions"]
+        assert {hit["id"] for hit in hits} == set(ids[::2])
+        body = {"signature_name": "search", "instances": ["owl " * 5000]}
+        assert requests.post(f"{url}:predict", json=body).status_code == 400
         assert "It has search" in ask(url, "", ["owl"])["error"]
         for wrong in {"top_k": 0}, {"top_k": "2"}, {"top_k": 6000}, {"within": 1}, {"topk": 2}:
             assert next(iter(wrong)) in ask(url, "search", ["owl", "fox"], **wrong)["error"]
