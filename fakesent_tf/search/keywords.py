@@ -105,11 +105,15 @@ class Keywords:
         """
         in_order = self.analyzer.query_terms(query)
         weights = self._weights(in_order)
-        total = sum(weights.values())
+        total, unknown = sum(weights.values()), len(set(in_order) - weights.keys())
+        for terms in self._joined_pairs(query):
+            weights |= self._weights(terms)
         for guesses in self._guesses(query, is_word):
-            guessed = self._weights(term for term in guesses if term not in weights)
-            weights |= guessed
-            total += max(guessed.values(), default=0)  # At most one of them was meant.
+            if guessed := self._weights(guesses):
+                total += max(guessed.values())  # At most one of them was meant.
+                weights, unknown = weights | guessed, unknown - 1
+        # A query in other words than the documents' is left more to the vectors.
+        total += max(unknown, 0) * self._idf(1)
         pairs = list(dict.fromkeys(itertools.pairwise(in_order)))
         question = Question(weights, pairs, [], [], total or 1)
         for literal, most in list(dict.fromkeys(literals_in(query)))[:_MOST_TERMS]:
@@ -143,16 +147,20 @@ class Keywords:
         """The IDF of those terms that some section has."""
         counts = {term: self._frequency(term) for term in dict.fromkeys(terms)}
         known = sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_TERMS]
-        return {
-            term: math.log(1 + (self.count - counts[term] + 0.5) / (counts[term] + 0.5))
-            for term in known
-        }
+        return {term: self._idf(counts[term]) for term in known}
+
+    def _idf(self, sections: int) -> float:
+        return math.log(1 + (self.count - sections + 0.5) / (sections + 0.5))
+
+    def _joined_pairs(self, query: str) -> Iterator[list[str]]:
+        """The terms of each two words as one, so that "log in" finds "login"."""
+        if len(words := query.split()) <= _MOST_TO_JOIN:
+            for pair in itertools.pairwise(words):
+                yield self.analyzer.of_prepared.analyze(self.analyzer.joined(" ".join(pair)))
 
     def _guesses(self, query: str, is_word: Callable[[str], bool]) -> Iterator[list[str]]:
-        """For each typo, and each word that was typed as two, the terms that may be meant."""
+        """For each typo or unfinished word, the terms that may be meant."""
         stems = self.analyzer.of_prepared.analyze
-        if len(typed := query.split()) <= _MOST_TO_JOIN:
-            yield from (stems(self.analyzer.joined(" ".join(p))) for p in itertools.pairwise(typed))
         unknown = (
             word
             for word in dict.fromkeys(plain_words(query))

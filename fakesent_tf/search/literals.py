@@ -10,12 +10,15 @@ _CODE = re.compile(r"_|(\d\D?){5}|\d\.\d+\.\d|[a-zA-Z]\W?\d\D*\d|^[a-z]{2,}[A-Z]
 _WORD = re.compile(r"\w+|[.!?][^\w.!?]*\w+")  # A sentence's first comes with the mark before it.
 _LONGEST_CODE = 100  # Characters.
 _LONGEST_NAME = 4  # Words, in a query that may be all one name.
+_LONGEST_QUERY = 20  # Words. In a longer one, such as a pasted log, most codes are incidental.
 # The less sure it is that some words are a literal, the fewer sections may hold them.
 _MOST_WITH_A_CODE, _MOST_WITH_THE_QUERY, _MOST_WITH_CAPITALS = 100, 10, 1
 
 
 def literals_in(query: str) -> list[tuple[str, int]]:
     """Each with the most sections that may hold it."""
+    if len(query.split()) > _LONGEST_QUERY:
+        return []
     codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]
     literals = [(literal, _MOST_WITH_A_CODE) for literal in (*_QUOTED.findall(query), *codes)]
     if len(query.split()) <= _LONGEST_NAME:

@@ -18,7 +18,7 @@ from fakesent_tf.tables.questions import read_questions
 
 # Never 0 or 1, so that a code still finds its document, and so does a query in other words.
 _WEIGHTS = tuple(step / 20 for step in range(1, 20))
-_LENGTHS, _DEFAULTS = (100, 400), (0.25, 0.5)  # Characters, and the default weight for them.
+_LENGTHS, _DEFAULTS = (100, 400), (0.25, 0.4)  # Characters, and the default weight for them.
 _BESIDE_WEAK_VECTORS = 0.9  # They then mostly break ties, and rank what has no keyword.
 _MOST_QUERIES = 1_000
 _RESAMPLES = 200

@@ -9,7 +9,7 @@ from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.search.documents import Id
 from fakesent_tf.search.encoder import Encoder
 from fakesent_tf.search.keywords import Keywords, Question
-from fakesent_tf.search.passages import titled
+from fakesent_tf.search.passages import titled, width
 from fakesent_tf.search.texts import Passage, Texts
 from fakesent_tf.search.vectors import Vectors
 
@@ -94,6 +94,8 @@ class Ranker:
             np.zeros(len(sections)),
             sum((np.isin(sections, some) for some in question.holders), np.zeros(len(sections))),
         )
+        if width(query) > 2 * len(query):  # With no spaces, BM25's terms are pairs already.
+            return Candidates(vector, question, sections, scores._replace(closeness=scores.bm25))
         for place in np.argsort(-scores.mixed(_FIRST_WEIGHT), kind="stable")[:_FINALISTS]:
             passages = self.texts.section(sections[place])
             scores.closeness[place] = max(self._closeness(question, passages))

@@ -80,6 +80,12 @@ def test_a_code_or_a_name_deep_in_a_long_document_is_found(student, code, query)
     assert len({hit.id for hit in others} - {0}) == 4
 
 
+def test_a_code_that_a_long_query_only_mentions_does_not_decide(student):
+    story = prose(4)
+    index = Index.build(student, [story, "It came in v2.14.1.", *sentences(20, 1)])
+    assert index.search(f"{story} I have v2.14.1.")[0].id == 0
+
+
 def test_a_long_document_leaves_room_for_others_and_ties_go_to_the_earlier(student):
     index = Index.build(student, ["The owl sees boats. " * 6_000, "A fox.", "A goat.", "A fox."])
     assert sorted(hit.id for hit in index.search("The owl sees boats. " * 19, 4)) == [0, 1, 2, 3]
@@ -201,7 +207,7 @@ def test_keywords_count_for_more_in_longer_documents(student):
     weights = [
         mix.default_weight(ranker_of(Index.build(student, texts))) for texts in (short, long)
     ]
-    assert weights == [0.25, 0.5]
+    assert weights == [0.25, 0.4]
 
 
 def test_keywords_lead_where_the_vectors_know_little(student, tmp_path):
