@@ -16,6 +16,7 @@ from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search import markup
 from fakesent_tf.search.folders import list_folder
+from fakesent_tf.tables.parquet_files import is_parquet_folder
 from fakesent_tf.tables.reading import is_about_data, is_markdown
 from fakesent_tf.tables.records import Table, read_table, suffix_format
 from fakesent_tf.tables.sentences import without_colors
@@ -100,8 +101,9 @@ def read_source(path: PathLike, flags: dict[str, Any], before: dict[str, Any]) -
     path = os.path.expanduser(path)
     if os.path.isdir(os.path.join(path, "qrels")):
         path = min(glob.glob(os.path.join(glob.escape(path), "corpus.jsonl*")), default=path)
-    listing = list_folder(path) if os.path.isdir(path) else None
-    if listing and _is_parquet(listing.files):
+    is_parquet = is_parquet_folder(path)
+    listing = list_folder(path) if os.path.isdir(path) and not is_parquet else None
+    if is_parquet:
         kind = "parquet"
     elif listing or (_is_page(path) and flags.get("format", "auto") == "auto"):
         kind = "pages"
@@ -139,12 +141,6 @@ def _with_remembered(flags: dict[str, Any], before: dict[str, Any], kind: str) -
     if shown := [f"--{name}={value}" for name, value in kept.items() if value != ""]:
         say(f"As this index was read before: {' '.join(shown)}")
     return kept | flags
-
-
-def _is_parquet(files: list[str]) -> bool:
-    """Whether a folder is one table in parts, beside markers such as Spark's _SUCCESS."""
-    parts = [file for file in files if not Path(file).name.startswith("_")]
-    return bool(parts) and all(file.lower().endswith(".parquet") for file in parts)
 
 
 def _is_page(path: str) -> bool:

@@ -145,7 +145,8 @@ def _is_pretrained(name: str) -> bool:
     if (path := Path(name).expanduser()).exists():
         is_ours = light_folder.is_light(path) or (path / layout.LIGHT_FINDINGS).exists()
         return (path / _TOKENIZER).is_file() and not is_ours
-    is_mistyped_path = path.suffix == ".keras" or ("/" in name and path.parent.is_dir())
+    is_in_a_folder = "/" in name and (path.parent.is_dir() or name.startswith("runs/"))
+    is_mistyped_path = is_in_a_folder or path.suffix == ".keras"
     return bool(_HUB_NAME.fullmatch(name)) and not is_mistyped_path
 
 

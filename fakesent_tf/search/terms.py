@@ -11,7 +11,7 @@ from fakesent_tf.core.messages import warn
 from fakesent_tf.search.passages import UNSPACED
 
 # An index records this. Raise the number whenever any text would get other terms than before.
-TERMS_VERSION = f"2, {tantivy.__version__}"
+TERMS_VERSION = f"2, {tantivy.__version__}"  # type: ignore[attr-defined]
 
 _STEMMERS = {
     "en": "english", "ar": "arabic", "da": "danish", "de": "german", "el": "greek",

@@ -6,6 +6,7 @@ import random
 import unicodedata
 from pathlib import Path
 
+import pandas
 import pytest
 
 from fakesent_tf import FakesentError
@@ -124,6 +125,13 @@ def test_html_in_a_cell_is_text_and_a_plain_cell_stays_as_it_is(tmp_path):
     cells = ['<p style="color:red">Cr&egrave;me</p><p>Two</p>', "a<b and *c*>d, ?x&copy=1"]
     (tmp_path / "t.jsonl").write_text("\n".join(json.dumps({"text": cell}) for cell in cells))
     assert [text for *_, text in read(tmp_path / "t.jsonl")] == ["Crème\n\nTwo", cells[1]]
+
+
+def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
+    for part in "ab":
+        pandas.DataFrame({"id": [part], "text": ["Owls."]}).to_parquet(tmp_path / f"{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read(tmp_path) == [("a", "", "Owls."), ("b", "", "Owls.")]
 
 
 def test_each_real_file_is_read_once_and_ignored_ones_are_not(tmp_path):

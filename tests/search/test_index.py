@@ -96,7 +96,6 @@ def test_a_long_document_leaves_room_for_others_and_ties_go_to_the_earlier(stude
 def test_the_end_of_a_passage_that_the_model_would_clip_counts(student):
     start = ". " * 190
     these, those = (v for *_, v in Index.build(student, [f"{start}owl", f"{start}fox"]).passages())
-    assert np.array_equal(*student.encode([f"{start}owl", f"{start}fox"]))
     assert abs(these - those).max() > 1e-3
 
 

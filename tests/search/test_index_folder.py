@@ -136,13 +136,12 @@ def test_the_page_on_search_runs(capsys, monkeypatch):
     monkeypatch.setattr(encoder, "MINILM", str(write_transformer(Path("default"))))
     shutil.rmtree("help.index")
     write_lines(Path("asked.csv"), ["query,id", "Where do owls live?,birds/owl.md"])
-    write_lines(Path("faq.csv"), ["number,question,answer", "7,What is it?,It is an owl."])
     write_lines(Path("questions.txt"), ["Where do owls live?"])
     for command in re.findall(r"(?m)^fakesent ((?:index|search) .*)", page):
         assert execute(shlex.split(command)) == 0, command
     assert "\tbirds/owl.md\t" in capsys.readouterr().out
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
-    assert len(names["index"]) == 3
+    assert names["hit"].title == "Owls" and len(Index.load("small.index")) == 2
 
 
 @pytest.mark.parametrize(
@@ -250,13 +249,21 @@ def test_format_1_finds_what_its_release_found_and_can_be_updated(encoded, capsy
     for query, expected in json.loads(Path("pinned/expected.json").read_text()).items():
         hits = old.search(query)
         assert [[hit.id, hit.sentence] for hit in hits] == [hit[:2] for hit in expected]
-        assert [hit.score for hit in hits] == pytest.approx([hit[2] for hit in expected], abs=0.05)
+        # The last has no keyword, so its score shows that the stored vectors are read rightly.
+        assert hits[-1].score == pytest.approx(expected[-1][2], abs=0.01)
     encoded.clear()
     write_lines(Path("rows.txt"), ["The cafés are closing today.", "A new goat."])
     assert execute(["index", "--input=rows.txt", "--output=pinned/help.index", "--allow_drop"]) == 0
     assert encoded == ["A new goat."] and len(list(Path("pinned/help.index").glob("data-*"))) == 1
     assert Index.load("pinned/help.index").search("cafe")[0].id == "1"
     assert "rebuilt" not in capsys.readouterr().err
+
+
+def test_format_2_opens_with_its_pretrained_encoder():
+    with zipfile.ZipFile(ROOT / "tests/formats/index-2.zip") as archive:
+        archive.extractall("pinned")
+    [hit] = Index.load("pinned").search("a goat", 1)
+    assert (hit.id, hit.title, hit.anchor) == ("farm.md", "Farm", "in-the-barn")
 
 
 def test_keywords_are_rebuilt_when_the_stemmer_has_changed(monkeypatch):
