@@ -1,6 +1,6 @@
-"""Score a model on downstream, retrieval and probing tasks.
+"""Score a model beside baselines, on your labelled texts or queries, or on SentEval's tasks.
 
-With no --data_dir, it probes the model on its run's held-out sentences.
+With neither --tasks nor --data_dir, it probes the model on its run's held-out sentences.
 """
 
 from pathlib import Path

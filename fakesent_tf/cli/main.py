@@ -25,6 +25,7 @@ COMMANDS = (
     *("generate", "eval", "download", "export", "serve", "query"),
 )
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
+_INDENT = 24
 
 
 def main() -> None:
@@ -66,7 +67,7 @@ def _abandon_output() -> None:
 def _dispatch(arguments: list[str]) -> None:
     named = bool(arguments) and not arguments[0].startswith("-")
     name = arguments.pop(0) if named else "train"
-    if name == "help" or (not named and _HELP.intersection(arguments)):
+    if name == "help" or (not named and arguments and _HELP.issuperset(arguments)):
         print(_overview())
         return
     if arguments == ["--version"]:
@@ -76,10 +77,10 @@ def _dispatch(arguments: list[str]) -> None:
         raise SettingsError(f"{name!r} is not a command. They are: {', '.join(COMMANDS)}.")
     command, values = _module(name), flags.FlagValues()
     command.define(values)
+    _parse(name, values, [argument for argument in arguments if argument not in _HELP])
     if _HELP.intersection(arguments):
         print(_command_help(name, values))
         return
-    _parse(name, values, arguments)
     hide_start_up_noise()
     if hasattr(sys.stdout, "reconfigure"):  # Users' text must not depend on the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
@@ -119,14 +120,21 @@ def _overview() -> str:
 
 
 def _command_help(name: str, values: flags.FlagValues) -> str:
-    lines = [f"Usage: fakesent {name} --flags", "", str(_module(name).__doc__).strip(), ""]
-    for flag in (values[key] for key in values):
-        default = "" if flag.default is None else f" Default: {flag.default_as_str}."
-        text = flag.help.replace(
-            ";\n    repeat this option to specify a list of values", " Repeatable."
-        )
-        lines.append(f"  --[no]{flag.name}" if flag.boolean else f"  --{flag.name}")
-        lines += textwrap.wrap(
-            text + default, 96, initial_indent=" " * 6, subsequent_indent=" " * 6
-        )
-    return "\n".join([*lines, "  --flagfile", "      A file with more flags, one a line."])
+    command = _module(name)
+    sections = getattr(command, "help_sections", lambda values: {"Flags": values})(values)
+    lines = [f"Usage: fakesent {name} --flags", "", str(command.__doc__).strip()]
+    for heading, section in sections.items():
+        lines += ["", f"{heading}:", *(_flag_help(section[key]) for key in section)]
+    return "\n".join([*lines, "", "--flagfile=FILE reads more flags from a file, one a line."])
+
+
+def _flag_help(flag: flags.Flag) -> str:
+    text = flag.help.replace(
+        ";\n    repeat this option to specify a list of values", " Repeatable."
+    )
+    if flag.default not in (None, []):
+        text += f" Default: {str(flag.default).lower() if flag.boolean else flag.default}."
+    label = f"  --{'[no]' if flag.boolean else ''}{flag.name} ".ljust(_INDENT)
+    return textwrap.fill(
+        text, 100, initial_indent=label, subsequent_indent=" " * _INDENT, break_on_hyphens=False
+    )

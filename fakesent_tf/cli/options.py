@@ -23,11 +23,14 @@ _CORPUS_ONLY = ("layout", "language")  # An input is never split, since row N mu
 
 
 def define_settings(values: flags.FlagValues, settings_class: Any, names: Iterable[str]) -> None:
-    """Flags for fields of a settings class. They default to None, which leaves presets in force."""
+    """Flags for fields of a settings class, or of an instance, whose values the help then shows.
+
+    They default to None, which leaves presets in force.
+    """
     for name in names:
         rule, default = rules(settings_class)[name], getattr(settings_class, name)
-        text = f"<{'|'.join(rule.choices)}>: {rule.help}" if rule.choices else rule.help
-        if default not in (None, "", ()):
+        text = f"{rule.help} One of {', '.join(rule.choices)}." if rule.choices else rule.help
+        if default not in (None, "", ()) and "Default:" not in text:
             text += f" Default: {str(default).lower() if rule.kind is bool else default}."
         define: Any = {
             bool: flags.DEFINE_bool,

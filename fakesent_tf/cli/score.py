@@ -1,4 +1,7 @@
-"""Print each text's probability of being real text, a tab, and the text."""
+"""Print each text's probability of being undamaged, a tab, and the text.
+
+It finds garbled, shuffled and cut-off text, and markup. It doesn't find fluent boilerplate.
+"""
 
 import dataclasses
 import json

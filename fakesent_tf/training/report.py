@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.core.messages import duration, program, warn
+from fakesent_tf.core.settings import Config
 from fakesent_tf.core.storage.light_folder import is_light
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.model import Model, keras_backend
@@ -43,7 +44,7 @@ def report(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
     lines += [f"Model:      {folder.model}", f"SavedModel: {folder.path / metrics['export']}"]
     if is_light(folder.light):
         lines.append(f"Light:      {folder.light}")
-    commands = _next_commands(folder, network.settings.row.gives, texts)
+    commands = _next_commands(folder, network.settings, texts, "pairs" in metrics)
     return "\n".join([*lines, "", "Try next:", *(f"  {program()} {line}" for line in commands)])
 
 
@@ -54,16 +55,30 @@ def _some_heldout(folder: RunFolder) -> list[str]:
     return texts[:: max(1, len(texts) // _EXAMPLES)][:_EXAMPLES]
 
 
-def _next_commands(folder: RunFolder, verbs: tuple[str, ...], texts: list[str]) -> list[str]:
-    def flag(name: str, value: Path | str) -> str:
+def _next_commands(
+    folder: RunFolder, config: Config, texts: list[str], has_documents: bool
+) -> list[str]:
+    def flag(name: str, value: object) -> str:
         return f"--{name}={shlex.quote(str(value))}"
 
-    use = f"{flag('model', folder.path)} {flag('input', folder.heldout)}"
-    query = " ".join(texts[0].split()[:_QUERY_WORDS]) if texts else "any words"
-    return [
-        *(f"{verb} {use}" for verb in verbs),
-        f"search {use} {flag('query', query)}",
-        f"encode {use} --output=vectors.npy",
-        f"eval {flag('model', folder.path)}",
-        f"serve {flag('export_dir', folder.exports)}",
-    ]
+    has_light = is_light(folder.light)
+    model = flag("model", folder.light if has_light else folder.path)
+    use = f"{model} {flag('input', folder.heldout)}"
+    query = flag("query", " ".join(texts[0].split()[:_QUERY_WORDS]) if texts else "any words")
+    commands = [f"{verb} {use}" for verb in config.row.gives]
+    serve = f"serve {model if has_light else flag('export_dir', folder.exports)}"
+    if "predict" in config.row.gives:
+        return [*commands, serve]
+    if has_documents and len(config.corpus) == 1 and Path(config.corpus[0]).exists():
+        names = "id_column", "text_column", "format", "encoding", "delimiter", "header_row"
+        reading = [
+            flag(name, value)
+            for name in names
+            if (value := getattr(config, name)) != getattr(Config, name)
+        ]
+        index = [model, flag("input", config.corpus[0]), *reading, "--output=index"]
+        commands += f"index {' '.join(index)}", f"search --index=index {query}"
+    else:
+        commands.append(f"search {use} {query}")
+    evaluate = f"eval {flag('model', folder.path)}"  # Its controls need the Keras model.
+    return [*commands, f"encode {use} --output=vectors.npy", evaluate, serve]

@@ -19,7 +19,7 @@ import fakesent_tf
 from fakesent_tf.cli.main import COMMANDS, execute
 from fakesent_tf.training.devices import make_strategy
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 WITHOUT_TENSORFLOW = """
 import json, sys
@@ -51,6 +51,20 @@ def test_help_and_mistakes_do_not_import_tensorflow():
     mistakes = [["--objectve=drop"], ["--objective=dorp"], ["--epochs=0"], ["trian"], ["encode"]]
     printed = output_of(python("-c", WITHOUT_TENSORFLOW, json.dumps(helps + mistakes)))
     assert json.loads(printed.splitlines()[-1]) == [0] * len(helps) + [2] * len(mistakes)
+
+
+def test_help_shows_an_objectives_own_flags_and_defaults(fakesent):
+    def flags_of(*flags):
+        entries = "\n".join(fakesent(*flags, "--help")).split("\n  --")[1:]
+        return {entry.split()[0]: " ".join(entry.split()[1:]) for entry in entries}
+
+    drop, student = flags_of("train"), flags_of("--objective=distill")
+    decoder = flags_of("train", "--objective", "next", "--preset=paper")
+    assert list(drop)[:2] == ["objective", "corpus"] and "teacher" in list(student)[:6]
+    assert "teacher" not in drop and "fakes" not in decoder and "decoder_words" in decoder
+    sizes = [flags["hidden_size"].split("Default: ")[1] for flags in (drop, student, decoder)]
+    assert sizes == ["128.", "64.", "1200."]
+    assert "Default: 3.75" in drop["max_minutes"] and "Default" not in student["max_minutes"]
 
 
 def test_training_prints_results_and_no_start_up_noise(

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 
 import numpy as np
 import pytest
@@ -11,7 +12,10 @@ from tiny_teachers import DIM, bag_teacher
 
 import fakesent_tf
 from fakesent_tf import FakesentError
+from fakesent_tf.cli.main import execute
+from fakesent_tf.core.messages import program
 from fakesent_tf.core.presets import resolve
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.distill import pair_training
 from fakesent_tf.distill.corpus_documents import has_documents
 from fakesent_tf.distill.outcome import search_report
@@ -22,6 +26,7 @@ from fakesent_tf.search.passages import cut, titled
 from fakesent_tf.tables.questions import questions_of
 from fakesent_tf.training.data.corpus import corpus_in_files
 from fakesent_tf.training.outcome import outcome_of
+from fakesent_tf.training.report import report as final_report
 
 pytestmark = pytest.mark.usefixtures("eager", "no_export")
 
@@ -216,6 +221,13 @@ def test_it_learns_to_search_and_an_interrupted_run_ends_the_same(settings, tmp_
     assert metrics["validation_teacher_cosine"] == pytest.approx(cosine, abs=1e-3)
     report = "\n".join(outcome_of(network_of(model)).scores(metrics))
     assert "passages of 24 documents and 12 of your pairs (40 steps" in report
+
+    monkeypatch.chdir(tmp_path)
+    printed = final_report(model, metrics | {"export": "1"}, RunFolder(tmp_path))
+    index, search = (
+        shlex.split(line.removeprefix(f"  {program()} ")) for line in printed.splitlines()[-5:-3]
+    )
+    assert index[0] == "index" and execute(index) == execute(search) == 0
 
     choose = random.Random(0).choice
     queries = [f"{choose(sentences(50, seed=99))[:-1]} {name}" for name in NAMES]
