@@ -16,8 +16,9 @@ from fakesent_tf.inference.words import word_spans
 
 _BLOCK = 4_096
 _ROUNDING = 1e-5  # So that equal texts pass a threshold of 1.
-_CONTEXT = 8  # Words that stay on each side of a difference, since one word alone says little.
-_LEAST_SHARED = 8  # Words beyond that context. Fewer can't outweigh the rest of a text.
+_CONTEXT = 8  # Two texts share a word if they also share this many on each side of it.
+_SHORTEST_REST = 10  # Words. A shorter difference keeps some context, since alone it says little.
+_LEAST_SHARED = 8  # Fewer shared words can't outweigh the rest of a text.
 
 
 def duplicate_groups(model: Predictor, texts: Iterable[str], threshold: float) -> list[list[int]]:
@@ -63,15 +64,29 @@ def _rest_is_near(model: Predictor, text: str, other: str, least: float) -> bool
     shared = set(contexts[0]) & set(contexts[1])
     if sum(context in shared for context in contexts[0]) < _LEAST_SHARED:
         return True
-    rests = []
-    for whole, places, around in zip((text, other), spans, contexts, strict=True):
-        runs = itertools.groupby(zip(places, around, strict=True), lambda word: word[1] in shared)
-        kept = [[span for span, _ in words] for is_shared, words in runs if not is_shared]
-        rests.append(" ".join(whole[run[0][0] : run[-1][1]] for run in kept))
+    rests = [
+        _rest(whole, places, [context in shared for context in around])
+        for whole, places, around in zip((text, other), spans, contexts, strict=True)
+    ]
     if not any(rests):
         return True
     vectors, readable = model.unit_vectors(rests, counted=False)
     return bool(readable.all() and vectors[0] @ vectors[1] >= least)
+
+
+def _rest(text: str, spans: list[tuple[int, int]], is_shared: list[bool]) -> str:
+    """The text without the words that it shares."""
+    parts = []
+    for skipped, run in itertools.groupby(range(len(spans)), is_shared.__getitem__):
+        if not skipped:
+            words = list(run)
+            # Beside a shared passage, a run begins or ends with its own context.
+            before, after = words[0] > 0, words[-1] < len(spans) - 1
+            spare = max(0, len(words) - _SHORTEST_REST) // max(1, before + after)
+            trim = min(_CONTEXT, spare)
+            first, last = words[0] + trim * before, words[-1] - trim * after
+            parts.append(text[spans[first][0] : spans[last][1]])
+    return " ".join(parts)
 
 
 def _contexts(text: str, spans: list[tuple[int, int]]) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fakesent_tf.core.arrays import batched
-from fakesent_tf.inference.backend import EMBED, Backend, Coverage
+from fakesent_tf.inference.backend import Backend, Coverage
 
 _CHARACTERS_PER_TOKEN = 8  # Few texts have more, so a longer passage is halved without a try.
 _AT_ONCE = 1_024  # Passages.
@@ -50,10 +50,10 @@ def whole_scores(backend: Backend, texts: list[str]) -> tuple[np.ndarray, Covera
     scores = outputs["probabilities"]
     if coverage.clipped.any():
         means, more = _Means((len(texts), 1)), _CHARACTERS_PER_TOKEN * backend.info.max_tokens
-        for passages, _, _ in _passages(backend, EMBED, texts, coverage.clipped):
-            # A passage's end could look cut off, so the model reads on until it stops by itself.
+        for passages, alone, _ in _passages(backend, "score", texts, coverage.clipped):
+            # Halving can make a passage look cut off, so it is also read with what follows it.
             windows = [texts[row][start : end + more] for row, start, end in passages]
-            found = backend.run("score", windows)[0]["probabilities"]
+            found = np.maximum(alone, backend.run("score", windows)[0]["probabilities"])
             means.add(passages, 1 / np.maximum(found[:, None], _LEAST_SCORE))  # 1 + the odds
         rows, values = means.result()
         scores[rows] = 1 / values[:, 0]
