@@ -17,6 +17,7 @@ import pytest  # noqa: E402
 from filelock import FileLock  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from samples import TINY, sentences, skip_graph_optimizer, write_lines, write_vectors  # noqa: E402
+from tiny_teachers import bag_teacher  # noqa: E402
 
 import fakesent_tf  # noqa: E402
 from fakesent_tf.core import messages  # noqa: E402
@@ -123,6 +124,19 @@ def drop_run(shared_run, drop_settings):
 @pytest.fixture(scope="session")
 def drop_model(drop_run):
     return fakesent_tf.load(drop_run)
+
+
+@pytest.fixture(scope="session")
+def student_settings(corpus, vectors):
+    student = {"objective": "distill", "learning_rate": 0.03, "max_steps": 250}
+    student |= {"checkpoint_steps": 100, "teacher": bag_teacher}
+    return TINY | student | {"corpus": corpus, "word_vectors": vectors}
+
+
+@pytest.fixture(scope="session")
+def student_run(shared_run, student_settings):
+    """A finished run of `distill`, with word scores and both exports. Copy it to change it."""
+    return shared_run("student", **student_settings)
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import tempfile
 from samples import as_flags, skip_graph_optimizer
 
 from fakesent_tf.cli.main import execute
-from fakesent_tf.exporting import publishing
 from fakesent_tf.training.steps import Steps
 
 # They fork from a process that has imported TensorFlow but not started it, which saves much time.
@@ -44,7 +43,6 @@ def _train(flags, kill_at, env, log):
         return wrapper
 
     os.environ.update(env)
-    publishing._verify = lambda *_: None  # Other tests have the exporter's own check.
     skip_graph_optimizer()  # As in the runs that this one must equal.
     sys.stdout = sys.stderr = open(log, "w", buffering=1)  # noqa: SIM115
     os.replace = dying(os.replace, lambda source, target: os.path.basename(target))

@@ -13,7 +13,7 @@ import fakesent_tf.eval
 from fakesent_tf import Model
 from fakesent_tf.serving.server import DevelopmentServer
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 PUBLIC = {name: getattr(fakesent_tf, name) for name in fakesent_tf.__all__}
 PUBLIC |= {name: getattr(fakesent_tf.eval, name) for name in fakesent_tf.eval.__all__}

@@ -17,7 +17,7 @@ import fakesent_tf
 from fakesent_tf.exporting.saved_model import unservable_ops
 from fakesent_tf.serving.servable import Servable
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 
 def unpacked(name, folder, monkeypatch):

@@ -14,6 +14,7 @@ from tiny_teachers import DIM, bag_teacher, write_transformer
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.distill.preparation import Budget, StudentPreparation
 from fakesent_tf.distill.teacher_vectors import is_student_of
 from fakesent_tf.nn.recurrent import Engine
@@ -21,8 +22,9 @@ from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.training import prepared_folder
 from fakesent_tf.training.data import columns
 from fakesent_tf.training.data.prepared import Prepared
+from fakesent_tf.training.report import report
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 UNSEEN = sentences(100, seed=5)
 
@@ -36,17 +38,14 @@ def cosine_with_teacher(model):
 
 
 @pytest.fixture(scope="module")
-def settings(corpus, vectors):
-    student = {"objective": "distill", "learning_rate": 0.02, "max_steps": 250}
-    student |= {"checkpoint_steps": 100, "word_scores": False}
-    return TINY | student | {"corpus": corpus, "word_vectors": vectors, "teacher": bag_teacher}
+def settings(student_settings):
+    """For the runs that needn't equal the shared one. Word scores would only slow them."""
+    return student_settings | {"word_scores": False}
 
 
 @pytest.fixture(scope="module")
-def run(settings, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("distill")
-    fakesent_tf.train(run_dir=folder, **settings)
-    return folder
+def run(student_run):
+    return student_run
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +58,10 @@ def test_it_learns_the_teachers_vectors_and_to_detect_fakes(run, student):
     assert 0.7 < cosine_with_teacher(student.untrained_twin()) < 0.98 < cosine_with_teacher(student)
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["validation_teacher_cosine"] > 0.98 and metrics["validation_accuracy"] > 70
-    real, fake = student.score(["The old owl sees two hills.", "The owl old two sees hills."])
+    network = network_of(student)  # Its `score` is the word scorer's, and not the detector's.
+    texts = tf.constant(["The old owl sees two hills.", "The owl old two sees hills."])
+    states = network.encoder.encode_tokens(network.encoder.tokenizer(texts), Engine.SCAN)
+    real, fake = network.objective.log_odds(states).numpy()
     assert real > fake
 
 
@@ -94,6 +96,12 @@ def test_a_finished_run_keeps_only_what_going_on_needs(run):
     assert not kept & {"tokens-teacher.column", "training-00000.texts"}
 
 
+def test_the_next_commands_name_the_light_model(run, student):
+    printed = report(student, json.loads((run / "metrics.json").read_text()), RunFolder(run))
+    for command in "score", "encode", "serve":
+        assert f" {command} --model={run / 'light'}" in printed.split("Try next:")[1]
+
+
 def test_the_export_and_the_layer_need_no_teacher_and_can_be_fine_tuned(run, student):
     card = (run / "export/1/README.md").read_text()
     assert "<Python bag_teacher>" in card and "inherit the teacher's licence" in card
@@ -108,7 +116,7 @@ def test_the_export_and_the_layer_need_no_teacher_and_can_be_fine_tuned(run, stu
 
 
 def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
-    settings, student, tmp_path, monkeypatch, no_export
+    student_settings, student, tmp_path, monkeypatch, no_export
 ):
     seen, failures = [], [RuntimeError("out of credit")]
 
@@ -119,7 +127,7 @@ def test_an_interrupted_teacher_goes_on_and_the_run_ends_the_same(
         return bag_teacher(texts)
 
     monkeypatch.setattr(columns, "_CHUNK", 200)
-    settings = settings | {"teacher": flaky, "run_dir": tmp_path}
+    settings = student_settings | {"teacher": flaky, "run_dir": tmp_path}
     with pytest.raises(FakesentError, match="teacher <Python flaky> raised .*out of credit"):
         fakesent_tf.train(**settings)
     with (tmp_path / "prepared/training-teacher.column").open("ab") as file:

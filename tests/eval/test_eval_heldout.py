@@ -8,7 +8,7 @@ from fakesent_tf.eval import evaluate
 from fakesent_tf.eval.scoring import neighbors
 from fakesent_tf.eval.tasks import probes
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 random = np.random.default_rng(0)
 WORDS = ["".join(random.choice(list("abcdefgh"), 5)) for _ in range(200)]

@@ -19,7 +19,7 @@ from fakesent_tf.eval import format_results
 from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import bootstrap, compared, percentage
 
-pytestmark = pytest.mark.usefixtures("untraced", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("untraced")
 
 TEXTS = list(dict.fromkeys(sentences(700)))
 PARTS = {"train.csv": TEXTS[:150], "dev.csv": TEXTS[150:200], "Test.csv": TEXTS[200:300]}
@@ -96,7 +96,9 @@ def test_only_columns_that_are_there_are_said_to_be_cross_validated(task):
     classifier = types.SimpleNamespace(
         classes=classes,
         encode=blind,
-        predict_proba=lambda texts: np.array([[*map(label_of(x).__eq__, classes)] for x in texts]),
+        predict_proba=lambda texts: np.eye(len(classes))[
+            [classes.index(label_of(x)) for x in texts]
+        ],
     )
 
     def warnings(**compare):

@@ -9,7 +9,7 @@ from fakesent_tf.cli.main import execute
 from fakesent_tf.core.settings import Config
 from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 TEXTS = [*sentences(150), "", *sentences(20)]
 

@@ -21,7 +21,7 @@ from fakesent_tf.nn.text.subwords import learn_pieces
 from fakesent_tf.nn.text.tokenizer import normalize
 from fakesent_tf.teachers.lsa import Lsa
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 # Two words that differ only in a mark, some other words, a space if it has any, and a full stop.
 LANGUAGES = {
@@ -57,7 +57,6 @@ def run(english, tmp_path_factory):
     table = write_lines(folder / "rows.tsv", ["text\tlabel", *map("\t".join, ROWS)])
     with pytest.MonkeyPatch.context() as patch:
         stand_in_for_the_hub(patch, english)
-        patch.setattr("fakesent_tf.exporting.publishing._verify", lambda *_: None)
         settings = {"objective": "classify", "language": "tr", "max_steps": 5}
         fakesent_tf.train(corpus=table, run_dir=folder / "run", **TINY | settings)
     return folder / "run"

@@ -105,7 +105,7 @@ def test_only_neighbours_are_clipped(tmp_path, objective):
 
 
 @pytest.mark.parametrize("objective", ["contrastive", "joint"])
-def test_it_learns_which_sentences_belong_together(tmp_path, objective, eager, unchecked_exports):
+def test_it_learns_which_sentences_belong_together(tmp_path, objective, eager):
     model = fakesent_tf.train(
         **TINY | {"hidden_size": 16},
         objective=objective,

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from corpora import PreparedFolder
-from samples import TEXTS, TINY, jiggle, model_of, network_of, new_network, sentences
+from samples import TEXTS, jiggle, model_of, network_of, new_network, sentences
 from scipy.special import expit
-from tiny_teachers import bag_teacher
 
 import fakesent_tf
 from fakesent_tf import FakesentError, Model
@@ -31,15 +30,8 @@ LOOPS = ["The old owl sees two hills. " * 4, "The old owl sees two hills. " * 12
 
 
 @pytest.fixture(scope="module")
-def run(corpus, vectors, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("word_scores")
-    settings = {"objective": "distill", "teacher": bag_teacher, "learning_rate": 0.03}
-    settings |= {"max_steps": 140}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fakesent_tf.exporting.publishing._verify", lambda *_: None)
-        patch.setattr("fakesent_tf.training.runner.publish_light", lambda *_: None)
-        fakesent_tf.train(corpus=corpus, word_vectors=vectors, run_dir=folder, **TINY | settings)
-    return folder
+def run(student_run):
+    return student_run
 
 
 @pytest.fixture(scope="module")

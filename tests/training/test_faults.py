@@ -23,7 +23,7 @@ from fakesent_tf.training import checkpoints
 from fakesent_tf.training.schedule import State
 from fakesent_tf.training.steps import Steps
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 
 def metrics(run):

@@ -54,7 +54,7 @@ class WordCountOutcome(Outcome):
 
 
 def test_it_has_its_column_its_step_its_report_and_its_signature(
-    drop_settings, tmp_path, monkeypatch, capsys, eager, unchecked_exports
+    drop_settings, tmp_path, monkeypatch, capsys, eager
 ):
     row = Row(f"{__name__}:WordCount", {"small": {}}, outcome=f"{__name__}:WordCountOutcome")
     monkeypatch.setitem(OBJECTIVES, "count", row)

@@ -13,7 +13,7 @@ from samples import ROOT, TEXTS, sentences
 import fakesent_tf
 from fakesent_tf import FakesentError
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 
 @pytest.fixture

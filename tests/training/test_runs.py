@@ -16,7 +16,7 @@ from fakesent_tf.core.settings import DEFAULT_VECTORS
 from fakesent_tf.training.prepared_folder import prepare_folder
 from fakesent_tf.training.request import Request
 
-pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
+pytestmark = pytest.mark.usefixtures("eager")
 
 
 def read(run, name="metrics.json"):
