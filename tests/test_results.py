@@ -49,7 +49,8 @@ def test_a_row_is_compared_with_its_own_twin(tmp_path):
     assert "| 10 of 10 |" in text and "kept" in text and "old" not in text
 
 
-def test_the_page_shows_the_recorded_scores(tmp_path):
-    page = Path(shutil.copy(ROOT / "docs/results.md", tmp_path))
+@pytest.mark.parametrize("name", ["docs/results.md", "benchmarks/papers/README.md"])
+def test_the_page_shows_the_recorded_scores(name, tmp_path):
+    page = Path(shutil.copy(ROOT / name, tmp_path))
     results_page.write(page, ROOT / "benchmarks/scores/papers")
-    assert page.read_text("utf-8") == (ROOT / "docs/results.md").read_text("utf-8")
+    assert page.read_text("utf-8") == (ROOT / name).read_text("utf-8")

@@ -1,4 +1,4 @@
-"""Turns the scores of results.py into the tables of docs/results.md, and its plot."""
+"""Turns the scores of results.py into the tables of README.md and docs/results.md, and a plot."""
 
 import json
 import re
@@ -41,7 +41,8 @@ def write(page, folder):
             rf"(?s)(<!-- {table.__name__} -->\n).*?(?=<!-- end)", rf"\g<1>\n{body}\n", text
         )
     files.write_text(page, text)
-    plot(records, page.with_suffix(".svg"))
+    if page.with_suffix(".svg").name in text:
+        plot(records, page.with_suffix(".svg"))
 
 
 def downstream(records):

@@ -109,15 +109,16 @@ def main():
         parser.add_argument(f"--{name}", required=True)
     parser.add_argument("--work_dir", type=Path, default=Path("runs/results"))
     parser.add_argument("--scores", type=Path, default=MAIN.parent / "benchmarks/scores/papers")
-    parser.add_argument("--page", type=Path, default=MAIN.parent / "docs/results.md")
+    pages = MAIN.parent / "docs/results.md", MAIN.parent / "benchmarks/papers/README.md"
+    parser.add_argument("--pages", type=Path, nargs="+", default=pages)
     parser.add_argument("--rows", nargs="*", choices=list(ROWS), default=list(ROWS))
     flags = parser.parse_args()
 
     for name in flags.rows:
         if not (path := flags.scores / f"{name}.json").exists():
             files.write_json(path, measure(name, flags))
-            results_page.write(flags.page, flags.scores)
-    results_page.write(flags.page, flags.scores)
+        for page in flags.pages:
+            results_page.write(page, flags.scores)
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def agreement(flags):
     return {"texts": len(texts), "mean": cosines.mean(), "least": cosines.min()}
 
 
-def rivals(flags):
+def baselines(flags):
     """TF-IDF is fitted to the training and dev sentences of STS-B."""
     (job,) = plan("STS-B", flags.data_dir, folds=10)
     return {
@@ -119,9 +119,9 @@ def measure(name, flags):
         yield name, agreement(flags)
     elif name == "teacher":
         yield name, scores(open_teacher(DEFAULT_VECTORS, None), flags)
-    elif name == "rivals":
-        for rival, encode in rivals(flags).items():
-            yield rival, {"STS-B": similarity(encode, flags)}
+    elif name == "baselines":
+        for baseline, encode in baselines(flags).items():
+            yield baseline, {"STS-B": similarity(encode, flags)}
     elif name == "table":
         folder, _ = train("short", flags, **_SHORT)
         twin = fakesent_tf.load(folder).untrained_twin()
@@ -149,7 +149,7 @@ def main():
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--work_dir", type=Path, default=Path("runs/students"))
     parser.add_argument("--dev", action="store_true")
-    rows = f"{', '.join(RUNS)}, table, teacher, rivals, agreement, or a folder of --domains"
+    rows = f"{', '.join(RUNS)}, table, teacher, baselines, agreement, or a folder of --domains"
     parser.add_argument("rows", nargs="+", help=rows)
     flags = parser.parse_args()
     for name in flags.rows:

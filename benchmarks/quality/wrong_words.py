@@ -16,6 +16,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fakesent_tf
 from benchmarks.quality.word_counts import Bigrams, Chance, Frequency, words_of
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.eval.scoring.intervals import bootstrap
 from fakesent_tf.tables.reading import read_rows
 
@@ -60,7 +61,8 @@ def main():
     parser.add_argument("files", type=Path, nargs="+")
     flags = parser.parse_args()
     model = fakesent_tf.load(flags.model)
-    corpus = [text for path in sorted(flags.corpus.glob("*.txt*")) for text in read_rows(path)]
+    paths = sorted(flags.corpus.glob("*.txt*"))
+    corpus = [text for path in paths for text in read_rows(path, ReadOptions())]
     sample = [*map(words_of, random.Random(0).sample(corpus, min(len(corpus), _COUNTED)))]
     print("| File | Scorer | Average precision | Sentence AUROC |\n| --- | --- | ---: | ---: |")
     for path in flags.files:
