@@ -19,6 +19,12 @@ def memory_bytes() -> int:
     return min(limits)
 
 
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def check_not_forked() -> None:
     """Call it before using TensorFlow, whose threads a forked process would wait for for ever."""
     if _first_caller() != os.getpid():

@@ -29,9 +29,11 @@ class Row:
     corpus: str = "fakesent_tf.training.data.corpus:Corpus"
     preparation: str = "fakesent_tf.training.preparation:Preparation"
     outcome: str = "fakesent_tf.training.outcome:Outcome"
-    takes: tuple[str, ...] = ()  # The keywords of `train` that must come with `sentences=`.
+    retired: str = ""  # The class that runs stored models of its earlier design.
+    takes: tuple[str, ...] = ()  # The keywords of `train` that are no settings.
     gives: tuple[str, ...] = ()  # The methods of `Model` that it adds, for errors to list.
     not_inherited: tuple[str, ...] = ()  # The settings that --init_from doesn't suggest.
+    projects: bool = False  # Whether it narrows pretrained vectors to --embedding_size.
     light: bool = False  # Whether its runs end with a light export too.
 
 
@@ -127,8 +129,16 @@ def _distill(given: Settings) -> Settings:
 
 
 def _classify(given: Settings) -> Settings:
-    long_texts = {"max_tokens": 4_096, "train_tokens": 1_024}
-    return _student(given) | long_texts | {"learning_rate": 2e-3, "batch_size": 32, "epochs": 4}
+    return _student(given) | {
+        "hidden_size": 48,
+        "embedding_size": 64,
+        "train_vectors": given.get("word_vectors") != "none",
+        "max_tokens": 4_096,
+        "train_tokens": 1_024,
+        "learning_rate": 5e-3,
+        "epochs": 4,
+        "validation_steps": 4_000,
+    }
 
 
 def _detection(edit: str, *settings: str, **small: Any) -> Row:
@@ -172,16 +182,18 @@ OBJECTIVES = {
         light=True,
     ),
     "classify": Row(
-        "fakesent_tf.classify.objective:Classify",
-        {"small": _classify, "base": _BASE_STUDENT},
-        ("teacher", "label_column", "label_separator", "validation"),
+        "fakesent_tf.classify.objective:NarrowClassifier",
+        {"small": _classify, "base": {"hidden_size": 96, "embedding_size": 128}},
+        ("teacher", "fine_tune", "label_column", "label_separator", "validation"),
         sentences="any",  # An emoji or a row of question marks may well have a label.
         corpus="fakesent_tf.classify.corpus:LabelledCorpus",
         preparation="fakesent_tf.classify.preparation:ClassifierPreparation",
         outcome="fakesent_tf.classify.report:ClassifierOutcome",
-        takes=("labels",),
+        retired="fakesent_tf.classify.retired:Classify",
+        takes=("labels", "classes"),
         gives=("predict",),
         not_inherited=("max_tokens",),
+        projects=True,
         light=True,
     ),
     "joint": Row(

@@ -106,7 +106,7 @@ def _check_together(config: Config, named: set[str]) -> None:
             config.expand_vectors and pretrained
         ),
         "--embedding_size is for learned vectors: add --word_vectors=none, or leave it out.": (
-            "embedding_size" in named and pretrained
+            "embedding_size" in named and pretrained and not config.row.projects
         ),
         "--word_scores needs to know what each fake changed, which corruption= doesn't tell.": (
             config.word_scores and config.corruption

@@ -59,7 +59,7 @@ class VocabularyOptions:
     train_vectors: bool = setting(False, "Train pretrained word vectors too.")
     vocab_size: int = setting(100_000, "The most words to take or learn vectors for.", minimum=1)
     new_words: int = setting(5_000, "The most frequent corpus words to add to pretrained ones.")
-    embedding_size: int = setting(128, "The size of learned word vectors.", minimum=1)
+    embedding_size: int = setting(128, "The size of learned word vectors, and of a classifier's.", minimum=1)
     expand_vectors: str | None = setting(
         None, "A vector file whose other words join a learned vocabulary after training.", str
     )
@@ -118,8 +118,12 @@ class ObjectiveOptions:
     teacher: str | None = setting(
         None,
         "distill, classify: a Hugging Face name or folder, a SavedModel, a run, or 'corpus' to fit "
-        f"one to the corpus. Default: {MINILM} for English text, and corpus for other.",
+        "one to the corpus. If it is a classifier, the corpus needs no labels. "
+        f"Default: {MINILM} for English text, and corpus for other.",
         str,
+    )
+    fine_tune: bool = setting(
+        True, "classify: fine-tune the teacher. --nofine_tune gives a quick first look."
     )
     autoencoder: bool = setting(False, "skip_thought, neighbor: also decode the sentence itself.")
     decoder_words: int = setting(20_000, "Decoders: the most words to predict.", minimum=1)

@@ -155,7 +155,7 @@ class StudentPreparation(Preparation):
 
     @cached_property
     def _named_teacher(self) -> Teacher:
-        return open_teacher(str(self.asked.teacher), self.function("teacher"))
+        return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
 
     def _teacher(self, config: ObjectiveOptions) -> Teacher | None:
         """None too for the corpus's own, which is fitted later."""

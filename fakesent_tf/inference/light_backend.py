@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +12,7 @@ import onnxruntime
 
 from fakesent_tf.core.errors import FakesentError
 from fakesent_tf.core.forks import delaying_forks
+from fakesent_tf.core.machine import usable_cores
 from fakesent_tf.core.settings import Config
 from fakesent_tf.core.special_tokens import END, START
 from fakesent_tf.core.storage import layout, light_folder
@@ -206,5 +206,4 @@ def _padded(values: np.ndarray, lengths: np.ndarray, rows: np.ndarray) -> np.nda
 
 
 def _threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(usable_cores(), _MOST_THREADS)

@@ -92,7 +92,11 @@ def _external_files(graph: Path) -> list[str]:
 
 
 class OnnxModel:
-    def __init__(self, graph: Path, tokenizer: Path, settings: ModelSettings) -> None:
+    """Gives sentence vectors, or with `logits` those of the model's own classifier."""
+
+    def __init__(
+        self, graph: Path, tokenizer: Path, settings: ModelSettings, logits: bool = False
+    ) -> None:
         try:
             self._tokenizer = _tokenizer(json.loads(tokenizer.read_bytes()), settings.max_tokens)
             self._session = _session(graph)
@@ -106,6 +110,8 @@ class OnnxModel:
             for entry in self._session.get_inputs()
         }
         self._output = _vectors_output(self._session.get_outputs(), settings.hidden_size)
+        if logits:
+            self._output = self._session.get_outputs()[0].name
         if not self._output or self._inputs.keys() - _INPUTS.keys():
             outputs = [entry.name for entry in self._session.get_outputs()]
             raise InputError(

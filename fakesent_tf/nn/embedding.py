@@ -11,6 +11,7 @@ from fakesent_tf.nn.recurrent import uniform
 from fakesent_tf.nn.token_tables import gather_rows
 
 _SLICE_ROWS = 16_384
+_PROJECTION_RANGE = 0.3  # It gives rows of about unit length the spread of word vectors.
 
 
 class Embedding(keras.Layer):
@@ -18,16 +19,25 @@ class Embedding(keras.Layer):
 
     With `tune_table`, those get a trainable offset too. The table itself never changes, so
     checkpoints leave it out, and the untrained model can always be made again.
+
+    With `table_size`, the table is that wide, and a trainable projection narrows its rows. So what
+    training learns of some tokens reaches those that the corpus lacks.
     """
 
-    def __init__(self, tokens: int, learned: int, size: int, tune_table: bool) -> None:
+    def __init__(
+        self, tokens: int, learned: int, size: int, tune_table: bool, table_size: int | None = None
+    ) -> None:
         super().__init__(name="embedding", dtype="float32")
         self.learned, self.size = learned, size
         rows = tokens if tune_table else learned
         self.offsets = self.add_weight(shape=(rows, size), initializer="zeros", name="offsets")
-        # Row 0 is the zeros of the learned tokens.
+        self.table_size, self.projection = table_size, None
+        if table_size:
+            shape = table_size, size
+            self.projection = self.add_weight(shape=shape, initializer="zeros", name="projection")
+        shape = 1 + tokens - learned, table_size or size  # Row 0 is the learned tokens' zeros.
         self.table = self.add_weight(
-            shape=(1 + tokens - learned, size), initializer="zeros", trainable=False, name="table"
+            shape=shape, initializer="zeros", trainable=False, name="table"
         )
         self.built = True
 
@@ -35,10 +45,12 @@ class Embedding(keras.Layer):
         offsets = np.zeros(self.offsets.shape, np.float32)
         offsets[: self.learned] = uniform((self.learned, self.size), random)
         self.offsets.assign(offsets)
+        if self.projection is not None:
+            self.projection.assign(uniform(self.projection.shape, random, _PROJECTION_RANGE))
 
     def fill_table(self, rows: np.ndarray) -> None:
         """In slices, since assigning the whole would copy it twice more."""
-        if rows.shape != (self.table.shape[0] - 1, self.size):
+        if rows.shape != (self.table.shape[0] - 1, self.table.shape[1]):
             raise ValueError(f"rows of shape {rows.shape} don't fit a table of {self.table.shape}")
         for replica in getattr(self.table.value, "values", [self.table.value]):
             for start in range(0, len(rows), _SLICE_ROWS):
@@ -47,11 +59,18 @@ class Embedding(keras.Layer):
 
     def load_own_variables(self, store: Any) -> None:
         self.offsets.assign(store["0"])
-        self.fill_table(store["1"][1:])
+        if self.projection is None:
+            self.fill_table(store["1"][1:])
+        else:
+            self.projection.assign(store["1"])
+            self.fill_table(store["2"][1:])
 
     def lookup(self, ids: tf.Tensor) -> tf.Tensor:
         """Ids [n] to vectors [n, size]."""
         trained = ids < self.offsets.shape[0]
         offsets = gather_rows(self.offsets, tf.where(trained, ids, PAD))
         frozen = gather_rows(self.table, tf.maximum(ids - self.learned + 1, 0))
-        return tf.stop_gradient(frozen) + offsets * tf.cast(trained, tf.float32)[:, None]
+        frozen = tf.stop_gradient(frozen)
+        if self.projection is not None:
+            frozen = frozen @ self.projection.value
+        return frozen + offsets * tf.cast(trained, tf.float32)[:, None]

@@ -19,6 +19,8 @@ from fakesent_tf.nn.text.ragged import between, owners
 from fakesent_tf.nn.text.tokenizer import TextOps, Tokenizer, Tokens
 from fakesent_tf.nn.text_layer import TextLayer
 
+WIDEST_GATE = 30.0  # The attention's scores are clipped to this, so that their exponentials add up.
+
 
 class States(NamedTuple):
     """One direction's outputs. They stay ungathered, since a GRU needs only the last."""
@@ -84,6 +86,9 @@ class SentenceEncoder(TextLayer):
 
     `tokens` has one token a line. It is part of the config, so the layer can be saved, cloned and
     pickled with any model that holds it.
+
+    With `attention`, the vector is the pooled states, and then the weighted mean of the states and
+    of the token vectors. The weights are learned, so a few tokens of a long text can decide it.
     """
 
     teacher_dim: int | None = None
@@ -101,6 +106,8 @@ class SentenceEncoder(TextLayer):
         gru: str,
         mean_vectors: bool,
         mean_states: bool = False,
+        attention: bool = False,
+        table_size: int | None = None,
         **layer_options: Any,
     ) -> None:
         super().__init__(**layer_options)
@@ -109,12 +116,17 @@ class SentenceEncoder(TextLayer):
         check_options(Tokenizer, tokenizer)
         self.tokenizer = Tokenizer(tokens.split("\n"), **tokenizer)
         self.embedding = Embedding(
-            tokens.count("\n") + 1, learned_tokens, embedding_size, tune_table
+            tokens.count("\n") + 1, learned_tokens, embedding_size, tune_table, table_size
         )
         self.rnn = self._recurrent_layer()
         self.rnn.build((None, None, embedding_size))
         self.state_size = hidden_size * len(recurrent.directions(self.rnn))
         self.full_dim = self.state_size * (1 + mean_states) + embedding_size * mean_vectors
+        self.attention = None
+        if attention:
+            self.attention = keras.layers.Dense(1, kernel_initializer="zeros", use_bias=False)
+            self.attention.build((None, self.state_size))
+            self.full_dim = 2 * self.state_size + embedding_size
         self.finish_building()
 
     def get_config(self) -> dict[str, Any]:
@@ -129,6 +141,8 @@ class SentenceEncoder(TextLayer):
             "gru": self.gru,
             "mean_vectors": self.mean_vectors,
             "mean_states": self.mean_states,
+            "attention": self.attention is not None,
+            "table_size": self.embedding.table_size,
         }
 
     @classmethod
@@ -143,6 +157,8 @@ class SentenceEncoder(TextLayer):
     def initialize(self, random: np.random.Generator) -> None:
         self.embedding.initialize(random)
         recurrent.initialize(self.rnn, random)
+        if self.attention is not None:
+            self.attention.kernel.assign(tf.zeros(self.attention.kernel.shape))
 
     def lookup_tables(self) -> list[tf.lookup.StaticHashTable]:
         return [self.tokenizer.table]
@@ -152,6 +168,8 @@ class SentenceEncoder(TextLayer):
 
     def full_vectors(self, tokens: list[Tokens], engine: Engine) -> tf.Tensor:
         ids = tokens[0].ids
+        if self.attention is not None:
+            return self.attended(ids, engine)
         states = self.states(between(START, ids, END), engine)
         parts = [self.pooled(states)]
         if self.mean_states:
@@ -161,6 +179,18 @@ class SentenceEncoder(TextLayer):
         if len(parts) == 1:
             return parts[0]
         return tf.concat([tf.math.l2_normalize(part, axis=1) for part in parts], axis=1)
+
+    def attended(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
+        """Ids [batch, (time)] to the vectors of an encoder that has `attention`."""
+        rows = between(START, tokens, END)
+        states, row_of = self.states(rows, engine), owners(rows)
+        ids, places = tf.unique(rows.values)
+        every = tf.range(tf.size(places))
+        outputs = tf.concat([half.at(every) for half in states], axis=1)
+        weights = tf.exp(tf.clip_by_value(self.attention(outputs), -WIDEST_GATE, WIDEST_GATE))
+        values = tf.concat([outputs, tf.gather(self.embedding.lookup(ids), places)], axis=1)
+        means = tf.math.segment_sum(weights * values, row_of) / tf.math.segment_sum(weights, row_of)
+        return tf.concat([self.pooled(states), means], axis=1)
 
     def mean_of_tokens(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """The mean vector of the known tokens [batch, embedding size]; zeros if there is none."""

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import os
-import pkgutil
 from collections.abc import Callable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -78,10 +77,6 @@ class KerasBackend:
         parts = [(network.get_config(), network.get_weights()) for network in self.networks]
         return unpickle, (parts, self.precision, self.info.dim)
 
-    def write_light(self, folder: Path, run_dirs: Sequence[Path]) -> None:
-        publish = pkgutil.resolve_name("fakesent_tf.exporting.light.publishing:publish_light")
-        publish(self, folder, run_dirs, [])
-
     def untrained(self, run_dirs: Sequence[Path]) -> "KerasBackend":
         twins = [untrained_twin(network, run_dirs) for network in self.networks]
         return KerasBackend(twins, self.info.dim, self._short_lived)
@@ -119,7 +114,7 @@ class KerasBackend:
     def fingerprint(self) -> str:
         digest = hashlib.sha256(str(self.encoder.dim).encode())
         for network in self.networks:
-            for weight in network.encoder.trainable_weights:
+            for weight in network.weights:
                 digest.update(weight.numpy().tobytes())
         return digest.hexdigest()[:16]
 

@@ -18,13 +18,15 @@ from fakesent_tf.nn.encoder import SentenceEncoder
 from fakesent_tf.nn.objective import Objective
 from fakesent_tf.nn.text.vectors import WordVectors
 from fakesent_tf.nn.text.vocabulary import Vocabulary
+from fakesent_tf.nn.weights import copy_weights
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
 class Network(keras.Model):
     """Strings [batch] to vectors [batch, dim]. Its config is plain data, and names no class.
 
-    `objective` and `findings` are what the objective's `options` and `findings` gave.
+    `objective` and `findings` are what the objective's `options` and `findings` gave. A `retired`
+    network has the objective's earlier design, which runs but can't be trained.
     """
 
     def __init__(
@@ -33,13 +35,15 @@ class Network(keras.Model):
         encoder: dict[str, Any],
         objective: dict[str, Any] | None = None,
         findings: dict[str, Any] | None = None,
+        retired: bool = False,
     ) -> None:
         super().__init__(name="fakesent", dtype="float32")
         self.settings = Config.from_record(settings)
         # As text, since Keras would wrap a dictionary in order to track it.
         self._options, self._findings = json.dumps(objective or {}), json.dumps(findings or {})
         self.encoder = SentenceEncoder.from_config(encoder)
-        build = objective_class(self.settings)
+        self.retired, row = retired, self.settings.row
+        build = pkgutil.resolve_name(row.retired if retired else row.implementation)
         check_options(build, objective or {})
         self.objective = build(self.settings, self.encoder, **objective or {})
         self.precision = "float32"
@@ -63,6 +67,7 @@ class Network(keras.Model):
             "encoder": self.encoder.get_config(),
             "objective": json.loads(self._options),
             "findings": self.findings(),
+            "retired": self.retired,
         }
 
     @classmethod
@@ -94,6 +99,21 @@ class Network(keras.Model):
             if old.shape == new.shape:
                 new.assign(old.value)
         return changed
+
+    def folded(self) -> "Network":
+        """The same function, with any projection and offsets folded into one narrow table."""
+        config, embedding = self.get_config(), self.encoder.embedding
+        if embedding.projection is None:
+            return self
+        config["encoder"] |= {"table_size": None, "tune_table": False}
+        narrow = Network.from_config(config)
+        rows = embedding.lookup(tf.range(self.encoder.tokens.count("\n") + 1)).numpy()
+        narrow.encoder.embedding.offsets.assign(rows[: embedding.learned])
+        narrow.encoder.embedding.fill_table(rows[embedding.learned :])
+        for part in "rnn", "attention":
+            copy_weights(getattr(self.encoder, part), getattr(narrow.encoder, part))
+        copy_weights(self.objective, narrow.objective)
+        return narrow
 
     def expanded(self, words: WordVectors) -> "Network":
         """A copy that also knows `words`, whose vectors are frozen."""

@@ -23,6 +23,8 @@ def transfer(source: Network, target: Network, keep_meaning: bool = False) -> No
     old_tokens, new_tokens = (np.array(part.tokens.split("\n"), object) for part in (old, new))
     copy_rows(old.embedding.offsets, old_tokens, new.embedding.offsets, new_tokens)
     copy_weights(old.rnn, new.rnn)
+    if old.attention is not None and new.attention is not None:
+        copy_weights(old.attention, new.attention)
     if isinstance(old, StudentEncoder):
         if keep_meaning:
             new.meaning.copy_from(old.meaning, old_tokens, new_tokens)

@@ -15,7 +15,8 @@ from fakesent_tf.nn.weights import copy_weights
 
 
 def untrained_twin(network: Network, run_dirs: Sequence[Path]) -> Network:
-    if not (network.settings.init_from or network.encoder.teacher_dim):
+    encoder = network.encoder
+    if not (network.settings.init_from or encoder.teacher_dim or encoder.attention is not None):
         return _from_seed(network)
     for folder in map(RunFolder, run_dirs):
         if folder.is_prepared() and read_settings(folder.model) == network.settings:

@@ -13,7 +13,7 @@ from fakesent_tf.teachers.tensorflow_model import saved_teacher
 def open_teacher(name: str, function: Embed | None = None) -> Teacher:
     path = Path(name).expanduser()
     if function:
-        return Teacher(name, function)
+        return Teacher(name, getattr(function, "encode", function))
     if is_ours(path):
         return Teacher(name, load(path).encode)
     if (path / layout.SAVED_MODEL).exists():

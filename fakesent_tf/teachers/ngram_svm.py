@@ -1,7 +1,8 @@
-"""The rival that a careful user would build: TF-IDF and a linear SVM. Internal."""
+"""The baseline that a careful user would build: TF-IDF and a linear SVM. Internal."""
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -22,21 +23,14 @@ Weights = tuple[np.ndarray, np.ndarray]  # A kernel [features, classes], and a b
 
 
 class NgramSvm:
-    """It is fitted to the first `rows` texts: all, or many.
+    """It is fitted to the first `rows` texts: all, or many. `tfidf` makes their features.
 
     Labels, and so predictions, are classes [texts], or for several a text bool [texts, classes].
     Those need the `thresholds` that `tune` chooses.
     """
 
-    def __init__(
-        self,
-        texts: Sequence[str],
-        labels: np.ndarray,
-        classes: int,
-        casing: Casing,
-        max_tokens: int,
-    ) -> None:
-        self.tfidf = tfidf_for(classes, casing, max_tokens)
+    def __init__(self, texts: Sequence[str], labels: np.ndarray, classes: int, tfidf: Any) -> None:
+        self.tfidf = tfidf
         self.rows = affordable(texts)
         self._features = self.tfidf.fit_transform(texts[: self.rows]).astype(float)
         self.thresholds: Thresholds | None = None

@@ -31,6 +31,11 @@ def make_strategy(replicas: int | None) -> tf.distribute.Strategy:
     return _mirrored(*_logical_cpus(replicas or 1))
 
 
+def one_device() -> tf.distribute.Strategy:
+    """For work that the chief does alone."""
+    return tf.distribute.OneDeviceStrategy("GPU:0" if visible_gpus() else "CPU:0")
+
+
 def check_batch_size(batch_size: int, replicas: int) -> None:
     if visible_gpus() and replicas > 1 and batch_size < _LEAST_ROWS * replicas:
         warn(

@@ -22,7 +22,7 @@ from fakesent_tf.training.data.own_fakes import OwnCorruption
 from fakesent_tf.training.data.prepared import Prepared
 from fakesent_tf.training.devices import any_worker, is_chief
 from fakesent_tf.training.logs import Logs
-from fakesent_tf.training.schedule import Schedule
+from fakesent_tf.training.schedule import Schedule, State
 from fakesent_tf.training.steps import Steps
 
 _LOG_STEPS = 20
@@ -69,16 +69,20 @@ class Trainer:
         self._batches = training_batches(network, data, self._state.step, *fakes)
         self._request = signals.StopRequest()
 
-    def run(self) -> dict[str, Any]:
-        """Leaves the best weights in the network, and returns the run's metrics."""
-        state, first_step = self._state, self._state.step
-        if first_step:
-            say(f"Resuming from step {first_step:,}.")
+    def train(self) -> State:
+        """Trains to the limit, and leaves the last weights in the network."""
+        if self._state.step:
+            say(f"Resuming from step {self._state.step:,}.")
         with signals.handled_by(self._request):
             stopped = self._train()
             self._checkpoint()
         if stopped or self._request.signal:
             signals.end(self._request.signal)
+        return self._state
+
+    def run(self) -> dict[str, Any]:
+        """Trains, leaves the best weights in the network, and returns the run's metrics."""
+        first_step, state = self._state.step, self.train()
         for variable, value in zip(self._weights, self._best, strict=False):
             variable.assign(value)
         best = next(row for row in state.history if row["step"] == state.best_step)

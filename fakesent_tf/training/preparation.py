@@ -1,7 +1,6 @@
 """The steps before training that an objective may take differently, in the order of their calls."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,31 +15,22 @@ from fakesent_tf.nn.text.vocabulary import Vocabulary
 from fakesent_tf.nn.transfer import transfer
 from fakesent_tf.tables.questions import Questions
 from fakesent_tf.training.data import columns
-from fakesent_tf.training.data.corpus import Corpus
+from fakesent_tf.training.data.corpus import Corpus, Split
 from fakesent_tf.training.data.prepared import open_texts
 from fakesent_tf.training.data.statistics import CorpusStatistics
+from fakesent_tf.training.request import Request
 
 COLUMNS_SHARE = 0.4  # The most of --max_minutes that goes on the training sentences' columns.
 
 
 class Preparation:
-    """As most objectives prepare.
-
-    Args:
-      config: The settings as the user asked for them, before `choose`.
-      may_choose: Whether a setting is still open: the run is new, and the user didn't name it.
-      function: The Python function that the user gave for a setting, if any.
-    """
+    """As most objectives prepare."""
 
     remedy_for_poor_tokens = "--subwords=8000"
 
-    def __init__(
-        self,
-        config: Config,
-        may_choose: Callable[[str], bool],
-        function: Callable[[str], Callable[..., Any] | None],
-    ) -> None:
-        self.asked, self.may_choose, self.function = config, may_choose, function
+    def __init__(self, request: Request) -> None:
+        self.request, self.may_choose = request, request.may_choose
+        self.asked = request.config  # The settings before `choose`.
         self.facts: dict[str, Any] = {}  # For the run's record, from which `finish` reads them.
         self.has_english_tokens = False
         self._chosen: Settings = {}
@@ -48,6 +38,9 @@ class Preparation:
     @property
     def has_columns(self) -> bool:
         return bool(objective_class(self.asked).columns(self.asked))
+
+    def split(self, corpus: Corpus) -> Split | None:
+        return corpus.split()
 
     def check_sources(self) -> None:
         """Fails before the corpus is read, if the network's vectors can't be had."""

@@ -36,18 +36,18 @@ Record = dict[str, Any]
 def prepare_folder(request: Request) -> None:
     """Nothing in the folder changes until its replacement is ready."""
     folder, config = request.folder, request.config
-    preparation = pkgutil.resolve_name(config.row.preparation)(
-        config, request.may_choose, request.function
-    )
+    preparation = pkgutil.resolve_name(config.row.preparation)(request)
     record = None if config.overwrite else folder.read_record()
     if record and folder.is_prepared():
         folder.check_unchanged(record, config, _fingerprints_now(request, record))
         if is_finished(folder, config):
             return
+        _check_not_retired(folder, record)
         request.function("corruption")
         folder.write_record(config, record)
         preparation.facts = record
     else:
+        _check_not_retired(folder, record or {})
         if request.sentences is None and any(map(is_stand_in, config.corpus)):
             raise request.lacks("sentences", config.corpus[0])
         if corruption := request.function("corruption"):
@@ -62,11 +62,20 @@ def prepare_folder(request: Request) -> None:
 def is_finished(folder: RunFolder, config: Config) -> bool:
     if not (metrics := folder.read_metrics()):
         return False
-    data = Prepared.open(folder.prepared)
+    data = Prepared.for_training(folder.prepared)
     schedule = Schedule(config, steps_per_epoch(data.training, config.batch_size), data.seconds)
     return schedule.finished(
         State(metrics["steps"], metrics["seconds"], setbacks=metrics["setbacks"])
     )
+
+
+def _check_not_retired(folder: RunFolder, record: Record) -> None:
+    if record.get("retired"):
+        raise InputError(
+            f"{folder.path} holds a classifier of an earlier design, which predicts as it did but "
+            "can't be trained further. Train in a new --run_dir, on the same table or with "
+            f"--teacher={folder.path}."
+        )
 
 
 def _start(
@@ -86,7 +95,7 @@ def _start(
         folder.check_spares([*texts, *models])
     preparation.facts = record or facts
 
-    split = corpus.split()  # A table's faults show before any download.
+    split = preparation.split(corpus)  # A table's faults show before any download.
     preparation.check_sources()
     with files.scratch_path(folder.path) as staged:
         staged.mkdir()

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -32,25 +32,17 @@ class Request:
     """
 
     def __init__(
-        self,
-        settings: dict[str, Any],
-        sentences: Iterable[Any] | None = None,
-        labels: Iterable[Any] | None = None,
+        self, settings: dict[str, Any], sentences: Iterable[Any] | None = None, **arguments: Any
     ) -> None:
         self.sentences = sentences
         # The keywords of `train` that are no settings, and that only some objectives take.
-        self.arguments = {} if labels is None else {"labels": labels}
+        self.arguments = {name: value for name, value in arguments.items() if value is not None}
         if self.arguments and not settings.get("objective"):
             settings = settings | {"objective": _taker(min(self.arguments))}
         pairs = settings.get("pairs")
         self._pairs = None if isinstance(pairs, str | os.PathLike | None) else questions_of(pairs)
-        # A model is taken for its `encode`, which only a string's mustn't be.
         given = {name: settings.get(name) for name in _FUNCTIONS}
-        self._functions = {
-            name: function
-            for name, value in given.items()
-            if not isinstance(value, str) and callable(function := getattr(value, "encode", value))
-        }
+        self._functions = {name: value for name, value in given.items() if _is_function(value)}
         self.named = checked(Config, settings | self._stand_ins(settings))
         self.folder = RunFolder(self.named.get("run_dir") or default_run_dir(self._objective()))
         record = None if self.named.get("overwrite") else self.folder.read_record()
@@ -63,13 +55,10 @@ class Request:
         else:
             self.config = resolve(self.named, *self._inherited())
         warn_of_unused(self.config, set(self.named))
-        wanted = set() if sentences is None else set(self.config.row.takes)
-        if odd := wanted ^ self.arguments.keys():
-            keyword = min(odd)
-            raise SettingsError(
-                f"{keyword}= goes with sentences= and objective={_taker(keyword)!r}, and those two "
-                "need it."
-            )
+        for keyword in self.arguments.keys() - set(self.config.row.takes):
+            raise SettingsError(f"{keyword}= goes with objective={_taker(keyword)!r}.")
+        if "labels" in self.arguments and sentences is None:
+            raise SettingsError("labels= goes with sentences=. A table has its own column of them.")
 
     def may_choose(self, name: str) -> bool:
         """Whether a run may put something that suits its corpus in place of this default."""
@@ -80,8 +69,8 @@ class Request:
     def config_with(self, chosen: dict[str, Any]) -> Config:
         return resolve(self.named | chosen, *self._inherited()) if chosen else self.config
 
-    def function(self, name: str) -> Callable[..., Any] | None:
-        """The user's function for a setting, which a run that began with one needs to go on."""
+    def function(self, name: str) -> Any:
+        """The user's function or model for a setting, which a run that began with one needs to go on."""
         if is_stand_in(recorded := getattr(self.config, name)) and name not in self._functions:
             raise self.lacks(name, recorded)
         return self._functions.get(name)
@@ -154,6 +143,11 @@ class Request:
         if old["teacher"] and "teacher" in OBJECTIVES[objective].settings:
             suggested["teacher"] = old["teacher"]
         return fixed, suggested
+
+
+def _is_function(value: Any) -> bool:
+    """A model counts as one, for its `encode`."""
+    return not isinstance(value, str) and callable(getattr(value, "encode", value))
 
 
 def _taker(keyword: str) -> str:

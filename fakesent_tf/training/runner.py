@@ -39,6 +39,7 @@ def train(
     *,
     sentences: Sentences | None = None,
     labels: Iterable[Any] | None = None,
+    classes: Iterable[Any] | None = None,
     callbacks: Iterable[Callback] = (),
     **settings: Any,
 ) -> Model:
@@ -55,8 +56,10 @@ def train(
     Args:
       sentences: The corpus as any iterable of texts, in place of `corpus`, which takes paths.
       labels: One for each of `sentences`, to train a classifier. None or NaN is no label.
+      classes: The labels that a `teacher` function chooses from.
       callbacks: Functions that get the metrics after each validation. A true result ends the run.
       teacher: Beside a name, a model or any function from a list of texts to vectors [n, dim].
+        With `classes`, the function gives a label or a row of probabilities for each text.
       pairs: Beside a file's name, (query, document) pairs for `distill`. A document is a text or an
         id. The id of one of `sentences` is its place, from 0.
       corruption: A function from words [batch, (words)] and a stateless seed to the words of their
@@ -65,7 +68,7 @@ def train(
     callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
     if not all(map(callable, callbacks)):
         raise SettingsError(f"callbacks= takes functions of the metrics. Received: {callbacks!r}.")
-    return run(Request(settings, sentences, labels), callbacks)[0]
+    return run(Request(settings, sentences, labels=labels, classes=classes), callbacks)[0]
 
 
 def run(
@@ -152,9 +155,9 @@ def _train(
     if scorer:
         encode = Model(KerasBackend([network])).encode
         hooks = hooks._replace(downstream=functools.partial(scorer, encode))
-    metrics = Trainer(strategy, network, Prepared.open(folder.prepared), folder, hooks).run()
+    metrics = Trainer(strategy, network, Prepared.for_training(folder.prepared), folder, hooks).run()
     network.set_precision("float32")  # As it is served.
-    return network, metrics | {"precision": precision, "replicas": replicas}
+    return network.folded(), metrics | {"precision": precision, "replicas": replicas}
 
 
 def _with_outside_words(network: Network) -> Network:

@@ -6,6 +6,7 @@ MODEL = "model.keras"
 METRICS = "metrics.json"
 HELDOUT = "heldout.txt"
 LOCK = ".lock"
+ANSWERS = "answers-*.jsonl"  # Those of a function that labels. They cost money, so none is deleted.
 EXPORTS, LIGHT = "export", "light"
 EVALUATION, RESULTS, REPORT = "eval", "results.json", "report.html"
 CHECKPOINTS, CHECKPOINT = "checkpoints", "step-*.npz"
@@ -17,9 +18,15 @@ INITIAL_MODEL = "initial.keras"
 SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
-RIVALS = "rivals.json"
+BASELINES = "rivals.json"
+TUNING, EXAMPLES = "tuning", "examples"  # A classifier's teacher's work, and what its student reads.
 PAIRS = "pairs.json"
-ONLY_FOR_PREPARING = "training-*.texts", "tokens-*.column"
+_OF_TOKEN_ROWS = INDEX, COLUMN_INDEX, SHARD, COLUMN, SPELLINGS
+_OF_TUNING = *_OF_TOKEN_ROWS, f"{CHECKPOINTS}/{CHECKPOINT}", f"{LOGS}/{LOG}"
+ONLY_FOR_PREPARING = (
+    *("training-*.texts", "tokens-*.column", f"{EXAMPLES}/fakes-*.column"),
+    *(f"{TUNING}/{name}" for name in _OF_TUNING),
+)
 
 # In an export.
 SAVED_MODEL = "saved_model.pb"
@@ -44,11 +51,9 @@ TRAINED = (
     HELDOUT,
     f"{CHECKPOINTS}/{CHECKPOINT}",
     f"{LOGS}/{LOG}",
-    f"{PREPARED}/{PAIRS}",
-    *(
-        f"{PREPARED}/{name}"
-        for name in (INDEX, COLUMN_INDEX, SHARD, TEXTS, COLUMN, RIVALS, SPELLINGS, INITIAL_MODEL)
-    ),
+    *(f"{PREPARED}/{name}" for name in (*_OF_TOKEN_ROWS, TEXTS, PAIRS, BASELINES, INITIAL_MODEL)),
+    *(f"{PREPARED}/{EXAMPLES}/{name}" for name in _OF_TOKEN_ROWS),
+    *(f"{PREPARED}/{TUNING}/{name}" for name in _OF_TUNING),
 )
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from fakesent_tf.core.errors import NewerReleaseError
 
-FORMAT_VERSION = 3  # of run folders and .keras files
-LIGHT_FORMAT_VERSION = 1
+FORMAT_VERSION = 4  # of run folders and .keras files
+LIGHT_FORMAT_VERSION = 2
 
 # The modules that the pickles of formats 1 to 3 name, and where their contents are now.
 _MOVED_MODULES = {
@@ -55,7 +55,10 @@ def check_options(builder: Callable[..., Any], options: Iterable[str]) -> None:
 def current_network(config: dict[str, Any]) -> dict[str, Any]:
     """The arguments of `Network`, from its config in any format."""
     config = dict(config)
-    check_version("This model", config.pop("format_version"))
+    check_version("This model", config["format_version"])
+    if _is_retired(config):
+        config["retired"] = True
+    del config["format_version"]
     if classes := config.pop("decoder_classes", 0):  # Format 1
         config["objective"] = {"classes": classes}
     return config
@@ -64,11 +67,18 @@ def current_network(config: dict[str, Any]) -> dict[str, Any]:
 def current_record(name: str, record: dict[str, Any]) -> dict[str, Any]:
     """A run's record in any format, as the present one has it."""
     check_version(name, record["format_version"])
+    if _is_retired(record):
+        record["retired"] = True
     if record["format_version"] == 1:
         record["may_lack_markdown"] = True  # It left those files of a folder out.
         if "checkpoint_steps" not in record.get("named_settings", ()):
             record["settings"]["checkpoint_steps"] = None  # It recorded a default of 200.
     return record
+
+
+def _is_retired(stored: dict[str, Any]) -> bool:
+    """Up to format 3, a classifier had another design."""
+    return stored["format_version"] <= 3 and stored["settings"].get("objective") == "classify"
 
 
 def current_index(index: dict[str, Any]) -> dict[str, Any]:

@@ -130,6 +130,9 @@ class RunFolder:
         spent = [path for name in layout.ONLY_FOR_PREPARING for path in self.prepared.glob(name)]
         for path in older + spent:
             path.unlink()
+        for name in layout.CHECKPOINTS, layout.LOGS, "":
+            with suppress(OSError):
+                (self.prepared / layout.TUNING / name).rmdir()
 
     def adopt(self, staged: Path) -> None:
         """Moves prepared files in. The index comes last, and marks them as whole."""

@@ -92,10 +92,11 @@ def tfidf(
 def unfitted_svm(
     data: Dataset, rows: np.ndarray, labels: np.ndarray, classes: int, reading: EncoderOptions
 ) -> "NgramSvm":
-    from fakesent_tf.teachers.ngram_svm import NgramSvm  # It loads TensorFlow.
+    from fakesent_tf.teachers.ngram_svm import NgramSvm, tfidf_for  # It loads TensorFlow.
 
     rows = np.random.default_rng(SEED).permutation(rows)  # It may take only the first.
-    return NgramSvm(texts_of(data, rows), labels[rows], classes, reading.casing, _WHOLE_TEXTS)
+    tfidf = tfidf_for(classes, reading.casing, _WHOLE_TEXTS)
+    return NgramSvm(texts_of(data, rows), labels[rows], classes, tfidf)
 
 
 def texts_of(data: Dataset, rows: np.ndarray) -> list[str]:

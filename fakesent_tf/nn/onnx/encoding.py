@@ -12,7 +12,7 @@ import tensorflow as tf
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.light_inputs import TOKENS, WORDS, input_name, mask_name
 from fakesent_tf.nn import recurrent
-from fakesent_tf.nn.encoder import SentenceEncoder
+from fakesent_tf.nn.encoder import WIDEST_GATE, SentenceEncoder
 from fakesent_tf.nn.meaning import INPUT_SCALE, OUTPUT_SCALE, Meaning
 from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
 from fakesent_tf.nn.onnx.quantized import Rows, matrix
@@ -38,6 +38,9 @@ def encode(graph: Graph, encoder: SentenceEncoder, part: int = 0) -> Encoded:
     reading = Reading(graph, encoder, input_name(TOKENS, part))
     if isinstance(encoder, StudentEncoder):
         return _student(graph, encoder, reading, part)
+    if encoder.attention is not None:
+        means = reading.attended(encoder.attention.kernel.numpy())
+        return Encoded(graph.Concat(reading.pooled, *means, axis=1), reading.pooled, reading)
     parts = [reading.pooled]
     if encoder.mean_states:
         parts.append(reading.sum_of_states())
@@ -81,7 +84,8 @@ class Reading:
         shape = ["batch", f"{name}_width"]
         ids, mask = graph.input(name, INT64, shape), graph.input(mask_name(name), INT64, shape)
         self._graph, self.lengths = graph, graph.ReduceSum(mask, [1], keepdims=0)
-        self.tokens, self.present = _Tokens(graph, graph.Mul(ids, mask)), graph.Cast(mask, to=FLOAT)
+        self.ids, self.present = graph.Mul(ids, mask), graph.Cast(mask, to=FLOAT)
+        self.tokens = _Tokens(graph, self.ids)
 
         self._cells = cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
         table = encoder.embedding.lookup(tf.range(encoder.tokens.count("\n") + 1)).numpy()
@@ -119,6 +123,19 @@ class Reading:
             ahead, back = graph.Split(halves, axis=2, num_outputs=2, results=2)
             sums = graph.Add(ahead, graph.ReverseSequence(back, self.lengths))
         return graph.Transpose(graph.Squeeze(sums, [2]))
+
+    def attended(self, kernel: np.ndarray) -> tuple[Value, Value]:
+        """The means of the states and of the token vectors, as `kernel` weighs the tokens."""
+        graph = self._graph
+        gates = graph.Clip(self.of_tokens(kernel), -WIDEST_GATE, WIDEST_GATE)
+        weights = graph.LpNormalization(graph.Mul(graph.Exp(gates), self.present), axis=1, p=1)
+        orders = [graph.Unsqueeze(weights, [2])]
+        if len(self._cells) == 2:
+            orders.append(graph.ReverseSequence(orders[0], self.lengths, batch_axis=0, time_axis=1))
+        sums = graph.MatMul(self._by_unit, graph.Concat(*orders, axis=2))
+        own_order = np.eye(len(orders)).repeat(len(kernel) // len(orders), axis=0)
+        states = graph.ReduceSum(graph.Mul(sums, own_order), [2], keepdims=0)
+        return states, self.rows.weighted_sums(self.tokens.slots, weights)
 
     @functools.cached_property
     def _by_unit(self) -> Value:

@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from fakesent_tf.core import files
 from fakesent_tf.core.arrays import batched
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.objective_table import Row, those_that
@@ -17,7 +18,7 @@ from fakesent_tf.core.special_tokens import UNKNOWN
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.migrations import current_index
 from fakesent_tf.nn.text.tokenizer import Tokenizer
-from fakesent_tf.training.data.columns import ColumnIndex
+from fakesent_tf.training.data.columns import ColumnIndex, append
 from fakesent_tf.training.data.examples import Examples
 from fakesent_tf.training.data.order import looks_shuffled
 from fakesent_tf.training.data.shards import Rows, Shards, write_shard
@@ -55,6 +56,39 @@ class Prepared:
         )
         focus, heldout = index.get("focus", []), index["heldout"]
         return Prepared(training, validation, spellings, counts, focus, heldout, filled.seconds)
+
+    @staticmethod
+    def for_training(folder: Path) -> "Prepared":
+        """The corpus, or else the examples that preparation has made from it."""
+        if not (folder / layout.EXAMPLES / layout.INDEX).exists():
+            return Prepared.open(folder)
+        seconds = ColumnIndex.open(folder).seconds
+        return replace(Prepared.open(folder / layout.EXAMPLES), seconds=seconds)
+
+
+class TokenRows(NamedTuple):
+    """Examples that are token ids already. No id is 0."""
+
+    ids: list[np.ndarray]
+    columns: dict[str, np.ndarray]
+
+
+def write_token_rows(folder: Path, training: TokenRows, validation: TokenRows) -> None:
+    """Writes a prepared corpus in which each word is one token."""
+    folder.mkdir(exist_ok=True)
+    filled, index = ColumnIndex.open(folder), {"heldout": [], "in_order": True}
+    most = 0
+    for part, (ids, columns) in zip(_PARTS, (training, validation), strict=True):
+        name, lengths = layout.named(layout.SHARD, part), np.array([*map(len, ids)], np.int32)
+        rows = Rows(np.concatenate(ids), lengths, np.arange(len(ids)))
+        write_shard(folder / name, rows)
+        index[part], most = {name: len(ids)}, max(most, rows.words.max(initial=0))
+        for column, values in columns.items():
+            append(folder, filled, column, {part: values})
+    filled.save(folder)
+    tokens = np.arange(1, most + 1, dtype=np.int32)
+    np.savez(folder / layout.SPELLINGS, tokens=tokens, lengths=np.sign(np.arange(most + 1)))
+    files.write_json(folder / layout.INDEX, index)
 
 
 def open_texts(folder: Path, part: str) -> Shards:
