@@ -1,5 +1,6 @@
 """A trained sentence encoder. Stored pickles name this module, and `_unpickle` in it."""
 
+import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,14 @@ from fakesent_tf.core.storage.light_folder import is_meant_as_light
 from fakesent_tf.core.storage.model_file import read_header, run_of, split_paths
 from fakesent_tf.core.storage.outputs import checked_output
 from fakesent_tf.inference.backend import MEAN_WORD_VECTORS, Backend, ModelInfo
-from fakesent_tf.inference.classifier import PREDICT, Calibration, Classifier, Cuts, no_familiarity
+from fakesent_tf.inference.classifier import (
+    PREDICT,
+    Abstention,
+    Classifier,
+    Reviewed,
+    is_multilabel,
+    no_familiarity,
+)
 from fakesent_tf.inference.duplicates import duplicate_groups
 from fakesent_tf.inference.explanation import USUAL_WORDS, explain
 from fakesent_tf.inference.long_texts import whole_vectors
@@ -29,7 +37,6 @@ from fakesent_tf.inference.words import Word, score_words
 if TYPE_CHECKING:
     import keras
 
-    from fakesent_tf.classify.review import Reviewed
     from fakesent_tf.nn.keras_backend import KerasBackend
 
 ModelPaths = PathLike | Iterable[PathLike]
@@ -105,7 +112,7 @@ class Model:
     @property
     def multilabel(self) -> bool:
         """Whether it is a classifier that gives a text any number of labels."""
-        return bool(Calibration.of(self._info).thresholds)
+        return is_multilabel(self._info)
 
     def predict(self, sentences: Sentences, abstain: float | Sequence[float] | None = None) -> Any:
         """The likeliest label of each sentence [n]. A `multilabel` model gives a list for each.
@@ -120,29 +127,32 @@ class Model:
             0.05. A sentence that falls below either, or is blank, gets None.
         """
         classifier, texts, classes = classifier_of(self), as_texts(sentences), self.classes
-        cuts = None if abstain is None else Cuts.checked(abstain)
-        judged = classifier.judge(texts)
-        chosen = classifier.choose(texts, judged, cuts)
+        least = None if abstain is None else Abstention.checked(abstain)
+        found = classifier.predict(texts)
+        if not (least or classifier.multilabel):
+            is_mixed = len({*map(type, classes)}) > 1  # NumPy would make strings of the numbers.
+            return np.array(classes, object if is_mixed else None)[found.probabilities.argmax(axis=1)]
+        labels: list[Any] = [[classes[number] for number in some] for some in found.labels()]
+        if least:
+            reasons = found.reasons_to_abstain(texts, least)
+            labels = [None if why else some for some, why in zip(labels, reasons, strict=True)]
         if classifier.multilabel:
-            return [some and [classes[number] for number in some] for some in chosen]
-        if cuts:
-            return np.array([classes[some[0]] if some else None for some in chosen], object)
-        is_mixed = len({*map(type, classes)}) > 1  # NumPy would make strings of the numbers.
-        return np.array(classes, object if is_mixed else None)[judged.probabilities.argmax(axis=1)]
+            return labels
+        return np.array([some and some[0] for some in labels], object)
 
     def predict_proba(self, sentences: Sentences) -> np.ndarray:
         """float32 [n, classes], the calibrated probability of each of `classes`.
 
         >>> unsure = classifier.predict_proba(texts).max(axis=1) < 0.7
         """
-        return classifier_of(self).judge(as_texts(sentences)).probabilities
+        return classifier_of(self).predict(as_texts(sentences)).probabilities
 
     def familiarity(self, sentences: Sentences) -> np.ndarray:
         """float32 [n], the share of held-out rows that look less like a classifier's training rows.
 
         >>> off_topic = classifier.familiarity(texts) < 0.05
         """
-        shares = classifier_of(self, "familiarity").judge(as_texts(sentences)).familiarity
+        shares = classifier_of(self, "familiarity").predict(as_texts(sentences)).familiarity
         if shares is None:
             raise no_familiarity()
         return shares
@@ -158,7 +168,7 @@ class Model:
         _check_top_k(top_k)
         return list(explain(classifier_of(self, "explain"), as_texts(sentences), top_k))
 
-    def review(self, sentences: Sentences, labels: Iterable[Any]) -> list["Reviewed"]:
+    def review(self, sentences: Sentences, labels: Iterable[Any]) -> list[Reviewed]:
         """The rows whose label is probably wrong, and then those most worth labelling next.
 
         Each kind is in order, the most urgent first. `labels` are as `train` takes them, with None
@@ -168,12 +178,11 @@ class Model:
         >>> for row in classifier.review(texts, labels):
         ...     print(texts[row.index], row.predicted_label, row.probability, row.reason)
         """
-        classifier_of(self, "review")
+        classifier = classifier_of(self, "review")
         with naming_the_full_install("`review`"):
-            from fakesent_tf.classify.review import review_given
-
+            review = pkgutil.resolve_name("fakesent_tf.classify.review:review_given")
         with self._predictor.one_job():
-            return review_given(self, as_texts(sentences), labels)
+            return review(classifier, as_texts(sentences), labels)
 
     def encode(self, sentences: Sentences, normalize: bool = False) -> np.ndarray:
         """float32 [n, dim]. `normalize` gives each vector unit length.

@@ -13,6 +13,7 @@ from fakesent_tf.classify.losses import label_losses, top_label_hits
 from fakesent_tf.core.hub import Repository
 from fakesent_tf.core.messages import duration, say
 from fakesent_tf.core.settings import Config
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.inference.pretrained_settings import read_settings
 from fakesent_tf.nn.objective import Batch, Measures, Objective
 from fakesent_tf.nn.recurrent import Engine
@@ -21,7 +22,7 @@ from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.teachers.tokenization import has_tokenizer, tokenizer_of
 from fakesent_tf.training import devices
 from fakesent_tf.training.data.prepared import Prepared, TokenRows, write_token_rows
-from fakesent_tf.training.loop import Trainer
+from fakesent_tf.training.loop import Hooks, Trainer
 
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 8, 150  # A small table needs more passes.
 _BATCH_SIZE, _BATCH_TOKENS = 32, 2_048  # Long texts come in smaller batches.
@@ -110,12 +111,11 @@ def fine_tuned(
         return TokenRows(rows, {"label": labels[: len(rows)]})
 
     training, validation = (token_rows(*part) for part in parts)
-    if not folder.exists():
-        write_token_rows(folder, training, validation)
+    write_token_rows(folder, training, validation)
     settings = _settings(config, training, most_tokens, bert.size)
     say(f"Fine-tuning {teacher.name} on {len(training.ids):,} labelled rows.")
     tuning = _Tuning(settings, bert, objective)
-    state = Trainer(strategy, tuning, Prepared.open(folder), folder).train()
+    state = Trainer(strategy, tuning, Prepared.open(folder), RunFolder(folder), Hooks()).train()
     say(f"Fine-tuned the teacher in {state.step:,} steps ({duration(state.seconds)}).")
     embed = over_texts(lambda ids: bert.vectors(ids, str(reading.pooling)), tokenize)
     return Teacher(teacher.name, embed), _HEAD_SCALE * objective.kernel.numpy()

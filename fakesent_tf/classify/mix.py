@@ -36,11 +36,11 @@ def best_mix(parts: np.ndarray, truth: np.ndarray, prior: Prior) -> np.ndarray:
     def loss(mix: np.ndarray) -> tuple[float, np.ndarray]:
         logits, strays = parts @ mix, (mix - usual) / spread
         if truth.ndim == 2:
-            misfit, chances = sigmoid_loss(logits, targets), expit(logits)
+            misfit, probabilities = sigmoid_loss(logits, targets), expit(logits)
         else:
             logs = log_softmax(logits, axis=1)
-            misfit, chances = -logs[targets].sum(), np.exp(logs)
-        slopes = np.einsum("nc,ncp->p", chances - targets, parts)
+            misfit, probabilities = -logs[targets].sum(), np.exp(logs)
+        slopes = np.einsum("nc,ncp->p", probabilities - targets, parts)
         return misfit + (strays**2).sum() / 2, slopes + strays / spread
 
     return minimize(loss, usual, jac=True, bounds=bounds).x

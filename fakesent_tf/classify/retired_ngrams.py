@@ -1,9 +1,6 @@
-"""A linear classifier on TF-IDF, in core ops: the twin of `text.tfidf` for the graph."""
-
-from typing import Any
+"""The linear classifier on TF-IDF that is inside a classifier of format 2 or 3."""
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.nn.text import ragged
@@ -13,21 +10,15 @@ KEYS = 2**62  # An n-gram is known by its hash, and among this many no two will 
 
 
 class Ngrams(keras.Layer):
-    """One kind of n-gram. Its weights are fitted before training, and then stay as they are."""
+    """One kind of n-gram."""
 
     def __init__(self, size: int, classes: int) -> None:
         super().__init__(dtype="float32")
         frozen = {"initializer": "zeros", "trainable": False}
         self.keys = self.add_weight(shape=(size,), dtype="int64", name="keys", **frozen)
-        self.rarity = self.add_weight(shape=(size,), name="rarity", **frozen)
+        self.idf = self.add_weight(shape=(size,), name="rarity", **frozen)
         self.kernel = self.add_weight(shape=(size, classes), name="kernel", **frozen)
         self.built = True
-
-    def fill(self, vectorizer: Any, kernel: np.ndarray) -> None:
-        """From a fitted `TfidfVectorizer`, and a row [classes] for each of its features."""
-        keys = _hashed(tf.constant(vectorizer.get_feature_names_out())).numpy()
-        order = np.argsort(keys)
-        self.set_weights([keys[order], vectorizer.idf_[order], kernel[order]])
 
     def scores(self, ngrams: tf.Tensor, owners: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
         """[count, classes], from all the n-grams [n] and the row that each is in [n]."""
@@ -37,7 +28,7 @@ class Ngrams(keras.Layer):
         known = tf.gather(self.keys.value, places) == hashes
         pairs, _, uses = tf.unique_with_counts((owners * size + places)[known])
         owners, places = pairs // size, pairs % size
-        values = (1 + tf.math.log(tf.cast(uses, tf.float32))) * tf.gather(self.rarity.value, places)
+        values = (1 + tf.math.log(tf.cast(uses, tf.float32))) * tf.gather(self.idf.value, places)
         lengths = tf.sqrt(tf.math.unsorted_segment_sum(values**2, owners, count))
         shape = tf.stack([tf.cast(count, tf.int64), size])
         features = tf.SparseTensor(tf.stack([owners, places], axis=1), values, shape)

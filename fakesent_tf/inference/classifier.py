@@ -1,6 +1,7 @@
 """From a classifier's outputs to its decisions."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,143 +10,105 @@ from fakesent_tf.core.arrays import chunked
 from fakesent_tf.core.errors import FakesentError, SettingsError
 from fakesent_tf.inference.backend import ModelInfo, Outputs
 from fakesent_tf.inference.predictor import Predictor
-from fakesent_tf.inference.spans import Spans
-from fakesent_tf.inference.thresholds import Thresholds
+from fakesent_tf.inference.retired_classifier import RetiredCalibration
 
 PREDICT = "predict"
-LEAST_PROBABILITY, MOST_PROBABILITY = 1e-30, 1 - 1e-6  # Between these, logits are finite.
 USUAL_FAMILIARITY = 0.05
-# Both are in standard deviations of held-out rows' similarities. A row whose likeness is within
-# the ramp of a text's counts in part, so that rounding moves the familiarity little.
-CONFIDENCE_WEIGHT, RAMP = 0.3, 0.25
+BLANK, UNSURE, UNFAMILIAR = "blank", "unsure", "unfamiliar"
 
 
-class Calibration(NamedTuple):
-    """What a classifier learned from its validation rows. An early one has none of it."""
-
-    spans: Spans | None = None
-    likenesses: list[float] | None = None  # Evenly spaced quantiles of those rows'.
-    thresholds: Thresholds | None = None  # Only for several labels a text.
-
-    @staticmethod
-    def of(info: ModelInfo) -> "Calibration":
-        found = {} if info.is_combined else info.findings[0]
-        spans, thresholds = found.get("spans"), found.get("label_thresholds")
-        return Calibration(
-            spans and Spans(**spans),
-            found.get("likenesses"),
-            thresholds and Thresholds(**thresholds),
-        )
-
-    def findings(self) -> dict[str, Any]:
-        return {
-            "spans": self.spans and self.spans._asdict(),
-            "likenesses": self.likenesses,
-            "label_thresholds": self.thresholds and self.thresholds._asdict(),
-        }
-
-    def familiarity(self, likeness: np.ndarray, texts: Iterable[str]) -> np.ndarray:
-        assert self.spans
-        leads = likeness[:, None] - np.array(self.likenesses, np.float32)
-        shares = np.clip(leads / (RAMP * self.spans.spread) + 0.5, 0, 1).mean(axis=1)
-        return np.where(is_blank(texts), 0, shares).astype(np.float32)
-
-
-def likeness(similarity: np.ndarray, chances: np.ndarray, spans: Spans) -> np.ndarray:
-    """How much texts look like the training rows, and like those of one class in particular."""
-    logs = np.log(np.maximum(chances, LEAST_PROBABILITY))
-    confidence = logs.max(axis=1) - logs.mean(axis=1)  # Unlike a probability, it doesn't saturate.
-    return similarity + CONFIDENCE_WEIGHT * spans.spread * confidence
-
-
-class Cuts(NamedTuple):
-    """A text that is below either is left for a person."""
+class Abstention(NamedTuple):
+    """A text that is below either threshold is left for a person."""
 
     probability: float
     familiarity: float = USUAL_FAMILIARITY
 
     @staticmethod
-    def checked(given: Any) -> "Cuts":
+    def checked(given: Any) -> "Abstention":
         """From one number or two, or from a flag's "0.7,0.05"."""
         try:
             numbers = given.split(",") if isinstance(given, str) else np.atleast_1d(given)
-            cuts = Cuts(*map(float, numbers))
+            thresholds = Abstention(*map(float, numbers))
         except (TypeError, ValueError):
-            cuts = Cuts(-1)
-        if isinstance(given, bool) or not all(0 <= cut <= 1 for cut in cuts):
+            thresholds = Abstention(-1)
+        if isinstance(given, bool) or not all(0 <= number <= 1 for number in thresholds):
             raise SettingsError(
                 "--abstain takes the least probability, and then perhaps the least familiarity, "
                 f"each from 0 to 1, as in 0.7 or 0.7,0.01. Received: {given!r:.60}."
             )
-        return cuts
+        return thresholds
 
 
-class Judged(NamedTuple):
-    logits: np.ndarray  # [texts, classes]
+class Predictions(NamedTuple):
+    """The outputs of a classifier's graph."""
+
     probabilities: np.ndarray  # [texts, classes]
-    familiarity: np.ndarray | None  # [texts]
+    familiarity: np.ndarray | None = None  # [texts]. The earliest classifiers have none.
+    chosen: np.ndarray | None = None  # 1 or 0 [texts, classes], only for several labels a text.
 
-    def passes(self, cuts: Cuts) -> np.ndarray:
-        is_sure = self.probabilities.max(axis=1) >= cuts.probability
-        if not cuts.familiarity:
-            return is_sure
-        if self.familiarity is None:
-            raise no_familiarity(f"Or cut by probability alone: --abstain={cuts.probability:g},0.")
-        return is_sure & (self.familiarity >= cuts.familiarity)
+    def labels(self) -> list[list[int]]:
+        """Each text's classes, the likeliest first."""
+        if self.chosen is None:
+            return self.probabilities.argmax(axis=1)[:, None].tolist()
+        rows = zip(self.probabilities, map(np.flatnonzero, self.chosen), strict=True)
+        return [some[np.argsort(-row[some], kind="stable")].tolist() for row, some in rows]
+
+    def reasons_to_abstain(self, texts: list[str], least: Abstention) -> list[str | None]:
+        """Why each text is left for a person, or None where it isn't."""
+        reasons = np.full(len(texts), None, object)
+        reasons[self.probabilities.max(axis=1) < least.probability] = UNSURE
+        if least.familiarity:
+            if self.familiarity is None:
+                raise no_familiarity(f"Or use probability alone: --abstain={least.probability:g},0.")
+            reasons[self.familiarity < least.familiarity] = UNFAMILIAR
+        reasons[is_blank(texts)] = BLANK
+        return reasons.tolist()
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A row that `review` found.
+
+    Attributes:
+      index: The row's number, from 0.
+      predicted_label: The label that it probably has, or a list of them for a multi-label model.
+      probability: That label's, or likewise a list.
+      reason: "doubtful label" or "worth labelling".
+    """
+
+    index: int
+    predicted_label: Any
+    probability: Any
+    reason: str
 
 
 class Classifier:
     def __init__(self, predictor: Predictor) -> None:
-        self._predictor, self.classes = predictor, predictor.info.classes
-        self._calibration = Calibration.of(predictor.info)
-        self.multilabel = bool(self._calibration.thresholds)
+        self.predictor, self.info = predictor, predictor.info
+        self.classes, self.multilabel = self.info.classes, is_multilabel(self.info)
+        self._retired = RetiredCalibration.of(self.info)
 
-    def judge(self, texts: list[str], counted: bool = True) -> Judged:
+    def predict(self, texts: list[str], counted: bool = True) -> Predictions:
         """Only texts that are `counted` are warned of, if the model can't read them."""
-        parts = [self._judged(chunk, counted) for chunk in [*chunked(texts)] or [[]]]
-        logits, chances, familiarity = zip(*parts, strict=True)
-        familiar = None if familiarity[0] is None else np.concatenate(familiarity)
-        return Judged(np.concatenate(logits), np.concatenate(chances), familiar)
+        parts = [self._outputs(chunk, counted) for chunk in [*chunked(texts)] or [[]]]
+        if len(parts) == 1:
+            return Predictions(**parts[0])
+        return Predictions(**{key: np.concatenate([x[key] for x in parts]) for key in parts[0]})
 
-    def choose(self, texts: list[str], judged: Judged, cuts: Cuts | None) -> list[list[int] | None]:
-        """Each text's classes, the likeliest first. With `cuts`, None is for a blank or cut one."""
-        chances, thresholds = judged.probabilities, self._calibration.thresholds
-        if thresholds:
-            applies = thresholds.apply(chances) & ~is_blank(texts)[:, None]
-            rows = zip(chances, map(np.flatnonzero, applies), strict=True)
-            chosen = [some[np.argsort(-row[some], kind="stable")].tolist() for row, some in rows]
-        else:
-            chosen = chances.argmax(axis=1)[:, None].tolist()
-        kept = ~is_blank(texts) & judged.passes(cuts) if cuts else np.ones(len(texts), bool)
-        return [some if is_kept else None for some, is_kept in zip(chosen, kept, strict=True)]
+    def _outputs(self, texts: list[str], counted: bool) -> Outputs:
+        outputs = self.predictor.run(PREDICT, texts) if counted else self._run(texts)
+        if self._retired:
+            return self._retired.outputs(texts, outputs, self._run)
+        return outputs
 
-    def _judged(self, texts: list[str], counted: bool) -> Judged:
-        def run(some: list[str]) -> Outputs:
-            return self._predictor.backend.run(PREDICT, some)[0]
-
-        outputs = self._predictor.run(PREDICT, texts) if counted else run(texts)
-        if not (spans := self._calibration.spans):
-            return Judged(self._logits(outputs), outputs["probabilities"], None)
-
-        def for_pooling(outputs: Outputs) -> Outputs:
-            return {"logits": self._logits(outputs), "similarity": outputs["similarity"]}
-
-        pooled = spans.pooled(texts, for_pooling(outputs), lambda some: for_pooling(run(some)))
-        chances = probabilities(pooled["logits"], self.multilabel).astype(np.float32)
-        alike = likeness(pooled["similarity"], chances, spans)
-        return Judged(pooled["logits"], chances, self._calibration.familiarity(alike, texts))
-
-    def _logits(self, outputs: Outputs) -> np.ndarray:
-        chances = np.maximum(outputs["probabilities"].astype(float), LEAST_PROBABILITY)
-        if self.multilabel:
-            return np.log(chances) - np.log1p(-np.minimum(chances, MOST_PROBABILITY))
-        return np.log(chances)
+    def _run(self, texts: list[str]) -> Outputs:
+        return self.predictor.backend.run(PREDICT, texts)[0]
 
 
-def probabilities(logits: np.ndarray, multilabel: bool) -> np.ndarray:
-    if multilabel:
-        return np.exp(-np.logaddexp(0, -logits))
-    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+def is_multilabel(info: ModelInfo) -> bool:
+    if retired := RetiredCalibration.of(info):
+        return bool(retired.thresholds)
+    return not info.is_combined and info.findings[0].get("multilabel", False)
 
 
 def is_blank(texts: Iterable[str]) -> np.ndarray:

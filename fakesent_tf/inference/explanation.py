@@ -6,6 +6,7 @@ import numpy as np
 
 from fakesent_tf.core.arrays import batched
 from fakesent_tf.inference.classifier import Classifier
+from fakesent_tf.inference.logits import logits_of
 from fakesent_tf.inference.words import Word, word_spans
 
 USUAL_WORDS = 5
@@ -19,7 +20,7 @@ _Uses = list[_Span]  # Everywhere that one word stands.
 def explain(classifier: Classifier, texts: list[str], top_k: int) -> Iterator[list[Word]]:
     for batch in batched(texts, _TEXTS_AT_ONCE):
         starts = [text[:_MOST_CHARACTERS] for text in batch]
-        labels = classifier.judge(batch, counted=False).logits.argmax(axis=1)
+        labels = classifier.predict(batch, counted=False).probabilities.argmax(axis=1)
         deleter = _Deleter(classifier, starts, labels)
         words = [_distinct_words(text) for text in starts]
         while any(len(some) > _MOST_DELETIONS for some in words):
@@ -51,7 +52,8 @@ class _Deleter:
 
     def _log_odds(self, texts: list[str], labels: np.ndarray) -> np.ndarray:
         """A probability near 1 hardly moves, but these do."""
-        logits, rows = self._classifier.judge(texts, counted=False).logits, np.arange(len(texts))
+        found = self._classifier.predict(texts, counted=False).probabilities
+        logits, rows = logits_of(found, self._classifier.multilabel), np.arange(len(texts))
         own = logits[rows, labels]
         if self._classifier.multilabel:
             return own

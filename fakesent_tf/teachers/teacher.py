@@ -49,7 +49,8 @@ class Teacher:
             gave = f"shape {list(vectors.shape)}" if vectors.ndim else f"{answer!r:.80}"
             raise InputError(
                 f"The teacher {self.name} gave {gave} for {len(texts):,} sentences. It must give "
-                f"an array of numbers [{len(texts)}, dim], with a dim of 2 or more."
+                f"an array of numbers [{len(texts)}, dim], with a dim of 2 or more. A function that "
+                "gives labels goes with objective='classify' and classes=."
             )
         if not (finite := np.isfinite(vectors).all(axis=1)).all():
             raise InputError(
@@ -57,6 +58,10 @@ class Teacher:
                 "It must give finite numbers for any text or word: zeros, if it knows none of it."
             )
         return unit_length(vectors).astype(np.float16)
+
+    def with_progress(self, texts: list[str]) -> np.ndarray:
+        """As a call, for many texts."""
+        return in_chunks(self, texts, "Running the teacher")
 
     @cached_property
     def dim(self) -> int:
@@ -124,3 +129,15 @@ class Teacher:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
+
+
+def in_chunks(run: Callable[[list[str]], np.ndarray], texts: list[str], stage: str) -> np.ndarray:
+    """The results of `run` for all the texts, while the time left for this `stage` is shown."""
+    results, began = [], time.monotonic()
+    with Progress() as progress:
+        for start in range(0, len(texts), _CHUNK):
+            results.append(run(texts[start : start + _CHUNK]))
+            done = min(start + _CHUNK, len(texts))
+            left = duration((time.monotonic() - began) * (len(texts) - done) / done)
+            progress.show(f"{stage}: {done:,} of {len(texts):,}  {left} left", done / len(texts))
+    return np.concatenate(results)

@@ -10,7 +10,7 @@ from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.inference.backend import EMBED, Backend
-from fakesent_tf.inference.classifier import Calibration
+from fakesent_tf.inference.classifier import is_multilabel
 from fakesent_tf.inference.words import SCORE_WORDS
 from fakesent_tf.nn.keras_backend import KerasBackend
 from fakesent_tf.nn.text.tokenizer import detokenize
@@ -69,13 +69,15 @@ class Reference:
 
     def compare(self, light: Backend) -> Agreement:
         changes, accuracy_cost = [], None
-        multilabel = bool(Calibration.of(light.info).thresholds)
+        multilabel = is_multilabel(light.info)
         for signature in light.info.signatures:
             if signature == SCORE_WORDS:  # Its shape varies, and `score` is made of it.
                 continue
             if signature not in self._results:
                 self._results[signature] = self._model.run(signature, self._texts)[0]
             for key, found in light.run(signature, self._texts)[0].items():
+                if key == "chosen":  # It follows from the probabilities, and has no small changes.
+                    continue
                 exact = self._results[signature][key]
                 if signature == EMBED:
                     cosines = _cosines(exact, found)

@@ -16,9 +16,8 @@ from fakesent_tf.core.settings import Casing
 from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START, UNKNOWN
 from fakesent_tf.exporting.light import characters
 from fakesent_tf.exporting.light.characters import among, matching, spelled
-from fakesent_tf.inference.light_inputs import BYTES, TOKENS, WORDS, file_name, input_name
+from fakesent_tf.inference.light_inputs import TOKENS, WORDS, file_name, input_name
 from fakesent_tf.nn.network import Network
-from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
 from fakesent_tf.nn.onnx.word_ids import clitic_ids
 from fakesent_tf.nn.text.core_ops import LONGEST_WORD
 from fakesent_tf.nn.text.tokenizer import CLITICS, LETTER, WORD, Tokenizer
@@ -41,8 +40,6 @@ def tokenizer_files(networks: Sequence[Network], input_names: Collection[str]) -
         if (name := input_name(WORDS, part)) in input_names and encoder.word_mean:
             words = encoder.word_mean.tokens.split("\n")
             found[name] = word_tokenizer(words, lowercase)
-        if (name := input_name(BYTES, part)) in input_names:
-            found[name] = byte_tokenizer(lowercase)
     return {
         file_name(name): json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()
         for name, content in found.items()
@@ -76,21 +73,6 @@ def token_tokenizer(tokens: Sequence[str], tokenizer: Tokenizer) -> dict[str, An
 def word_tokenizer(words: Sequence[str], lowercase: Casing) -> dict[str, Any]:
     """For the mean of word vectors. The graph clips these, since it counts words, not ids."""
     return _whole_words(_numbered(words) | clitic_ids(words), lowercase)
-
-
-def byte_tokenizer(lowercase: Casing) -> dict[str, Any]:
-    """For n-grams: the bytes of the normalised text, with the last of each word marked."""
-    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    hidden = [byte for byte in range(256) if byte not in visible]
-    alphabet = {chr(byte): byte for byte in visible}  # ByteLevel's, which is GPT-2's.
-    alphabet |= {chr(256 + place): byte for place, byte in enumerate(hidden)}
-    endings = {f"{letter}</w>": ENDS_A_WORD + byte for letter, byte in alphabet.items()}
-    as_bytes = {"add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-    return _file(
-        _normalizers(lowercase),
-        [_isolate(_word()), {"type": "ByteLevel", **as_bytes}],
-        {"type": "BPE", "vocab": alphabet | endings, "merges": [], "end_of_word_suffix": "</w>"},
-    )
 
 
 def _whole_words(ids: dict[str, int], lowercase: Casing) -> dict[str, Any]:
