@@ -131,7 +131,9 @@ class Model:
         found = classifier.predict(texts)
         if not (least or classifier.multilabel):
             is_mixed = len({*map(type, classes)}) > 1  # NumPy would make strings of the numbers.
-            return np.array(classes, object if is_mixed else None)[found.probabilities.argmax(axis=1)]
+            return np.array(classes, object if is_mixed else None)[
+                found.probabilities.argmax(axis=1)
+            ]
         labels: list[Any] = [[classes[number] for number in some] for some in found.labels()]
         if least:
             reasons = found.reasons_to_abstain(texts, least)

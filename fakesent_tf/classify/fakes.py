@@ -13,8 +13,8 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.core.arrays import batched, unit_length
-from fakesent_tf.nn.text.tokenizer import detokenize, split_words
 from fakesent_tf.nn.corruption import corrupt_texts
+from fakesent_tf.nn.text.tokenizer import detokenize, split_words
 from fakesent_tf.tables.reading import corpus_files
 
 LONGEST = 64  # Words. A fake of a longer row is made from a part of it.
@@ -93,7 +93,9 @@ def _span(words: list[str], length: int, chance: random.Random) -> list[str]:
     return words[start : start + length]
 
 
-def _with_noise(words: list[str], near: Mapping[str, list[str]], chance: random.Random) -> list[str]:
+def _with_noise(
+    words: list[str], near: Mapping[str, list[str]], chance: random.Random
+) -> list[str]:
     replaced, dropped = chance.choice(_REPLACED), chance.choice(_DROPPED)
     noisy = []
     for word in words:

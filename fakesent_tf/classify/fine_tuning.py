@@ -80,7 +80,7 @@ def fine_tuned(
     config: Config,
     most_tokens: int,
     folder: Path,
-) -> tuple[Teacher, np.ndarray]:
+) -> tuple[Teacher, np.ndarray, int]:
     """Tunes the teacher, or goes on from the checkpoints in `folder`.
 
     Args:
@@ -92,7 +92,7 @@ def fine_tuned(
       folder: Where the tokens and the checkpoints are kept.
 
     Returns:
-      The tuned teacher, and the head that was tuned with it.
+      The tuned teacher, the head that was tuned with it, and how many rows they learned from.
     """
     model, strategy = Repository(teacher.name), devices.one_device()
     reading = read_settings(model)
@@ -118,7 +118,7 @@ def fine_tuned(
     state = Trainer(strategy, tuning, Prepared.open(folder), RunFolder(folder), Hooks()).train()
     say(f"Fine-tuned the teacher in {state.step:,} steps ({duration(state.seconds)}).")
     embed = over_texts(lambda ids: bert.vectors(ids, str(reading.pooling)), tokenize)
-    return Teacher(teacher.name, embed), _HEAD_SCALE * objective.kernel.numpy()
+    return Teacher(teacher.name, embed), _HEAD_SCALE * objective.kernel.numpy(), len(training.ids)
 
 
 def _settings(config: Config, training: TokenRows, most_tokens: int, width: int) -> Config:

@@ -123,3 +123,14 @@ def _not_a_column() -> SettingsError:
         "labels= takes a label for each sentence, such as one column of a table. For several "
         "labels a sentence, it takes a list for each, or a table with a column of 0 and 1 a class."
     )
+
+
+def checked_classes(given: Iterable[Any]) -> list[Any]:
+    """The `classes` of `train`, as plain values that JSON can hold."""
+    classes = [] if isinstance(given, str) else [np.asarray(label).tolist() for label in given]
+    is_plain = all(isinstance(label, str | int | float) and label != "" for label in classes)
+    if not is_plain or len(classes) < 2 or len({*map(str, classes)}) < len(classes):
+        raise InputError(
+            f"classes= takes two or more different labels, as strings or numbers. Received: {given!r:.200}."
+        )
+    return classes

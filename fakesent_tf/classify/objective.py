@@ -61,7 +61,7 @@ class NarrowClassifier(Objective):
         count, size = len(classes), encoder.full_dim
         self.hidden = _dense(size, _HIDDEN_UNITS, "relu")
         self.head = _dense(size + _HIDDEN_UNITS, count + vector_size)
-        self.pairs = TokenPairs(buckets, count) if buckets else None
+        self.pairs = TokenPairs(buckets, count)
         self.familiarity = Familiarity(centres, vector_size or size)
         frozen = {"initializer": "zeros", "trainable": False}
         # It weighs the head's logits, the pairs' scores and a constant.
@@ -117,7 +117,9 @@ class NarrowClassifier(Objective):
 
     def signatures(self) -> dict[str, Signature]:
         return {
-            "predict": Signature(self._predict, predict_description(self.multilabel), around=_named),
+            "predict": Signature(
+                self._predict, predict_description(self.multilabel), around=_named
+            ),
             "familiarity": Signature(
                 self._predict, "`familiarity`: float32 [batch]", around=_only_familiarity
             ),
@@ -127,7 +129,7 @@ class NarrowClassifier(Objective):
     def _parts(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
         """The "logits" that `mix` weighs [batch, classes, 3], and the "similarity" [batch]."""
         logits, vectors = self.logits_and_vectors(encoder, tokens.ids, engine)
-        pairs = tf.zeros_like(logits) if self.pairs is None else self.pairs.scores(tokens.ids)
+        pairs = self.pairs.scores(tokens.ids) if self.pairs.buckets else tf.zeros_like(logits)
         return {
             "logits": tf.stack([logits, pairs, tf.ones_like(logits)], axis=2),
             "similarity": self.familiarity.similarity(vectors),
@@ -160,7 +162,9 @@ class NarrowClassifier(Objective):
             ("familiarity", shares, [], "The share of held-out rows that look less familiar"),
         ]
         if self.multilabel:
-            chosen = graph.Cast(graph.GreaterOrEqual(probabilities, self.thresholds.numpy()), to=FLOAT)
+            chosen = graph.Cast(
+                graph.GreaterOrEqual(probabilities, self.thresholds.numpy()), to=FLOAT
+            )
             if self.at_least_one.numpy():
                 needs_one = graph.Sub(1.0, graph.ReduceMax(chosen, [1]))
                 chosen = graph.Add(chosen, graph.Mul(needs_one, graph.Hardmax(logits)))
@@ -176,7 +180,7 @@ class NarrowClassifier(Objective):
         logits = graph.Gemm(
             both, matrix(graph, of_head * kernel[:, :count]), of_head * bias[:count] + constant
         )
-        if self.pairs is not None:
+        if self.pairs.buckets:
             logits = graph.Add(logits, self.pairs.in_graph(graph, encoded.reading, of_pairs))
         vectors = encoded.vectors
         if self.vector_size:

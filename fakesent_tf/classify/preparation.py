@@ -1,153 +1,233 @@
-"""A classifier's preparation: a student's, and then its two rivals, which become parts of it."""
+"""Before a classifier trains: its rows get labels, its teachers learn, and they label fakes."""
 
 import base64
-import math
+import dataclasses
+import uuid
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from fakesent_tf.classify.centres import centre_count
-from fakesent_tf.classify.mix import Prior, best_mix, stacked
-from fakesent_tf.classify.rows import epochs_for
-from fakesent_tf.classify.split import is_labelled, truth_of
-from fakesent_tf.core import files
-from fakesent_tf.core.errors import InputError
-from fakesent_tf.core.messages import say
-from fakesent_tf.core.objective_table import Settings
+from fakesent_tf.classify import answers, token_pairs
+from fakesent_tf.classify.corpus import LabelledCorpus
+from fakesent_tf.classify.earlier_rows import earlier_rows
+from fakesent_tf.classify.ensemble import Ensemble, LabelledRows
+from fakesent_tf.classify.examples import VECTOR_SIZE, ExampleMaker, table_columns, token_ids
+from fakesent_tf.classify.familiarity import centre_count
+from fakesent_tf.classify.given_labels import checked_classes
+from fakesent_tf.classify.plan import Plan, plan_for
+from fakesent_tf.classify.split import (
+    divide,
+    divide_for_teacher,
+    is_labelled,
+    label_array,
+    label_lists,
+    truth_of,
+)
+from fakesent_tf.classify.stored import write_notes
+from fakesent_tf.classify.teacher_labels import Labeller, filled, labeller_of
+from fakesent_tf.core.errors import InputError, SettingsError
+from fakesent_tf.core.objective_table import MINILM, Settings
+from fakesent_tf.core.settings import Config, ObjectiveOptions
 from fakesent_tf.core.storage import layout
-from fakesent_tf.distill.preparation import Budget, StudentPreparation
-from fakesent_tf.distill.teacher_vectors import COLUMN
-from fakesent_tf.inference.spans import Spans
-from fakesent_tf.nn.network import Network
-from fakesent_tf.tables.labels import text_hashes
-from fakesent_tf.teachers.label_thresholds import decided, quality
-from fakesent_tf.teachers.ngram_svm import NgramSvm, Weights
-from fakesent_tf.teachers.unit_logistic import tuned_logistic
-from fakesent_tf.training.data import columns
+from fakesent_tf.distill import sources, teacher_vectors
+from fakesent_tf.distill.preparation import StudentPreparation
+from fakesent_tf.nn.network import Network, new_encoder
+from fakesent_tf.nn.text import vocabulary
+from fakesent_tf.nn.text.vocabulary import Vocabulary
+from fakesent_tf.nn.transfer import transfer
+from fakesent_tf.tables.labels import check_classes, text_hashes
+from fakesent_tf.teachers.classifiers import Logits, TeachingClassifier, find_classifier
+from fakesent_tf.teachers.names import open_teacher
+from fakesent_tf.teachers.teacher import Teacher
+from fakesent_tf.training.data.columns import ColumnIndex
+from fakesent_tf.training.data.corpus import Corpus, Split
 from fakesent_tf.training.data.prepared import open_texts, open_values
 from fakesent_tf.training.data.statistics import CorpusStatistics
 
-MOST_TEACHER_WEIGHT = 10.0
-_EPOCHS = 4
-# Labels that the rivals often miss are noisy, and dropping tokens keeps them from being memorised.
-# With clean labels it only hides words that matter, such as "not".
-_DROPOUT_AN_ERROR, _MOST_DROPOUT = 0.8, 0.25
-_MOST_LOGITS = 20_000_000  # Rows times classes, for the classifier on the teacher's vectors.
-_MOST_NBSVM_CLASSES = 32  # Its counts need many rows a class.
+_PARTS = "training", "validation"
 
 
 class ClassifierPreparation(StudentPreparation):
-    budgets = {"small": Budget(700_000, 3_000_000), "base": Budget(6_000_000, 22_000_000)}
-    validation_share = math.inf  # The rivals are compared on all the validation rows.
+    """--teacher is an encoder, a classifier, or a function that labels.
+
+    Beside either of the last two, the default teacher is the encoder.
+    """
+
+    _projects = False
+
+    def split(self, corpus: Corpus) -> Split:
+        assert isinstance(corpus, LabelledCorpus)
+        config, classes = self.asked, self._teachers_classes()
+        examples, text_column, given = corpus.table(needs_labels=classes is None)
+        earlier = earlier_rows(config.init_from, examples) if config.init_from else []
+        if classes is None:
+            check_classes(corpus.name, examples + earlier)
+            labelled = divide(examples, config.seed, earlier)
+            classes = [given.get(label, label) for label in labelled.classes]
+        else:
+            multilabel = bool(self._classifier and self._classifier.multilabel)
+            labelled = divide_for_teacher(examples, config.seed, earlier, classes, multilabel)
+        self._classes, self.facts["text_column"] = len(classes), text_column
+        options = {"classes": classes, "multilabel": labelled.labels.ndim == 2}
+        return Split(labelled.training, labelled.validation, {"labels": labelled.labels}, options)
 
     def plan(self, statistics: CorpusStatistics) -> tuple[Settings, int]:
-        """Whatever the budget, the teacher and training each see every labelled row."""
         assert statistics.split
-        rows, budget = len(statistics.split.training), self.budgets[self.asked.preset]
-        labels = statistics.split.values["labels"]
-        labelled = int(is_labelled(labels[:rows]).sum())
-        epochs = max(_EPOCHS, epochs_for(rows, multilabel=labels.ndim == 2))
-        sentences = max(labelled, int(budget.teacher_words / statistics.mean_words))
-        affordable = max(labelled, budget.training_words / statistics.mean_words)
-        batch_size = self.asked.batch_size
-        per_epoch = math.ceil(min(rows, sentences) / batch_size)
-        steps = min(epochs * per_epoch, math.ceil(affordable / batch_size))
-        return {"epochs": epochs, "max_steps": steps}, sentences
+        rows = len(statistics.split.training)
+        plan = plan_for(self.asked, rows, statistics.mean_words, self._classes)
+        self.facts["plan"] = plan._asdict()
+        return {"epochs": self.asked.epochs, "max_steps": plan.steps}, plan.real_rows
 
-    def finish(self, network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
-        labels = open_values(folder, "labels")
-        if not len(labels["validation"]):
+    def vocabulary(self, config: Config, words: dict[str, int]) -> Vocabulary:
+        """Its table gets blank columns, for what the teachers make of each token."""
+        if config.learns_vectors:
+            return super().vocabulary(config, words)
+        if config.subwords:
+            tokens = vocabulary.of_subwords(config.subwords, words, 0, learned=False)
+        else:
+            tokens = vocabulary.build(config, self.token_source(config), words)
+        self._projects, extra = True, table_columns(self._classes, self._vector_size(config))
+        return dataclasses.replace(tokens, table=np.pad(tokens.table, [(0, 0), (0, extra)]))
+
+    def encoder(
+        self, config: Config, tokens: Vocabulary, words: dict[str, int], trained: Network | None
+    ) -> dict[str, Any]:
+        encoder = new_encoder(config, tokens) | {"attention": True}
+        if self._projects:
+            encoder |= {
+                "table_size": tokens.table.shape[1],
+                "embedding_size": config.embedding_size,
+            }
+        return encoder
+
+    def objective_options(self, config: Config) -> dict[str, Any]:
+        return {"vector_size": self._vector_size(config)}
+
+    def initialize(self, network: Network, trained: Network | None, heldout: list[str]) -> None:
+        if trained:
+            transfer(trained, network)
+
+    def finish(self, network: Network, folder: Path, index: ColumnIndex) -> Network:
+        config, plan = network.settings, Plan(**self.facts["plan"])
+        shards = {part: open_texts(folder, part) for part in _PARTS}
+        texts = {part: rows.texts(np.arange(len(rows))) for part, rows in shards.items()}
+        encoder = self._teacher(config)
+        if config.is_student and not encoder:
+            encoder = teacher_vectors.corpus_teacher(config, shards["training"], None)
+        own = open_values(folder, "labels")
+        if not texts["validation"]:
             raise InputError(
                 "Every validation row repeats a training row, so none can score the classifier. "
                 "Name a --validation file of other texts, and add --overwrite."
             )
-        if network.settings.is_student:
-            network = super().finish(network, folder, index)
-        elif unlabelled := int((~is_labelled(labels["training"])).sum()):
-            say(f"The other {unlabelled:,} unlabelled rows are left out, with no teacher.")
-        return _fit_linear_parts(network, folder, index)
+        asked = texts | {"training": texts["training"][: plan.real_rows]}
+        labeller, logits = self._labeller(network, [*asked["validation"], *asked["training"]])
+        labels = (
+            {part: filled(own[part], asked[part], labeller) for part in _PARTS} if labeller else own
+        )
+        training, validation = (_labelled(texts[part], labels[part]) for part in _PARTS)
+        has_truth = bool(is_labelled(own["validation"]).any())
+
+        classes = len(network.objective.classes)
+        ensemble = Ensemble(training, validation, classes, encoder)
+        ensemble.fit_tfidf(config)
+        if labeller and has_truth:
+            answered = label_array(labeller(validation.texts), network.objective.multilabel)
+            ensemble.note("teacher", truth_of(answered, classes), len(training.texts))
+        if logits:
+            ensemble.add_classifier(logits)
+        is_tuned = bool(
+            logits or encoder and ensemble.fit_encoder(config, plan, folder / layout.TUNING)
+        )
+        if has_truth or not logits:  # A classifier's own labels would only say that it is right.
+            ensemble.fit_mix()
+
+        maker = ExampleMaker(network, ensemble, texts["training"], plan)
+        maker.fill_table()
+        outranking = _labelled(texts["training"], own["training"]) if logits else None
+        real_rows = maker.write(folder / layout.EXAMPLES, validation.texts, outranking)
+        real_rows = min(real_rows, len(training.texts))
+        write_notes(
+            folder,
+            labels,
+            baselines=ensemble.baselines,
+            labelled=len(training.texts),
+            real_rows=real_rows,
+            seen=base64.b64encode(np.unique(text_hashes(training.texts)).tobytes()).decode(),
+            text_column=self.facts["text_column"],
+            labelled_by=labeller and {"teacher": config.teacher, "validation": not has_truth},
+        )
+        network = network.with_options(centres=centre_count(real_rows, classes))
+        if classes <= token_pairs.MOST_CLASSES and (plan.has_long_texts or not is_tuned):
+            return _with_token_pairs(network, ensemble, sum(map(len, training.texts)))
+        return network
+
+    @cached_property
+    def _classifier(self) -> TeachingClassifier | None:
+        if self._asks_a_function:
+            return None
+        return find_classifier(str(self.asked.teacher), self.request.function("teacher"))
+
+    @property
+    def _asks_a_function(self) -> bool:
+        return "classes" in self.request.arguments or "answers" in self.facts
+
+    def _teachers_classes(self) -> list[Any] | None:
+        """None if the teacher gives no labels."""
+        if not self._asks_a_function:
+            return self._classifier.classes if self._classifier else None
+        if not callable(self.request.function("teacher")):
+            raise SettingsError("classes= goes with teacher=, a function that labels texts.")
+        # A run that starts anew may have another function, so it never reads the last one's file.
+        self.facts.setdefault("answers", layout.named(layout.ANSWERS, uuid.uuid4().hex[:8]))
+        return checked_classes(self.request.arguments.get("classes", ()))
+
+    def _labeller(
+        self, network: Network, texts: list[str]
+    ) -> tuple[Labeller | None, Logits | None]:
+        if self._classifier:
+            return labeller_of(self._classifier, texts)
+        if not self._asks_a_function:
+            return None, None
+        classes, function = list(network.objective.classes), self.request.function("teacher")
+        if checked_classes(self.request.arguments.get("classes", classes)) != classes:
+            raise SettingsError(f"This run began with classes={classes!r:.300}. Pass those again.")
+        path = self.request.folder.path / self.facts["answers"]
+        return lambda some: label_lists(answers.ask(function, classes, some, path)), None
+
+    @cached_property
+    def _named_teacher(self) -> Teacher:
+        if self._asks_a_function or self._classifier:
+            return open_teacher(MINILM)
+        return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
+
+    def _teacher(self, config: ObjectiveOptions) -> Teacher | None:
+        if config.subwords and (self._asks_a_function or self._classifier):
+            return None  # The text isn't English, so the corpus's own teacher takes over.
+        return super()._teacher(config)
+
+    def _vector_size(self, config: Config) -> int:
+        return min(VECTOR_SIZE, self._teacher_dim(config)) if config.is_student else 0
+
+    def _sources(self, config: Config) -> sources.Sources:
+        """A classifier reads one table, so a file of word vectors gives it its tokens."""
+        found = super()._sources(config)
+        if found.word_mean and config.subwords:
+            raise SettingsError("A classifier takes --word_vectors or --subwords, and not both.")
+        return sources.Sources(found.word_mean) if found.word_mean else found
 
 
-def _fit_linear_parts(network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
-    """Returns the network with them. Also adds the column of labels to `index`, unsaved."""
-    config, classes = network.settings, len(network.objective.classes)
-    labels = open_values(folder, "labels")
-    count = int(is_labelled(labels["training"]).sum())
-    known, truth = (
-        truth_of(x, classes) for x in (labels["training"][:count], labels["validation"])
-    )
-    texts = open_texts(folder, "training").texts(np.arange(count))
-    held = open_texts(folder, "validation").texts(np.arange(len(truth)))
-    say(f"Fitting TF-IDF to {count:,} labelled rows of {classes:,} classes.")
-    svm = NgramSvm(texts, known, classes, config.casing, config.max_tokens)
-    predicted = svm.tune(held, truth)
-    rivals = {"TF-IDF + SVM": _rival(predicted, svm.rows)}
-    logistic, weight, taught = None, 0.0, index.rows.get("training", 0)
-    best = quality(predicted, truth)
-    if taught:
-        rows = min(taught, count, _MOST_LOGITS // classes)
-        logistic, guessed = _teachers_classifier(folder, index, known[:rows], truth, classes)
-        rivals["teacher + logistic"] = _rival(guessed, rows)
-        weight = teacher_weight(100 * (quality(guessed, truth) - best), count / classes)
-        best = max(best, quality(guessed, truth))
-        say(f"The teacher's loss gets a weight of {weight:.2g}.")
+def _labelled(texts: list[str], labels: np.ndarray) -> LabelledRows:
+    rows = np.flatnonzero(is_labelled(labels))
+    return LabelledRows([texts[row] for row in rows], labels[rows])
 
-    sizes = [len(kind.idf_) for kind in svm.tfidf.kinds]
-    network = network.with_options(
-        ngrams=sizes,
-        teacher_weight=weight,
-        token_dropout=min(_DROPOUT_AN_ERROR * (1 - best), _MOST_DROPOUT),
-        centres=0 if network.objective.centres is None else centre_count(count, classes),
-    )
-    objective, (kernel, bias) = network.objective, _ngram_weights(svm, held, truth)
-    layers = objective.words, objective.characters
-    for layer, *fitted in zip(layers, svm.tfidf.kinds, np.split(kernel, sizes[:1]), strict=True):
-        layer.fill(*fitted)
-    objective.ngram_bias.assign(bias)
-    if logistic is not None:
-        objective.start_from(logistic)
-    seen = base64.b64encode(np.unique(text_hashes(texts)).tobytes()).decode()
-    spans = Spans.like(texts, objective.multilabel)._asdict()
-    files.write_json(
-        folder / layout.RIVALS, {"rivals": rivals, "labelled": count, "seen": seen, "spans": spans}
-    )
-    labels["training"] = labels["training"][: max(count, taught)]
-    columns.append(folder, index, "label", labels)
+
+def _with_token_pairs(network: Network, ensemble: Ensemble, characters: int) -> Network:
+    buckets = token_pairs.bucket_count(len(network.objective.classes), characters)
+    features = token_pairs.PairFeatures(partial(token_ids, network.encoder.tokenizer), buckets)
+    kernel, bias = ensemble.fit_other_svm(features)
+    network = network.with_options(buckets=buckets)
+    network.objective.pairs.set_weights([features.table(kernel), bias])
     return network
-
-
-def teacher_weight(lead: float, rows_a_class: float) -> float:
-    """High where labels are few, or where the teacher leads TF-IDF by some points of accuracy."""
-    return float(MOST_TEACHER_WEIGHT * expit(lead / 2 - np.log(rows_a_class / 200)))
-
-
-def _rival(predicted: np.ndarray, rows: int) -> dict[str, Any]:
-    stored = np.flatnonzero(predicted) if predicted.ndim == 2 else predicted
-    return {"predicted": stored.tolist(), "rows": rows}
-
-
-def _ngram_weights(svm: NgramSvm, held: list[str], truth: np.ndarray) -> Weights:
-    """The rival's, mixed with an NBSVM's as far as the validation rows bear that out."""
-    if len(svm.bias) > _MOST_NBSVM_CLASSES:
-        return svm.kernel, svm.bias
-    both = (svm.kernel, svm.bias), svm.with_naive_bayes()
-    features = svm.tfidf.transform(held)
-    parts = stacked([features @ kernel + bias for kernel, bias in both], truth.ndim == 2)
-    plain, scaled = best_mix(parts, truth, Prior((1.5, 1.5), (1, 1)))[:2]
-    share = np.float32(scaled / (plain + scaled) if scaled else 0)
-    kernel, bias = ((1 - share) * one + share * other for one, other in zip(*both, strict=True))
-    return kernel, bias
-
-
-def _teachers_classifier(
-    folder: Path, index: columns.ColumnIndex, labels: np.ndarray, truth: np.ndarray, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Its weights [dim + 1, classes] from the first rows, and its validation predictions."""
-    training, held = (
-        index.columns(folder, part)[COLUMN].read(np.arange(len(rows))).astype(np.float32)
-        for part, rows in {"training": labels, "validation": truth}.items()
-    )
-    weights = tuned_logistic(training, labels, classes, held, truth)
-    return weights, decided(held @ weights[:-1] + weights[-1], truth)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.classify.calibration import calibrate
-from fakesent_tf.classify.centres import fit_centres
+from fakesent_tf.classify.split import FEWEST_ROWS
 from fakesent_tf.model import Model, classifier_of
 from fakesent_tf.training.outcome import Outcome, near_chance
 
@@ -13,9 +13,20 @@ _NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"
 
 
 def scores(metrics: dict[str, Any]) -> list[str]:
-    lines = [
-        f"On {metrics['corpus']['validation']:,} validation rows, with 95% intervals:",
-        _row(["", _NAMES[_main_metric(metrics)], "macro-F1"]),
+    source, name = metrics.get("labelled_by"), _NAMES[_main_metric(metrics)]
+    lines = (
+        [f"The rows without labels are model-labelled, by {source['teacher']}."] if source else []
+    )
+    if source and source["validation"]:
+        name = "agreement"
+        lines.append(
+            "So these figures show agreement with that teacher, which is not accuracy. To measure "
+            f"accuracy, give {FEWEST_ROWS} or more rows their true labels."
+        )
+    rows = metrics.get("validation_rows", metrics["corpus"]["validation"])
+    lines += [
+        f"On {rows:,} validation rows, with 95% intervals:",
+        _row(["", name, "macro-F1"]),
         *(_scores_row(name, result) for name, result in metrics["comparison"].items()),
         "Those rows also tuned all of these, so a test set may score a little lower.",
     ]
@@ -25,23 +36,18 @@ def scores(metrics: dict[str, Any]) -> list[str]:
         lines += [
             "",
             "`predict --abstain=PROBABILITY,FAMILIARITY` leaves texts below either for a person:",
-            _row(
-                [
-                    "",
-                    "of all the rows",
-                    "of the mistakes",
-                    f"{_NAMES[_main_metric(metrics)]} of the rest",
-                ]
-            ),
+            _row(["", "of all the rows", "of the mistakes", f"{name} of the rest"]),
             *map(_abstention_row, rows),
-            "A cut on familiarity is mainly for off-topic text, which these rows may lack.",
+            "A threshold on familiarity is mainly for off-topic text, which these rows may lack.",
         ]
     return lines
 
 
 def at_chance(metrics: dict[str, Any]) -> list[str]:
     score, guess = (metrics[f"validation_{x}"] for x in (_main_metric(metrics), "commonest_class"))
-    if not near_chance(score, guess, metrics["heldout_sentences"]):
+    if not near_chance(
+        score, guess, metrics.get("validation_rows") or metrics["heldout_sentences"]
+    ):
         return []
     return [
         f"The classifier can't be told from always naming the commonest class ({guess:.1f}%). "
@@ -51,11 +57,9 @@ def at_chance(metrics: dict[str, Any]) -> list[str]:
 
 def predictions(model: Model, texts: list[str]) -> list[str]:
     lines = ["Validation rows, with their predicted labels and probabilities:"]
-    classifier = classifier_of(model)
-    judged = classifier.judge(texts)
-    chosen = classifier.choose(texts, judged, None)
-    for text, chances, labels in zip(texts, judged.probabilities, chosen, strict=True):
-        found = ", ".join(f"{model.classes[n]}  {chances[n]:.2f}" for n in labels or ())
+    results = classifier_of(model).predict(texts)
+    for text, row, labels in zip(texts, results.probabilities, results.labels(), strict=True):
+        found = ", ".join(f"{model.classes[n]}  {row[n]:.2f}" for n in labels)
         lines.append(f"  {found or '(none)'}  {text}")
     return [*lines, ""]
 
@@ -65,9 +69,9 @@ def _main_metric(metrics: dict[str, Any]) -> str:
 
 
 def _abstention_row(row: dict[str, float]) -> str:
-    cuts = "--abstain={probability:g},{familiarity:g}".format(**row)
+    flag = "--abstain={probability:g},{familiarity:g}".format(**row)
     shares = (f"{row[name]:.0f}%" for name in ("rows_left", "mistakes_left"))
-    return _row([cuts, *shares, f"{row['score']:.1f}"])
+    return _row([flag, *shares, f"{row['score']:.1f}"])
 
 
 def _scores_row(name: str, result: dict[str, Any]) -> str:
@@ -75,7 +79,7 @@ def _scores_row(name: str, result: dict[str, Any]) -> str:
     for metric, (low, high) in result["intervals"].items():
         cells.append(f"{result[metric]:.1f} [{low:.1f}, {high:.1f}]")
     if rows := result.get("fitted_rows"):
-        cells.append(f"not comparable: fitted to only {rows:,} rows")
+        cells.append(f"fitted to only {rows:,} rows")
     elif lead := next(iter(result.get("differences", {}).values()), None):
         noise = "within noise" if lead["within_noise"] else "beyond noise"
         side = "behind" if lead["difference"] < 0 else "ahead"
@@ -89,8 +93,6 @@ def _row(cells: list[str]) -> str:
 
 class ClassifierOutcome(Outcome):
     def finish(self, folder: Path) -> dict[str, Any]:
-        if self.network.objective.centres is not None:
-            fit_centres(self.network, folder)
         return calibrate(self.network, folder)
 
     def scores(self, metrics: dict[str, Any]) -> list[str]:

@@ -126,7 +126,10 @@ def _places(meanings: tf.Tensor | None, pooled: tf.Tensor) -> tf.Tensor:
 
 
 def _served_predict(run: Run, texts: tf.Tensor, info: ModelInfo) -> Tensors:
-    calibration, names = RetiredCalibration.of(info) or _UNCALIBRATED, [str(label) for label in info.classes]
+    calibration, names = (
+        RetiredCalibration.of(info) or _UNCALIBRATED,
+        [str(label) for label in info.classes],
+    )
     probabilities = _pooled(run, texts, calibration)["probabilities"]
     best = tf.argmax(probabilities, axis=1)
     if not (thresholds := calibration.thresholds):

@@ -63,7 +63,9 @@ def _doubtful(model: Classifier, rows: list[Example], given: dict[str, Any]) -> 
             predicted[np.arange(len(rows)), probabilities.argmax(axis=1)] |= ~predicted.any(axis=1)
     else:
         doubt = np.log(probabilities.max(axis=1)) - np.log(probabilities[truth] + 1e-30)
-        best = np.where(doubt > np.log(_CLEARLY), probabilities.argmax(axis=1), truth.argmax(axis=1))
+        best = np.where(
+            doubt > np.log(_CLEARLY), probabilities.argmax(axis=1), truth.argmax(axis=1)
+        )
         predicted = best[:, None] == np.arange(len(classes))
     order = np.argsort(-doubt, kind="stable")
     return [
@@ -140,10 +142,18 @@ def _worth_labelling(model: Classifier, rows: list[Example], _: dict[str, Any]) 
 
 
 def _reviewed(
-    model: Classifier, classes: Sequence[Any], row: int, chosen: Any, probabilities: np.ndarray, reason: str
+    model: Classifier,
+    classes: Sequence[Any],
+    row: int,
+    chosen: Any,
+    probabilities: np.ndarray,
+    reason: str,
 ) -> Reviewed:
     chosen = sorted(chosen, key=lambda number: -probabilities[number])
-    labels, shares = [classes[n] for n in chosen], [round(float(probabilities[n]), 6) for n in chosen]
+    labels, shares = (
+        [classes[n] for n in chosen],
+        [round(float(probabilities[n]), 6) for n in chosen],
+    )
     if model.multilabel:
         return Reviewed(int(row), labels, shares, reason)
     return Reviewed(int(row), labels[0], shares[0], reason)

@@ -1,41 +1,24 @@
 """A classifier's rows, from tables or from Python. They are held in memory."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from fakesent_tf.classify.given_labels import Labels, as_examples
-from fakesent_tf.classify.split import Labelled, divide
-from fakesent_tf.core.errors import InputError, SettingsError
+from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.settings import RunOptions
 from fakesent_tf.tables.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
 from fakesent_tf.tables.labels import (
     Columns,
     Example,
-    check_classes,
     class_key,
     is_multilabel,
     read_examples,
     with_one_spelling,
 )
 from fakesent_tf.tables.marks import Marked, ends_in_test
-from fakesent_tf.tables.reading import corpus_files, read_corpus
+from fakesent_tf.tables.reading import read_corpus
 from fakesent_tf.tables.records import read_table
-
-_ENOUGH_EXAMPLES, _MOST_EPOCHS = 12_000, 16
-
-
-def epochs_for(rows: int, multilabel: bool) -> int:
-    """A small table needs more passes than a large one, which would overfit in them."""
-    epochs = min(_MOST_EPOCHS, _ENOUGH_EXAMPLES // rows)
-    return epochs // 2 if multilabel else epochs  # Rare labels are memorised sooner.
-
-
-def labels_of_files(config: RunOptions, name: str, paths: list[str]) -> Labelled:
-    """The rows of `examples_of_files`, divided between training and validation."""
-    examples, text_column = examples_of_files(config, name, paths)
-    check_classes(name, examples)
-    return divide(examples, config.seed)._replace(text_column=text_column)
 
 
 def examples_of_files(
@@ -56,12 +39,6 @@ def examples_of_files(
     text_columns: list[str | None] = []
     rows = _with_validation(config, _read(config, paths, needs_labels, text_columns))
     return _with_text(with_one_spelling(name, rows)), next(filter(None, text_columns), None)
-
-
-def table_files(corpus: Sequence[str]) -> list[str]:
-    if not corpus:
-        raise SettingsError("A classifier needs --corpus, a table of texts and their labels.")
-    return corpus_files(corpus)
 
 
 def read_files(
@@ -122,14 +99,6 @@ def _without_tests(paths: list[str], files: list[Marked]) -> list[Marked]:
         for file in files
         if file.part != "test"
     ]
-
-
-def labels_in_memory(config: RunOptions, lines: Iterable[str], labels: list[Labels]) -> Labelled:
-    """The rows of `examples_in_memory`, divided. The classes keep their own types."""
-    examples = examples_in_memory(config, lines, labels)
-    check_classes("labels=", examples)
-    divided, given = divide(examples, config.seed), as_examples([""] * len(labels), labels)[1]
-    return divided._replace(classes=[given.get(label, label) for label in divided.classes])
 
 
 def examples_in_memory(

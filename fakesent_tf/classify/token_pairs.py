@@ -22,9 +22,9 @@ _MULTIPLIER = 2_654_435_761  # Knuth's prime, which spreads pairs evenly over th
 _FEWEST_USES = 2
 
 
-def bucket_count(classes: int, tokens: int) -> int:
-    """For a corpus of this many tokens. It is odd, so that every bit of a hash counts."""
-    return min(_MOST_BUCKETS, _MOST_WEIGHTS // classes, 8 * tokens) | 1
+def bucket_count(classes: int, characters: int) -> int:
+    """For a corpus of this length. It is odd, so that every bit of a hash counts."""
+    return min(_MOST_BUCKETS, _MOST_WEIGHTS // classes, characters) | 1
 
 
 class TokenPairs(keras.Layer):
@@ -33,14 +33,14 @@ class TokenPairs(keras.Layer):
     def __init__(self, buckets: int, classes: int) -> None:
         super().__init__(dtype="float32")
         frozen = {"initializer": "zeros", "trainable": False}
-        self.table = self.add_weight(shape=(buckets, classes), name="table", **frozen)
+        self.table = self.add_weight(shape=(buckets or 1, classes), name="table", **frozen)
         self.bias = self.add_weight(shape=(classes,), name="bias", **frozen)
-        self.built = True
+        self.buckets, self.built = buckets, True
 
     def scores(self, ids: tf.RaggedTensor) -> tf.Tensor:
         """[batch, classes], from token ids [batch, (time)]."""
         rows = between(START, ids, END)
-        places = _buckets(rows, self.table.shape[0])
+        places = _buckets(rows, self.buckets)
         weights = tf.reduce_sum(tf.gather(self.table.value, places), axis=1)
         lengths = tf.cast(rows.row_lengths(), tf.float32)[:, None]
         return tf.math.segment_sum(weights, owners(rows)) / tf.sqrt(lengths) + self.bias.value
@@ -66,7 +66,7 @@ class TokenPairs(keras.Layer):
 class PairFeatures:
     """The features that `TokenPairs` weighs, with the interface of a scikit-learn vectorizer."""
 
-    def __init__(self, tokenize: Callable[[Sequence[str]], tf.RaggedTensor], buckets: int) -> None:
+    def __init__(self, tokenize: Callable[[list[str]], tf.RaggedTensor], buckets: int) -> None:
         self._tokenize, self._buckets = tokenize, buckets
 
     def fit_transform(self, texts: Sequence[str]) -> sparse.csr_matrix:
@@ -87,7 +87,7 @@ class PairFeatures:
         return table
 
     def _counts(self, texts: Sequence[str]) -> sparse.csr_matrix:
-        rows = between(START, self._tokenize(texts), END)
+        rows = between(START, self._tokenize(list(texts)), END)
         row_of = np.repeat(owners(rows), 2)
         values = rows.row_lengths().numpy()[row_of] ** -0.5
         places = _buckets(rows, self._buckets).numpy().ravel()

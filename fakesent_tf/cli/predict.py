@@ -1,22 +1,25 @@
 """Print each text's likeliest label, a tab, its probability, a tab, and the text.
 
-Several labels, and their probabilities, are joined by |. Runners-up and an explanation stand before
-the text. With --output, write the input's own columns, and then predicted_label, probability and
-familiarity.
+Several labels, and their probabilities, are joined by |. Runners-up, an explanation and the reason
+for abstaining stand before the text. With --output, write the input's own columns, and then
+predicted_label, probability and familiarity.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.core.messages import one_line, say, warn
+from fakesent_tf.core.messages import one_line, say, silenced, warn
 
 if TYPE_CHECKING:
-    from fakesent_tf.inference.classifier import Cuts
     from fakesent_tf.model import Model
+
+_DRIFT_SHARE, _DRIFT_TEXTS = 0.15, 20  # Of texts like the validation rows, 5% are unfamiliar.
 
 
 def define(values: flags.FlagValues) -> None:
@@ -25,8 +28,8 @@ def define(values: flags.FlagValues) -> None:
     text = "Also give this many of the likeliest labels, each with its probability."
     flags.DEFINE_integer("top_k", None, text, 1, flag_values=values)
     text = (
-        "Leave the label empty below this probability, or below a familiarity of 0.05. "
-        "A second number, as in 0.7,0.01, is another cut on familiarity."
+        "Leave the label empty below this probability, or below a familiarity of 0.05, and say "
+        "which it was. A second number, as in 0.7,0.01, is another threshold on familiarity."
     )
     flags.DEFINE_string("abstain", None, text, flag_values=values)
     text = "Also give the words that count most for and against the likeliest label."
@@ -35,67 +38,70 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.inference.classifier import Cuts
+    from fakesent_tf.inference.classifier import USUAL_FAMILIARITY, Abstention
+    from fakesent_tf.inference.prediction_columns import prediction_columns
+    from fakesent_tf.model import classifier_of
 
-    cuts = None if values.abstain is None else Cuts.checked(values.abstain)
-    if values.output:
-        _write(values, cuts)
-    else:
-        _print(values, cuts)
+    least = None if values.abstain is None else Abstention.checked(values.abstain)
+    tally: Counter[str] = Counter()
+
+    def results(texts: list[str]) -> dict[str, list[Any]]:
+        found = prediction_columns(classifier, texts, least, values.top_k or 0, values.explain)
+        shares = [share for share in found.get("familiarity", ()) if share is not None]
+        tally.update(texts=len(shares), drifted=sum(x < USUAL_FAMILIARITY for x in shares))
+        tally.update(left=found["predicted_label"].count(None))
+        return found
+
+    with options.load_model(values) as model:
+        classifier = classifier_of(model)
+        use_trained_column(model, values)
+        if values.output:
+            with options.result_table(values) as table:
+                # The empty chunk gives even a table with no rows its header.
+                for records, texts in itertools.chain(table.chunks(), [([], [])]):
+                    table.write(records, results(texts))
+        else:
+            hidden = {"familiarity"}
+            if not model.multilabel:
+                hidden |= {"top_label_1", "top_probability_1"}  # They would repeat the first two.
+            for texts in options.input_chunks(values):
+                shown = [column for name, column in results(texts).items() if name not in hidden]
+                for *cells, text in zip(*shown, texts, strict=True):
+                    print(line(cells, text))
+    if values.output and tally["left"]:
+        why = "The column `abstained` says why" if least else "They are blank"
+        say(f"{tally['left']:,} row(s) got no label. {why}.")
+    if tally["drifted"] >= max(_DRIFT_TEXTS, _DRIFT_SHARE * tally["texts"]):
+        warn(
+            f"{tally['drifted']:,} of {tally['texts']:,} texts are unfamiliar to this model, against "
+            "5% of its validation rows. Its input may have drifted: label some, and train again."
+        )
 
 
 def line(cells: Iterable[Any], text: str) -> str:
     return "\t".join([*map(_printed, cells), one_line(text)])
 
 
-def check_columns(model: "Model", values: flags.FlagValues) -> None:
-    """A table's text is found by itself only if it is one column."""
+def use_trained_column(model: "Model", values: flags.FlagValues) -> None:
+    """Reads a table's text from the column that the model was trained on, unless one is named.
+
+    Where training found its column by itself, a table that lacks it is read in the same way.
+    """
     from fakesent_tf.model import info_of
+    from fakesent_tf.tables.records import read_table
 
-    trained = info_of(model).settings[0].text_column
-    if trained and "," in trained and not values.text_column:
-        warn(
-            f"The model was trained with --text_column={trained}. If the input has those columns, "
-            "add that flag, or only one of them is read."
-        )
-
-
-def _write(values: flags.FlagValues, cuts: "Cuts | None") -> None:
-    from fakesent_tf.inference.prediction_columns import without_blanks
-
-    table, left = options.result_table(values), 0
-    with options.load_model(values) as model, table:
-        check_columns(model, values)
-        # The empty chunk gives even a table with no rows its header.
-        for records, texts in itertools.chain(table.chunks(), [([], [])]):
-            results = without_blanks(_results(model, texts, values, cuts), texts)
-            table.write(records, results)
-            left += results["predicted_label"].count(None)
-    if left:
-        say(f"{left:,} row(s) got no label: they are blank{', or below a cut' if cuts else ''}.")
-
-
-def _print(values: flags.FlagValues, cuts: "Cuts | None") -> None:
-    chunks = options.input_chunks(values)
-    with options.load_model(values) as model:
-        check_columns(model, values)
-        hidden = {"familiarity"}
-        if not model.multilabel:
-            hidden |= {"top_label_1", "top_probability_1"}  # They would repeat the first two.
-        for texts in chunks:
-            results = _results(model, texts, values, cuts)
-            shown = [column for name, column in results.items() if name not in hidden]
-            for *cells, text in zip(*shown, texts, strict=True):
-                print(line(cells, text))
-
-
-def _results(
-    model: "Model", texts: list[str], values: flags.FlagValues, cuts: "Cuts | None"
-) -> dict[str, list[Any]]:
-    from fakesent_tf.inference.prediction_columns import prediction_columns
-    from fakesent_tf.model import classifier_of
-
-    return prediction_columns(classifier_of(model), texts, cuts, values.top_k or 0, values.explain)
+    info, path = info_of(model), options.required(values, "input")
+    named = info.settings[0].text_column
+    trained = named or info.findings[0].get("text_column")
+    if values.text_column or not trained:
+        return
+    if path == "-" or not Path(path).expanduser().is_file():  # A pipe can be read only once.
+        values.text_column = named if values.format not in ("auto", "text") else None
+        return
+    with silenced():  # Any warning comes when the rows are read.
+        columns = read_table(path, options.reading(values)).columns
+    if len(columns) > 1 and (named or trained in columns):
+        values.text_column = trained
 
 
 def _printed(value: Any) -> str:

@@ -7,7 +7,7 @@ reason. The likeliest mistakes are first. Any unlabelled rows follow them.
 from absl import flags
 
 from fakesent_tf.cli import options
-from fakesent_tf.cli.predict import check_columns
+from fakesent_tf.cli.predict import use_trained_column
 from fakesent_tf.core.messages import say
 from fakesent_tf.core.settings import Config
 
@@ -20,24 +20,25 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.model import classifier_of, info_of
+    from fakesent_tf.model import classifier_of
     from fakesent_tf.tables.labels import Columns
 
-    table = options.result_table(values, first=["row"])
-    with options.load_model(values) as model, table:
-        classifier_of(model, "review")
-        check_columns(model, values)
-        separator = values.label_separator or info_of(model).settings[0].label_separator
+    with options.load_model(values) as model:
+        classifier = classifier_of(model, "review")
+        use_trained_column(model, values)
+        settings = classifier.info.settings[0]
+        separator = values.label_separator or settings.label_separator
         reading = options.reading(values)
         columns = Columns(reading, values.label_column, None, separator, model.multilabel)
-        records, rows = table.labelled(columns, model.classes)
+        with options.result_table(values, first=["row"]) as table:
+            records, rows = table.labelled(columns, model.classes)
 
-        from fakesent_tf.classify.review import WRONG, review
+            from fakesent_tf.classify.review import WRONG, review
 
-        found = review(model, rows, {})
-        names = "predicted_label", "probability", "reason"
-        results = {name: [getattr(row, name) for row in found] for name in names}
-        numbers = {"row": [row.index + 1 for row in found]}
-        table.write([records[row.index] for row in found], numbers | results)
+            found = review(classifier, rows, {})
+            names = "predicted_label", "probability", "reason"
+            results = {name: [getattr(row, name) for row in found] for name in names}
+            numbers = {"row": [row.index + 1 for row in found]}
+            table.write([records[row.index] for row in found], numbers | results)
     wrong = sum(row.reason == WRONG for row in found)
     say(f"{wrong:,} have a doubtful label, and {len(found) - wrong:,} are worth labelling next.")

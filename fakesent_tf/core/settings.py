@@ -59,7 +59,9 @@ class VocabularyOptions:
     train_vectors: bool = setting(False, "Train pretrained word vectors too.")
     vocab_size: int = setting(100_000, "The most words to take or learn vectors for.", minimum=1)
     new_words: int = setting(5_000, "The most frequent corpus words to add to pretrained ones.")
-    embedding_size: int = setting(128, "The size of learned word vectors, and of a classifier's.", minimum=1)
+    embedding_size: int = setting(
+        128, "The size of learned word vectors, and of a classifier's.", minimum=1
+    )
     expand_vectors: str | None = setting(
         None, "A vector file whose other words join a learned vocabulary after training.", str
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fakesent_tf.core.errors import FetchError
+from fakesent_tf.core.errors import FetchError, InputError
 from fakesent_tf.core.messages import say, silenced
 from fakesent_tf.core.objective_table import CORPUS_TEACHER, MINILM, Settings
 from fakesent_tf.core.settings import LIMITS, Config, ObjectiveOptions
@@ -22,6 +22,7 @@ from fakesent_tf.nn.text.vectors import VectorSource, WordVectors
 from fakesent_tf.nn.text.vocabulary import Vocabulary
 from fakesent_tf.nn.transfer import transfer
 from fakesent_tf.tables.questions import Questions
+from fakesent_tf.teachers.classifiers import find_classifier
 from fakesent_tf.teachers.lsa import DIM as LSA_DIM
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
@@ -175,6 +176,15 @@ class DistillPreparation(StudentPreparation):
     """Also keeps the pairs that the student learns to search from."""
 
     most_passages = {"small": 50_000, "base": 400_000}
+
+    def check_sources(self) -> None:
+        name = str(self.asked.teacher)
+        if find_classifier(name, self.request.function("teacher")):
+            raise InputError(
+                f"The teacher {name} is a classifier, and --objective=distill learns an encoder's "
+                "vectors. To learn its labels, pass --objective=classify."
+            )
+        super().check_sources()
 
     def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
         most = self.most_passages[self.asked.preset]

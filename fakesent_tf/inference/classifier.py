@@ -59,7 +59,9 @@ class Predictions(NamedTuple):
         reasons[self.probabilities.max(axis=1) < least.probability] = UNSURE
         if least.familiarity:
             if self.familiarity is None:
-                raise no_familiarity(f"Or use probability alone: --abstain={least.probability:g},0.")
+                raise no_familiarity(
+                    f"Or use probability alone: --abstain={least.probability:g},0."
+                )
             reasons[self.familiarity < least.familiarity] = UNFAMILIAR
         reasons[is_blank(texts)] = BLANK
         return reasons.tolist()

@@ -4,6 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.hub import Repository
 from fakesent_tf.inference.pretrained_settings import ModelSettings
@@ -40,6 +42,29 @@ def load(model: Repository, settings: ModelSettings) -> Embed:
         return vectors[:, : settings.truncate_dim]
 
     return embed
+
+
+def load_classifier(model: Repository, settings: ModelSettings) -> Embed:
+    """A function from texts to the logits of a model for sequence classification."""
+    fetch(model)
+    import transformers  # sentence-transformers brings it.
+
+    try:
+        pipeline = transformers.pipeline("text-classification", str(model.folder))
+    except Exception as error:
+        raise InputError(
+            f"transformers can't load the teacher {model.name} ({error!s:.300}). In Python, pass "
+            "teacher= a function that runs it, with classes=."
+        ) from error
+
+    def logits(texts: list[str]) -> Any:
+        options = {"truncation": True, "max_length": settings.max_tokens, "batch_size": 32}
+        rows = pipeline(texts, top_k=None, function_to_apply="none", **options)
+        names = [label for _, label in sorted(pipeline.model.config.id2label.items())]
+        scores = [{entry["label"]: entry["score"] for entry in row} for row in rows]
+        return np.array([[row[name] for name in names] for row in scores])
+
+    return logits
 
 
 def _library(teacher: str) -> Any:

@@ -40,6 +40,7 @@ def write_initial_network(
     if config.focus_words:
         _check_focus(config.focus_words, focus, lexicon)
     options = objective_class(config).options(config, lexicon.token_counts)
+    options |= preparation.objective_options(config)
     if statistics.split:
         options |= statistics.split.options
     check_memory(config.to_record(), encoder, options)

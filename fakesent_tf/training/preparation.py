@@ -40,7 +40,8 @@ class Preparation:
         return bool(objective_class(self.asked).columns(self.asked))
 
     def split(self, corpus: Corpus) -> Split | None:
-        return corpus.split()
+        """With None, the corpus's sentences are read, and some runs of them are held out."""
+        return None
 
     def check_sources(self) -> None:
         """Fails before the corpus is read, if the network's vectors can't be had."""
@@ -77,6 +78,10 @@ class Preparation:
     ) -> dict[str, Any]:
         """The encoder's config. `trained` is the network of --init_from."""
         return new_encoder(config, tokens)
+
+    def objective_options(self, config: Config) -> dict[str, Any]:
+        """More arguments for the objective's constructor."""
+        return {}
 
     def initialize(self, network: Network, trained: Network | None, heldout: list[str]) -> None:
         """Fills the weights that follow neither from the seed nor from the vocabulary."""

@@ -155,7 +155,9 @@ def _train(
     if scorer:
         encode = Model(KerasBackend([network])).encode
         hooks = hooks._replace(downstream=functools.partial(scorer, encode))
-    metrics = Trainer(strategy, network, Prepared.for_training(folder.prepared), folder, hooks).run()
+    metrics = Trainer(
+        strategy, network, Prepared.for_training(folder.prepared), folder, hooks
+    ).run()
     network.set_precision("float32")  # As it is served.
     return network.folded(), metrics | {"precision": precision, "replicas": replicas}
 

@@ -19,7 +19,10 @@ SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
 BASELINES = "rivals.json"
-TUNING, EXAMPLES = "tuning", "examples"  # A classifier's teacher's work, and what its student reads.
+TUNING, EXAMPLES = (
+    "tuning",
+    "examples",
+)  # A classifier's teacher's work, and what its student reads.
 PAIRS = "pairs.json"
 _OF_TOKEN_ROWS = INDEX, COLUMN_INDEX, SHARD, COLUMN, SPELLINGS
 _OF_TUNING = *_OF_TOKEN_ROWS, f"{CHECKPOINTS}/{CHECKPOINT}", f"{LOGS}/{LOG}"

@@ -54,10 +54,6 @@ class Corpus:
         """Gets the keywords of `train` that the row `takes`. Returns a text for the fingerprint."""
         return ""
 
-    def split(self) -> Split | None:
-        """With None, `sentences` are read, and some runs of them are held out."""
-        return None
-
     def sentences(self) -> Iterator[tuple[int, str]]:
         """Each sentence, after its document's number."""
         if self.files:
