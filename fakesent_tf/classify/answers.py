@@ -51,7 +51,8 @@ def ask(
     labels = np.array([known[text] for text in texts], np.int32)
     if count := int((labels == UNLABELLED).sum()):
         warn(
-            f"The teacher's answer is no class for {count:,} of {len(texts):,} rows, which stay unlabelled."
+            f"The teacher's answer is no class for {count:,} of {len(texts):,} rows, which stay "
+            "unlabelled."
         )
     return labels
 

@@ -133,7 +133,7 @@ def _comparison(
 def _abstention(
     found: Predictions, texts: list[str], truth: np.ndarray, predicted: np.ndarray
 ) -> list[dict[str, float]]:
-    """For some thresholds, the percentages of rows and of mistakes that go, and the rest's score."""
+    """For some thresholds, the shares of rows and of mistakes that go, and the rest's score."""
     tried = [
         *(Abstention(0, least) for least in _FAMILIARITIES),
         *(Abstention(least, 0) for least in _PROBABILITIES),

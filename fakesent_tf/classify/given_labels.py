@@ -131,6 +131,7 @@ def checked_classes(given: Iterable[Any]) -> list[Any]:
     is_plain = all(isinstance(label, str | int | float) and label != "" for label in classes)
     if not is_plain or len(classes) < 2 or len({*map(str, classes)}) < len(classes):
         raise InputError(
-            f"classes= takes two or more different labels, as strings or numbers. Received: {given!r:.200}."
+            "classes= takes two or more different labels, as strings or numbers. "
+            f"Received: {given!r:.200}."
         )
     return classes

@@ -22,7 +22,7 @@ def out_of_fold(model: Classifier, texts: list[str], truth: np.ndarray) -> np.nd
     """Probabilities [rows, classes], for `truth` of that shape.
 
     They mix an SVM on TF-IDF with ridge regression on the default teacher's frozen vectors, if the
-    model had that teacher. The model's own vectors were trained on these labels, so they aren't used.
+    model had that teacher. The model's own vectors aren't used, since they learned these labels.
     """
     settings = model.info.settings[0]
     folds = text_hashes(texts) % _FOLDS  # Copies of a text can't vouch for each other.

@@ -45,7 +45,7 @@ def _scaled(scale: float, config: Config, rows: int, mean_words: float, classes:
     left = max(scale * _LABELLED_WORDS - real * read, scale * _LABELLED_WORDS / 4)
     fakes = math.ceil(min(_FAKES_A_ROW * real, left / fake_words, most_rows - real))
     examples, words = 2 * real + fakes, 2 * real * mean_words + fakes * fake_words
-    has_long_texts = mean_words > LONGEST
+    has_long_texts = bool(mean_words > LONGEST)
     if not has_long_texts:
         words += WRAPPED_SHARE * (words + examples * _WRAPPING_WORDS)
         examples += int(WRAPPED_SHARE * examples)

@@ -87,7 +87,7 @@ def _truth(
             classes.append(given.get(label, label))
     if new := classes[len(model.classes) :]:
         warn(
-            f"The model lacks these labels, so the rows are checked only against each other: {new[:10]}."
+            f"The model lacks these labels, so only the other rows can check them: {new[:10]}."
         )
     truth = np.zeros((len(rows), len(classes)), bool)
     for place, row in enumerate(rows):
@@ -105,7 +105,7 @@ def _fair_probabilities(model: Classifier, texts: list[str], truth: np.ndarray) 
     if is_seen.any():
         if len(texts) < _FEWEST_ROWS:
             raise InputError(
-                f"Rows like these are checked against the others, and {len(texts):,} are too few for "
+                f"Such rows are checked against each other, and {len(texts):,} are too few for "
                 "that. Review the whole table that the model was trained on."
             )
         if 2 * len(texts) < len(trained_on):

@@ -62,13 +62,13 @@ def divide_for_teacher(
     classes: list[Any],
     multilabel: bool,
 ) -> Labelled:
-    """As `divide`, where a teacher will label the rows. Rows with true labels validate, if they can."""
+    """As `divide`, where a teacher will label the rows. Any with true labels validate."""
     numbers = class_numbers(classes)
     for label in sorted({x for row in [*examples, *earlier] for x in row.all_labels} - {*numbers}):
         if loose_key(label) not in numbers:
             raise InputError(
-                f"The label {label!r:.60} is none of the teacher's classes, {classes!r:.300}. Spell "
-                "the labels as those, or leave them out, or name a --teacher that is an encoder."
+                f"The label {label!r:.60} is none of the teacher's classes, {classes!r:.300}. "
+                "Spell the labels so, or leave them out, or name a --teacher that is an encoder."
             )
         numbers[label] = numbers[loose_key(label)]
     if not multilabel and any(len(row.all_labels) > 1 for row in examples):

@@ -32,7 +32,7 @@ def labeller_of(classifier: TeachingClassifier, texts: list[str]) -> tuple[Label
 
 
 def filled(labels: np.ndarray, texts: list[str], labeller: Labeller) -> np.ndarray:
-    """The `labels`, in which the unlabelled rows among the first, whose `texts` these are, get one."""
+    """Gives `labels` with the gaps filled in the first rows, whose `texts` these are."""
     rows = label_lists(labels)
     missing = [number for number in range(len(texts)) if rows[number] is None]
     if missing:

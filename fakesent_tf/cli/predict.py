@@ -73,8 +73,8 @@ def run(values: flags.FlagValues) -> None:
         say(f"{tally['left']:,} row(s) got no label. {why}.")
     if tally["drifted"] >= max(_DRIFT_TEXTS, _DRIFT_SHARE * tally["texts"]):
         warn(
-            f"{tally['drifted']:,} of {tally['texts']:,} texts are unfamiliar to this model, against "
-            "5% of its validation rows. Its input may have drifted: label some, and train again."
+            f"{tally['drifted']:,} of {tally['texts']:,} texts are unfamiliar to this model, "
+            "against 5% of its validation rows. If the input has drifted, label some and retrain."
         )
 
 

@@ -50,8 +50,8 @@ def find_classifier(name: str, given: Any = None) -> TeachingClassifier | None:
     model, names = Repository(name), config.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}
     if len(names) < 2 or config.get("problem_type") == "regression":
         raise InputError(
-            f"The teacher {name} gives a score, and no classes. In Python, pass teacher= a function "
-            "that turns its score into a label, with classes=."
+            f"The teacher {name} gives a score, and no classes. In Python, pass teacher= a "
+            "function that turns its score into a label, with classes=."
         )
     classes = [names[number] for number in sorted(names, key=int)]
     multilabel = config.get("problem_type") == "multi_label_classification"

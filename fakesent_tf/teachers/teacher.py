@@ -49,8 +49,8 @@ class Teacher:
             gave = f"shape {list(vectors.shape)}" if vectors.ndim else f"{answer!r:.80}"
             raise InputError(
                 f"The teacher {self.name} gave {gave} for {len(texts):,} sentences. It must give "
-                f"an array of numbers [{len(texts)}, dim], with a dim of 2 or more. A function that "
-                "gives labels goes with objective='classify' and classes=."
+                f"an array of numbers [{len(texts)}, dim], with a dim of 2 or more. A function "
+                "that gives labels goes with objective='classify' and classes=."
             )
         if not (finite := np.isfinite(vectors).all(axis=1)).all():
             raise InputError(

@@ -70,7 +70,7 @@ class Request:
         return resolve(self.named | chosen, *self._inherited()) if chosen else self.config
 
     def function(self, name: str) -> Any:
-        """The user's function or model for a setting, which a run that began with one needs to go on."""
+        """The user's function or model for a setting. A run that began with one needs it again."""
         if is_stand_in(recorded := getattr(self.config, name)) and name not in self._functions:
             raise self.lacks(name, recorded)
         return self._functions.get(name)
