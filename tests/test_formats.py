@@ -115,13 +115,22 @@ def test_a_student_gives_the_same_results_and_continues(archive, tmp_path, monke
     assert json.loads(Path("distill/metrics.json").read_text())["resumed_from_step"] == 10
 
 
-def test_a_classifier_on_its_own_pieces_predicts_the_same_and_continues(
-    tmp_path, monkeypatch, no_export
-):
+def test_a_classifier_on_its_own_pieces_predicts_the_same(tmp_path, monkeypatch):
     expected = unpacked("2-classify.zip", tmp_path, monkeypatch)
     model, texts = fakesent_tf.load("classify"), expected["texts"]
     assert list(model.predict(texts)) == expected["labels"]
     np.testing.assert_allclose(model.predict_proba(texts), expected["chances"], atol=1e-5)
     np.testing.assert_allclose(model.encode(texts), expected["vectors"], atol=1e-5)
-    fakesent_tf.train(run_dir="classify", max_steps=11)
-    assert json.loads(Path("classify/metrics.json").read_text())["resumed_from_step"] == 10
+    with pytest.raises(fakesent_tf.FakesentError, match="--teacher=classify"):
+        fakesent_tf.train(run_dir="classify", max_steps=11)
+
+
+@pytest.mark.parametrize("archive", ["3-classify.zip", "4-classify.zip"])
+@pytest.mark.parametrize("name", ["one", "several", "several/light"])
+def test_a_classifier_predicts_the_same(archive, name, tmp_path, monkeypatch):
+    expected, model = unpacked(archive, tmp_path, monkeypatch), fakesent_tf.load(name)
+    texts, own = expected["texts"], expected[name]
+    assert list(model.predict(texts)) == own["labels"]
+    np.testing.assert_allclose(model.predict_proba(texts), own["probabilities"], atol=1e-4)
+    np.testing.assert_allclose(model.familiarity(texts), own["familiarity"], atol=1e-3)
+    np.testing.assert_allclose(model.encode(texts), own["vectors"], atol=1e-4)

@@ -67,7 +67,12 @@ def test_its_commands_work_and_the_others_name_the_full_install(tmp_path, monkey
     light = ["--help", *(f"{command} --input=texts.csv" for command in light)]
     full = ["train", "eval --model=student", f"score --model={keras_file} --input=texts.csv"]
     index = "index --model=student --input=texts.csv --output=texts.index"
-    extra = [index, "+tantivy markdown_it mdurl pathspec yaml", index, "search --index=texts.index --query=owl"]
+    extra = [
+        index,
+        "+tantivy markdown_it mdurl pathspec yaml",
+        index,
+        "search --index=texts.index --query=owl",
+    ]
     script = WITH_ONLY_THE_LIGHT_PACKAGES
     lines = output_of(python("-c", script, *light, *full, *extra)).splitlines()
     statuses = [line for line in lines if line.startswith("status")]

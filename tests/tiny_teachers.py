@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import zlib
 
 import numpy as np
@@ -70,4 +71,41 @@ def write_transformer(folder, pooling="mean_tokens", longest=64):
     }
     for name, content in settings.items():
         (folder / name).write_text(json.dumps(content))
+    return folder
+
+
+def write_bert(folder, classes=(), **config):
+    """A BERT of one layer with random weights and no ONNX file. Returns the weights."""
+    write_transformer(folder)
+    shutil.rmtree(folder / "onnx")
+    random, layer = np.random.default_rng(0), "encoder.layer.0."
+    shapes = {f"{layer}attention.self.{name}": (DIM, DIM) for name in ("query", "key", "value")}
+    shapes |= {f"{layer}attention.output.dense": (DIM, DIM), "pooler.dense": (DIM, DIM)}
+    shapes |= {f"{layer}intermediate.dense": (20, DIM), f"{layer}output.dense": (DIM, 20)}
+    shapes |= {"classifier": (len(classes), DIM)} if classes else {}
+    weights = {"embeddings.word_embeddings.weight": TABLE}
+    for name, rows in ("position", 64), ("token_type", 2):
+        weights[f"embeddings.{name}_embeddings.weight"] = random.normal(0, 0.1, (rows, DIM))
+    for name, shape in shapes.items():
+        weights[f"{name}.weight"] = random.normal(0, 0.3, shape)
+        weights[f"{name}.bias"] = random.normal(0, 0.1, shape[0])
+    for name in "embeddings.", f"{layer}attention.output.", f"{layer}output.":
+        weights[f"{name}LayerNorm.weight"] = random.normal(1, 0.1, DIM)
+        weights[f"{name}LayerNorm.bias"] = random.normal(0, 0.1, DIM)
+    weights = {name: np.float32(values) for name, values in weights.items()}
+    safetensors.numpy.save_file(weights, folder / "model.safetensors")
+    config |= {"model_type": "bert", "hidden_size": DIM, "num_attention_heads": 2}
+    config |= {"num_hidden_layers": 1, "max_position_embeddings": 64}
+    if classes:
+        config |= {"architectures": ["BertForSequenceClassification"]}
+        config |= {"id2label": dict(enumerate(classes))}
+    (folder / "config.json").write_text(json.dumps(config))
+    return weights
+
+
+def write_tunable(folder):
+    """An encoder that can be fine-tuned. Frozen, it runs as `write_transformer`'s does."""
+    write_bert(folder)
+    (folder / "onnx").mkdir()
+    write_graph(folder / "onnx/model.onnx")
     return folder

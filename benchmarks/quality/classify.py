@@ -5,8 +5,8 @@
 
 A set is a folder with train.tsv.gz, dev.tsv.gz and test.tsv.gz. With ":N", only the first N
 training rows keep their labels, and with "@N" the others are left out. A column named `labels`
-has several, joined by "|". Our runs get the training table and no flags but that separator. The
-rivals get the dev table too, to choose their cost and any thresholds by.
+has several, joined by "|". Our runs get the training and dev tables, and no other flag but that
+separator. The baselines choose their regularisation and any thresholds on the same dev table.
 """
 
 import argparse
@@ -98,6 +98,9 @@ def teacher(texts, truths):
     return lambda some: predict(np.float32(model(some)))
 
 
+BASELINES = {"tfidf": tfidf, "teacher": teacher}
+
+
 def trained(name, flags):
     """The run's folder and facts, and the three tables' texts and labels."""
     folder, cut, count = re.fullmatch(r"(.*?)(?:([:@])(\d+))?", name).groups()
@@ -111,6 +114,8 @@ def trained(name, flags):
         texts[0], labels[0] = texts[0][: len(kept)], kept
     elif isinstance(labels[0][0], list):
         settings["label_separator"] = "|"
+    if not cut:  # A user with few labels has no large dev table either.
+        settings["validation"] = flags.domains / folder / "dev.tsv.gz"
     return run, timed_run(run, objective="classify", **settings), texts, labels
 
 
@@ -121,7 +126,10 @@ def write_rows(path, rows):
 
 def classifier(name, flags):
     run, facts, texts, labels = trained(name, flags)
-    model = fakesent_tf.load(run)
+    model, metrics = fakesent_tf.load(run / "light"), json.loads((run / "metrics.json").read_text())
+    facts["megabytes"] = sum(file.stat().st_size for file in (run / "light").iterdir()) / 1e6
+    metric = "micro_f1" if model.multilabel else "accuracy"
+    facts["dev"] = {name: result[metric] for name, result in metrics["comparison"].items()}
     classes = sorted({x for part in labels for own in part for x in np.atleast_1d(own).tolist()})
     truths = [as_truth(part, classes) for part in labels]
     predicted = as_truth(list(model.predict(texts[2])), classes)
@@ -130,11 +138,10 @@ def classifier(name, flags):
     if not model.multilabel:
         confidence = model.predict_proba(texts[2]).max(axis=1)
         facts["calibration_error"] = calibration_error(confidence, predicted == truths[2])
-    is_english = json.loads((run / "config.json").read_bytes())["settings"]["teacher"] == MINILM
-    for rival in (tfidf, teacher) if is_english else (tfidf,):
-        if not (saved := flags.work_dir / f"{run.name}-{rival.__name__}.npy").exists():
-            np.save(saved, rival(texts, truths)(texts[2]))
-        facts[rival.__name__] = compared(ours, score(truths[2], np.load(saved)))
+    for baseline in (BASELINES[name] for name in flags.baselines.split(",") if name):
+        if not (saved := flags.work_dir / f"{run.name}-{baseline.__name__}.npy").exists():
+            np.save(saved, baseline(texts, truths)(texts[2]))
+        facts[baseline.__name__] = compared(ours, score(truths[2], np.load(saved)))
     return stored(ours) | facts
 
 
@@ -151,6 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--domains", type=Path, required=True)
     parser.add_argument("--work_dir", type=Path, default=Path("runs/classifiers"))
+    parser.add_argument("--baselines", default="tfidf", help=f"any of {[*BASELINES]}")
     parser.add_argument("--distill", action="store_true")
     parser.add_argument("--teacher", help="for --distill")
     parser.add_argument("sets", nargs="+")

@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality.routing --domains=domains/ --off_topic=oos_test.txt banking77
 
-It shares its sets, runs and rivals with `benchmarks.quality.classify`, and prints lines of JSON.
+It shares its sets, runs and baselines with `benchmarks.quality.classify`, and prints lines of JSON.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import fakesent_tf
 from benchmarks.machine import timed_run
-from benchmarks.quality.classify import as_truth, teacher, tfidf, trained, write_rows
+from benchmarks.quality.classify import as_truth, tfidf, trained, write_rows
 from fakesent_tf.inference.words import word_spans
 
 # No setting was chosen on these.
@@ -36,7 +36,7 @@ FOOTERS = [
 
 
 def emails(model, texts, labels, flags):
-    """Accuracy on the test rows, wrapped. All three were trained on the bare ones."""
+    """Accuracy on the test rows, wrapped. Both were trained on the bare ones."""
     choose = random.Random(0).choice
     letters = [f"{choose(GREETINGS)} {text} {choose(SIGNATURES)}" for text in texts[2]]
     kinds = {"letter": letters, "footer": [f"{text} {choose(FOOTERS)}" for text in letters]}
@@ -44,7 +44,6 @@ def emails(model, texts, labels, flags):
     contenders = {
         "model": lambda some: model.predict_proba(some).argmax(axis=1),
         "tfidf": tfidf(texts, truths),
-        "teacher": teacher(texts, truths),
     }
     found = {}
     for kind, wrapped in kinds.items():

@@ -1,10 +1,10 @@
 """The light student beside its teacher in int8 and model2vec: size, start, memory, speed, STS-B.
 
     python -m venv rival && rival/bin/pip install torch 'model2vec[distill]'
-    python -m benchmarks.speed.light --student=runs/distill --classifier=runs/banking77 \
+    python -m benchmarks.speed.light --student=runs/distill \
         --data_dir=data --corpus=novels/ --model2vec_python=rival/bin/python
 
-Both runs need their light/ folder. model2vec is distilled from the same teacher, with its default
+The run needs its light/ folder. model2vec is distilled from the same teacher, with its default
 settings, unless --model2vec holds it already. Each contender has a process of its own, and they
 take turns, round after round, on the same raw strings. It needs Linux.
 """
@@ -60,22 +60,29 @@ def megabytes(files):
     return sum(Path(file).stat().st_size for file in files) / 1e6
 
 
+def teachers():
+    """The default teacher in int8, run in both of the ways that may be its quickest."""
+    files = [
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+        hf_hub_download(MINILM, "tokenizer.json"),
+    ]
+    kinds = zip(TEACHERS, ("teacher", "teacher_side_by_side"), strict=True)
+    return {
+        name: Contender(sys.executable, kind, os.pathsep.join(files), files) for name, kind in kinds
+    }
+
+
 def contenders_of(flags):
     light, rival = flags.student / "light", flags.model2vec
     if not rival.exists():
         code = f"from model2vec.distill import distill; distill({MINILM!r})"
         code += f".save_pretrained({str(rival)!r})"
         subprocess.run([flags.model2vec_python, "-c", code], check=True)
-    teacher = [
-        hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
-        hf_hub_download(MINILM, "tokenizer.json"),
-    ]
-    both, python = os.pathsep.join(teacher), sys.executable
+    python = sys.executable
     return {
         LIGHT: Contender(python, "ours", light, light.iterdir()),
         KERAS: Contender(python, "ours", flags.student, [flags.student / "model.keras"]),
-        TEACHERS[0]: Contender(python, "teacher", both, teacher),
-        TEACHERS[1]: Contender(python, "teacher_side_by_side", both, teacher),
+        **teachers(),
         MODEL2VEC: Contender(flags.model2vec_python, "model2vec", rival, rival.iterdir()),
     }
 
@@ -121,22 +128,6 @@ def race(contenders, texts, flags):
     }
 
 
-def classifiers(run):
-    """Each form's size, and the seconds of `fakesent predict` on one line."""
-
-    def seconds(model):
-        command = [sys.executable, MAIN, "predict", f"--model={model}", "--input=-"]
-        start = time.perf_counter()
-        subprocess.run(command, input=b"Where is my card?\n", capture_output=True, check=True)
-        return time.perf_counter() - start
-
-    light, keras = np.median([(seconds(run / "light"), seconds(run)) for _ in range(3)], axis=0)
-    return {
-        "light": {"megabytes": megabytes((run / "light").iterdir()), "predict_seconds": light},
-        "keras": {"megabytes": megabytes([run / "model.keras"]), "predict_seconds": keras},
-    }
-
-
 def show(record):
     print(f"{record['hardware']}. A sentence has {record['words']:.1f} words on average.")
     print(f"RAM is the peak up to the first vector, and Peak after calls on {MANY:,} texts.\n")
@@ -149,15 +140,11 @@ def show(record):
     )
     for name, figures in record["encoders"].items():
         print(line.format(name=name, **figures))
-    for name, figures in record.get("classifier", {}).items():
-        size, seconds = figures["megabytes"], figures["predict_seconds"]
-        print(f"\nThe {name} classifier takes {size:.1f} MB, and `predict` takes {seconds:.2f} s.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--student", type=Path, required=True, help="a run of distill")
-    parser.add_argument("--classifier", type=Path, help="a run of classify")
     parser.add_argument("--data_dir", type=Path, required=True, help="SentEval's folder")
     parser.add_argument("--split", default="test", choices=["dev", "test"], help="of STS-B")
     parser.add_argument("--corpus", help="the sentences to time")
@@ -178,8 +165,6 @@ def main():
     }
     for contender in contenders.values():
         contender.stop()
-    if flags.classifier:
-        record["classifier"] = classifiers(flags.classifier)
     flags.output.write_text(json.dumps(record, indent=2) + "\n")
     show(record)
 

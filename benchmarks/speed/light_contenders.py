@@ -20,6 +20,13 @@ def ours(path):
     return fakesent_tf.load(path).encode
 
 
+def predict(path):
+    import fakesent_tf
+
+    model = fakesent_tf.load(path)
+    return lambda texts: model.predict(texts)[:, None]
+
+
 def model2vec(path):
     from model2vec import StaticModel
 
@@ -98,7 +105,8 @@ def peak(encode, nothing):
 
 
 if __name__ == "__main__":
-    kinds = {kind.__name__: kind for kind in (ours, model2vec, teacher, teacher_side_by_side)}
+    every_kind = ours, predict, model2vec, teacher, teacher_side_by_side
+    kinds = {kind.__name__: kind for kind in every_kind}
     requests = {request.__name__: request for request in (many, one, cosines, peak)}
     encoder = kinds[sys.argv[1]](sys.argv[2])
     print(len(encoder(["The first sentence."])[0]), flush=True)

@@ -57,7 +57,9 @@ for (const [place, text] of texts.entries()) {
     const size = dims[1];
     result[name] = size ? [...data.subarray(place * size, (place + 1) * size)] : data[place];
   }
-  if (result.probabilities) {
+  if (result.chosen) {
+    result.labels = config.classes.filter((_, number) => result.chosen[number]);
+  } else if (result.probabilities) {
     result.label = config.classes[result.probabilities.indexOf(Math.max(...result.probabilities))];
   }
   console.log(JSON.stringify(result));

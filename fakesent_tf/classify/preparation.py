@@ -157,7 +157,8 @@ class ClassifierPreparation(StudentPreparation):
             real_rows=real_rows,
             seen=base64.b64encode(np.unique(text_hashes(training.texts)).tobytes()).decode(),
             text_column=self.facts["text_column"],
-            labelled_by=labeller and {"teacher": config.teacher, "validation": not has_truth},
+            labelled_by=labeller
+            and {"teacher": Path(str(config.teacher)).name, "validation": not has_truth},
         )
         network = network.with_options(centres=centre_count(real_rows, classes))
         if classes <= token_pairs.MOST_CLASSES and (plan.has_long_texts or not is_tuned):

@@ -86,9 +86,7 @@ def _truth(
         if numbers[label] == len(classes):
             classes.append(given.get(label, label))
     if new := classes[len(model.classes) :]:
-        warn(
-            f"The model lacks these labels, so only the other rows can check them: {new[:10]}."
-        )
+        warn(f"The model lacks these labels, so only the other rows can check them: {new[:10]}.")
     truth = np.zeros((len(rows), len(classes)), bool)
     for place, row in enumerate(rows):
         truth[place, [numbers[label] for label in row.all_labels]] = True

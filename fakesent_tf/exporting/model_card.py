@@ -64,7 +64,7 @@ def card_around(info: ModelInfo, all_metrics: Sequence[dict[str, Any]], usage: l
         sections += [
             f"## {title}{config.encoder}, trained with the {config.objective} objective\n",
             f"Texts are clipped to {config.max_tokens} tokens.\n",
-            *_teacher(settings["teacher"]),
+            *_teacher(settings["teacher"], metrics.get("labelled_by")),
             _block("Corpus", {"files": corpus, **metrics.get("corpus", {})}),
             _block("Scores", scores) if scores else "No scores were recorded beside this model.\n",
             _block("Settings", settings),
@@ -81,16 +81,15 @@ def public_settings(config: Config) -> dict[str, Any]:
     }
 
 
-def _teacher(name: str | None) -> list[str]:
-    note = (
-        "It was distilled from this teacher, in whose space its first numbers lie. It may inherit "
-        "the teacher's licence, so check that before you pass it on.\n"
-    )
-    return (
-        [_block("Teacher", {"name": name}), note]
-        if name not in (None, "none", CORPUS_TEACHER)
-        else []
-    )
+def _teacher(name: str | None, labelled_by: dict[str, Any] | None) -> list[str]:
+    if name in (None, "none", CORPUS_TEACHER):
+        return []
+    note = "It may inherit this teacher's licence, so check that before you pass it on."
+    if labelled_by:
+        note += " Its training rows that had no label are model-labelled, by this teacher."
+    if labelled_by and labelled_by["validation"]:
+        note += " So are its validation rows: its scores show agreement, which is not accuracy."
+    return [_block("Teacher", {"name": name}), f"{note}\n"]
 
 
 def _file_names(value: Any) -> Any:

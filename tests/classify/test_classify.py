@@ -15,21 +15,20 @@ from samples import ROOT, TEXTS, TINY, as_flags, backend_of, network_of, sentenc
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from tiny_teachers import bag_teacher, write_transformer
+from tiny_teachers import bag_teacher, write_tunable
 
 import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.classify import report
+from fakesent_tf.classify.fakes import make_fakes
 from fakesent_tf.classify.mix import Prior, best_mix
-from fakesent_tf.classify.preparation import teacher_weight
+from fakesent_tf.classify.plan import plan_for
 from fakesent_tf.classify.split import UNLABELLED, divide
+from fakesent_tf.classify.token_pairs import PairFeatures, TokenPairs
 from fakesent_tf.cli.main import execute
-from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
-from fakesent_tf.nn.ngrams import Ngrams, character_ngrams, word_ngrams
-from fakesent_tf.nn.text.tokenizer import CORE_OPS, Tokenizer
+from fakesent_tf.core.settings import Config
 from fakesent_tf.serving.server import DevelopmentServer
 from fakesent_tf.tables.labels import Example
-from fakesent_tf.teachers.ngram_svm import NgramSvm
 from fakesent_tf.teachers.unit_logistic import tuned_logistic
 
 pytestmark = pytest.mark.usefixtures("eager", "unchecked_exports")
@@ -68,7 +67,8 @@ def folder(tmp_path_factory):
     (folder / "tickets").mkdir()
     write_table(folder / "tickets/train.csv", KNOWN)
     write_table(folder / "tickets/test.csv", [*NEW, texts[1].upper()], None)
-    tiny = TINY | {"teacher": write_transformer(folder / "teacher"), "learning_rate": 0.03}
+    tiny = TINY | {"teacher": write_tunable(folder / "teacher"), "learning_rate": 0.03}
+    tiny |= {"max_steps": 300}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert execute(commands("train")[0] + as_flags(tiny)) == 0
@@ -90,8 +90,13 @@ def test_it_learns_the_labels_as_they_are_spelled(folder, classifier):
     np.testing.assert_array_equal(copy.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
 
     metrics = json.loads((folder / "runs/classify/metrics.json").read_text())
-    assert metrics["validation_head_accuracy"] > 90
-    assert list(metrics["comparison"]) == ["this model", "TF-IDF + SVM", "teacher + logistic"]
+    assert metrics["validation_agreement"] > 90
+    assert list(metrics["comparison"]) == [
+        "this model",
+        "TF-IDF + SVM",
+        "frozen teacher",
+        "fine-tuned teacher",
+    ]
     held = (folder / "runs/classify/heldout.txt").read_text().splitlines()
     truth, predicted = [*map(label_of, held)], classifier.predict(held)
     assert metrics["validation_macro_f1"] == pytest.approx(
@@ -107,7 +112,6 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
     routed = pandas.read_csv("routed.csv", dtype=str, keep_default_na=False)
     assert execute(["predict", "--model=runs/classify", "--input=new.csv"]) == 0
     printed = [line.split("\t") for line in capsys.readouterr().out.splitlines()]
-    assert commands("serve") == [["serve", "--export_dir=runs/classify"]]
     with DevelopmentServer(folder / "runs/classify/export", "fakesent", "127.0.0.1", 0) as server:
         assert execute([*commands("query")[0], f"--server={server.address}"]) == 0
         code = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
@@ -119,7 +123,7 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
     merged = server.watcher.loaded[1].run("classes", [b"", b"a"])["classes"]
     assert merged.tolist() == [[label.encode() for label in names["served_classes"]]] * 2
     assert names["served"].tolist() == names["labels"].tolist()
-    np.testing.assert_allclose(names["served_chances"], names["chances"], atol=1e-5)
+    np.testing.assert_allclose(names["served_probabilities"], names["probabilities"], atol=1e-5)
     familiarity = np.float32(routed["familiarity"])
     exact = names["model"].familiarity(NEW)
     np.testing.assert_allclose(names["served_familiarity"], exact, atol=1e-4)
@@ -130,9 +134,11 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
         == np.where(familiarity < 0.05, "", names["labels"]).tolist()
     )
     for lines in printed, queried:
-        labels, chances, texts = map(list, zip(*lines, strict=True))
+        labels, probabilities, texts = map(list, zip(*lines, strict=True))
         assert (labels, texts) == (names["labels"].tolist(), NEW)
-        np.testing.assert_allclose(np.float32(chances), names["chances"].max(axis=1), atol=1e-5)
+        np.testing.assert_allclose(
+            np.float32(probabilities), names["probabilities"].max(axis=1), atol=1e-5
+        )
 
 
 def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monkeypatch):
@@ -177,7 +183,7 @@ def test_the_end_of_a_long_text_counts(folder):
     assert not np.allclose(*model.encode([start, f"{start} at dawn"]), atol=1e-3)
 
 
-def test_eval_scores_its_own_predictions_beside_the_rivals(folder, monkeypatch, capsys):
+def test_eval_scores_its_own_predictions_beside_the_baselines(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     assert execute([*commands("eval")[0], "--folds=2"]) == 0
     result = json.loads((folder / "runs/classify/eval/results.json").read_text())["tickets/"]
@@ -204,7 +210,7 @@ def test_labels_from_python_keep_their_type_on_two_replicas(drop_run, tmp_path, 
         init_from=drop_run,
         teacher=bag_teacher,
         run_dir=tmp_path,
-        max_steps=3,
+        max_steps=30,
         replicas=2,
     )
     assert model.classes == [0, 1]
@@ -258,20 +264,37 @@ def test_the_share_held_out_is_stratified_and_new():
     assert "unseen" not in divided.training + divided.validation
 
 
-def test_the_graphs_ngrams_are_scikit_learns():
-    texts = [*KNOWN[:60], "ไม่ ใช่ไม้", "İyi ha ha ha", "a b", "かき😀がき"]
-    svm = NgramSvm(texts, np.arange(len(texts)) % 3, 3, True, 128)
-    svm.fit(1.0)
-    options = {"lowercase": True, "subwords": False, "strip_accents": False, "max_tokens": 128}
-    asked = [*texts[-6:], *TEXTS, "qqq"]
-    tokens = Tokenizer(SPECIAL_TOKENS, **options).read(tf.constant(asked), CORE_OPS)
-    scores, kinds = 0, svm.tfidf.kinds
-    kernels = np.split(svm.kernel, [len(kinds[0].idf_)])
-    for kind, kernel, ngrams in zip(kinds, kernels, (word_ngrams, character_ngrams), strict=True):
-        layer = Ngrams(*kernel.shape)
-        layer.fill(kind, kernel)
-        scores += layer.scores(*ngrams(tokens), len(asked))
-    np.testing.assert_allclose(scores, svm.tfidf.transform(asked) @ svm.kernel, atol=1e-5)
+def test_the_graphs_token_pairs_are_the_features_that_the_svm_saw():
+    def tokenize(texts):
+        return tf.ragged.constant([[4 + ord(x) for x in text] for text in texts], tf.int32)
+
+    features, layer = PairFeatures(tokenize, 1_009), TokenPairs(1_009, 3)
+    kernel = np.random.default_rng(0).normal(size=(features.fit_transform(KNOWN).shape[1], 3))
+    layer.set_weights([features.table(kernel), np.ones(3)])
+    texts = ["the fox", "xof eht", "", "aaaa"]
+    expected = features.transform(texts) @ kernel + 1
+    np.testing.assert_allclose(layer.scores(tokenize(texts)), expected, atol=1e-5)
+    assert not np.allclose(expected[0], expected[1])
+
+
+def test_fakes_are_new_texts_from_the_rows_words_and_near_ones():
+    tokens = ["fox", *(f"near{x}" for x in "abcdefghijkl"), *(f"far{x}" for x in "abcdefghijkl")]
+    table = np.array([[1, 0.01 * n] if n < 13 else [-1, 0] for n in range(len(tokens))])
+    made = make_fakes(KNOWN, 500, tokens, table, seed=0)
+    words, own = ({*re.findall(r"\w+", " ".join(texts).lower())} for texts in (made, KNOWN))
+    assert len(made) == 500 and all(made) and len(set(made) - set(KNOWN)) > 300
+    assert words - own and words - own <= set(tokens[:13])
+    assert (
+        made == make_fakes(KNOWN, 500, tokens, table, 0) != make_fakes(KNOWN, 500, tokens, table, 1)
+    )
+
+
+def test_the_work_is_bounded_however_large_the_table():
+    config = Config(preset="small", batch_size=64, epochs=4)
+    for words in 10, 2_000:
+        large, huge = (plan_for(config, rows, words, 5) for rows in (10**6, 10**8))
+        assert large == huge and large.steps * 64 * min(words, 50) < 8_000_000
+    assert plan_for(config, 100, 10, 5).fakes == 3_000
 
 
 @pytest.mark.parametrize("present", [[0, 2], [0, 1, 3]])
@@ -281,9 +304,9 @@ def test_the_teachers_classifier_is_a_logistic_regression(present, monkeypatch):
     labels = random.choice(present, 90)
     vectors = np.eye(4)[labels] + random.normal(size=(90, 4))
     weights = tuned_logistic(vectors, labels, 4, vectors, labels)
-    chances = softmax(vectors @ weights[:-1] + weights[-1], axis=1)[:, present]
+    probabilities = softmax(vectors @ weights[:-1] + weights[-1], axis=1)[:, present]
     expected = LogisticRegression().fit(vectors, labels).predict_proba(vectors)
-    np.testing.assert_allclose(chances, expected, atol=1e-4)
+    np.testing.assert_allclose(probabilities, expected, atol=1e-4)
 
 
 def test_calibration_finds_the_weights_that_made_the_labels():
@@ -293,25 +316,49 @@ def test_calibration_finds_the_weights_that_made_the_labels():
     np.testing.assert_allclose(best_mix(parts, truth, Prior((1, 1), (1, 1))), [1.4, 0.3], atol=0.05)
 
 
-def test_the_teacher_counts_where_labels_are_few_or_it_leads():
-    assert teacher_weight(lead=0, rows_a_class=10) > 9 and teacher_weight(10, 2_000) > 9
-    assert teacher_weight(lead=-5, rows_a_class=2_000) < 0.1
-
-
-def test_the_probabilities_mix_the_head_and_the_ngrams(classifier):
+def test_the_probabilities_are_the_heads_at_the_fitted_temperature(classifier):
     parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
-    expected = softmax(parts @ network_of(classifier).objective.mix.numpy(), axis=1)
+    expected = softmax(parts[..., 0] * network_of(classifier).objective.mix.numpy()[0], axis=1)
     np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
-    for part in range(2):
-        labels = np.array(classifier.classes)[parts[..., part].argmax(axis=1)]
-        assert np.mean(labels == [*map(label_of, NEW)]) > 0.9
+
+
+def test_a_request_is_found_in_an_email(folder):
+    emails = [f"Dear all, we hope you are well. {text} Regards, the new office." for text in NEW]
+    predicted = fakesent_tf.load(folder / "runs/classify/light").predict(emails)
+    assert np.mean(predicted == [*map(label_of, NEW)]) > 0.9
+
+
+def test_predict_reads_the_trained_column_and_tells_of_drift(folder, tmp_path, capsys):
+    model, table = f"--model={folder / 'runs/classify/light'}", tmp_path / "new.csv"
+    other = ["A much longer text, which is about something else entirely."] * len(NEW)
+    pandas.DataFrame({"sentence": other, "text": NEW}).to_csv(table, index=False)
+    assert execute(["predict", model, f"--input={table}"]) == 0
+    printed = capsys.readouterr()
+    assert [line.split("\t")[-1] for line in printed.out.splitlines()] == NEW
+    assert "unfamiliar" not in printed.err
+    assert execute(["predict", model, f"--input={table}", "--text_column=sentence"]) == 0
+    assert f"{len(NEW)} of {len(NEW)} texts are unfamiliar" in capsys.readouterr().err
+
+
+def test_going_on_with_a_new_class_keeps_the_old_ones(folder, tmp_path, no_export):
+    new = [f"{text} Quietly quietly." for text in KNOWN[:60]]
+    rows = {"sentences": [*new, KNOWN[70]], "labels": ["quiet"] * 60 + [label_of(KNOWN[70])]}
+    with pytest.raises(FakesentError, match="train on all the rows"):
+        alone = shutil.copy(folder / "runs/classify/model.keras", tmp_path)
+        fakesent_tf.train(**rows, init_from=alone, run_dir=tmp_path / "no")
+    settings = {"teacher": "none", "max_steps": 100, "learning_rate": 0.03, "batch_size": 16}
+    model = fakesent_tf.train(
+        **rows, **settings, init_from=folder / "runs/classify", run_dir=tmp_path / "run"
+    )
+    assert model.classes == ["007", "Früh, sehr", "Never", "quiet"]
+    assert np.mean(model.predict(NEW) == [*map(label_of, NEW)]) > 0.95
 
 
 def test_the_report_keeps_its_columns_apart_and_claims_no_lead_on_unequal_rows(folder):
     metrics = json.loads((folder / "runs/classify/metrics.json").read_text())
     for result in metrics["comparison"].values():
         result |= {"macro_f1": 100, "intervals": {"macro_f1": [100, 100]}}
-    metrics["comparison"]["teacher + logistic"]["fitted_rows"] = 256
+    metrics["comparison"]["frozen teacher"]["fitted_rows"] = 256
     svm, teacher = report.scores(metrics)[3:5]
     assert "100.0 [100.0, 100.0]  the model is" in svm
-    assert teacher.endswith("]  not comparable: fitted to only 256 rows")
+    assert teacher.endswith("]  fitted to only 256 rows")

@@ -36,14 +36,10 @@ def labels_of(text):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, vectors):
-    folder = tmp_path_factory.mktemp("multilabel") / "run"
+def run(shared_run, vectors):
     labels = [labels_of(text) if row % 9 else None for row, text in enumerate(KNOWN)]
     settings = TINY | {"teacher": bag_teacher, "word_vectors": vectors, "learning_rate": 0.03}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fakesent_tf.exporting.publishing._verify", lambda *_: None)
-        fakesent_tf.train(sentences=KNOWN, labels=labels, run_dir=folder, max_steps=100, **settings)
-    return folder
+    return shared_run("multilabel", sentences=KNOWN, labels=labels, max_steps=300, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -56,26 +52,25 @@ def test_it_learns_each_label_and_reports_f1(run, light):
     assert [*map(sorted, light.predict(NEW))] == [*map(labels_of, NEW)]
     assert {len(labels_of(text)) for text in NEW} >= {0, 1, 2}
     metrics = json.loads((run / "metrics.json").read_text())
-    assert metrics["validation_head_accuracy"] > 40  # The other rows have no label to find.
     held, binarizer = (run / "heldout.txt").read_text().splitlines(), MultiLabelBinarizer()
     truth = binarizer.fit([CLASSES]).transform(map(labels_of, held))
     micro = 100 * f1_score(truth, binarizer.transform(light.predict(held)), average="micro")
     assert metrics["validation_micro_f1"] == pytest.approx(micro)
     assert metrics["comparison"]["TF-IDF + SVM"]["micro_f1"] > 90
-    assert list(metrics["comparison"]) == ["this model", "TF-IDF + SVM", "teacher + logistic"]
+    assert list(metrics["comparison"]) == ["this model", "TF-IDF + SVM", "frozen teacher"]
     assert "micro-F1 of the rest" in "\n".join(report.scores(metrics))
 
 
 def test_keras_the_light_model_and_the_export_agree(run, light, tmp_path, capsys):
     texts = [*NEW, "", f"Dear all, hello. {NEW[0]} Regards, Kim of Zebra Ltd.", "Zebra quiz."]
     model, source = fakesent_tf.load(run), write_lines(tmp_path / "texts.txt", texts)
-    chances, familiarity = model.predict_proba(texts), model.familiarity(texts)
+    probabilities, familiarity = model.predict_proba(texts), model.familiarity(texts)
     with (
         DevelopmentServer(run / "export", "fakesent", "127.0.0.1", 0) as server,
         fakesent_tf.Client(server.address) as client,
     ):
         for other, tolerance in (client, 1e-4), (light, 0.05):
-            np.testing.assert_allclose(other.predict_proba(texts), chances, atol=tolerance)
+            np.testing.assert_allclose(other.predict_proba(texts), probabilities, atol=tolerance)
             np.testing.assert_allclose(other.familiarity(texts), familiarity, atol=tolerance)
         assert client.predict(texts) == model.predict(texts) and client.predict([]) == []
         flags = f"--server={server.address}", f"--input={source}", "--signature=predict"
@@ -144,13 +139,13 @@ def test_the_teachers_classifier_is_a_regression_for_each_label(monkeypatch):
 def test_calibration_and_thresholds_find_what_made_the_labels():
     random = np.random.default_rng(0)
     parts = stacked(random.normal(size=(2, 20_000, 2)), multilabel=True)
-    chances = expit(parts @ [1.4, 0.3, -2])
-    truth = random.random(chances.shape) < chances
+    probabilities = expit(parts @ [1.4, 0.3, -2])
+    truth = random.random(probabilities.shape) < probabilities
     np.testing.assert_allclose(
         best_mix(parts, truth, Prior((1, 1), (1, 1))), [1.4, 0.3, -2], atol=0.07
     )
     # For true probabilities, the best threshold is half of the best F1 (Lipton et al., 2014).
-    thresholds = best_thresholds(chances, truth)
-    half = f1_score(truth, thresholds.apply(chances), average="micro") / 2
+    thresholds = best_thresholds(probabilities, truth)
+    half = f1_score(truth, thresholds.apply(probabilities), average="micro") / 2
     np.testing.assert_allclose(thresholds.values, half, atol=0.03)
     assert not thresholds.at_least_one

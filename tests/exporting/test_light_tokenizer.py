@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tokenizers
+from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START, UNKNOWN
 from fakesent_tf.exporting.light.tokenizer import byte_tokenizer, token_tokenizer
 from fakesent_tf.inference.light_inputs import Reader
-from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
 from fakesent_tf.nn.text.tokenizer import Tokenizer, normalize, space_words
 
 MAX_TOKENS = 120

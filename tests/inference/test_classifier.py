@@ -13,12 +13,11 @@ from samples import write_lines
 from scipy.special import expit, softmax
 
 from fakesent_tf import FakesentError, Model
-from fakesent_tf.classify import served
+from fakesent_tf.classify import retired
 from fakesent_tf.cli.main import execute
 from fakesent_tf.core.settings import Config
 from fakesent_tf.inference.backend import EMBED, Coverage, ModelInfo
-from fakesent_tf.inference.classifier import Calibration
-from fakesent_tf.inference.spans import Spans, clauses
+from fakesent_tf.inference.retired_classifier import Spans, clauses
 from fakesent_tf.inference.thresholds import Thresholds
 
 CLASSES = "billing", "card", "parcel"
@@ -38,11 +37,14 @@ class Keywords:
 
     def __init__(self, multilabel=False, calibrated=True):
         thresholds = Thresholds([0.5, 0.5, 0.999], False) if multilabel else None
-        likenesses = np.linspace(0.6, 1.2, 200).tolist()
-        found = Calibration(Spans([1, 2], 30, 0.1), likenesses, thresholds).findings()
+        found = {  # As format 3 stored them.
+            "spans": Spans([1, 2], 30, 0.1)._asdict(),
+            "likenesses": np.linspace(0.6, 1.2, 200).tolist(),
+            "label_thresholds": thresholds and thresholds._asdict(),
+        }
         findings = json.loads(json.dumps(found)) if calibrated else {}
         self.info = ModelInfo(3, (EMBED, "predict"), (Config(),), (findings,), None, CLASSES)
-        self.multilabel = multilabel
+        self.multilabel, self.calibrated = multilabel, calibrated
 
     def run(self, signature, texts):
         words = [re.findall(r"\w+", text.lower()) for text in texts]
@@ -53,6 +55,8 @@ class Keywords:
             "probabilities": expit(logits) if self.multilabel else softmax(logits, axis=1),
             "similarity": [sum(x in ON_TOPIC for x in some) / (len(some) or 1) for some in words],
         }
+        if not self.calibrated:
+            outputs = {"probabilities": softmax(logits, axis=1)}
         coverage = Coverage(np.zeros(len(texts), bool), np.zeros(len(texts)))
         return {name: np.float32(values) for name, values in outputs.items()}, coverage
 
@@ -85,11 +89,7 @@ def test_an_email_is_judged_by_its_request():
     np.testing.assert_allclose(model.predict_proba(short), whole, rtol=1e-5)
 
 
-def test_spans_are_as_long_as_training_rows():
-    assert Spans.like(["One clause."] * 8 + ["Two, here."] * 2).widths == [1, 2]
-    assert Spans.like(["A. " * 20] * 10).of("B. " * 50) == []
-    rows = ["Short."] * 8 + ["A longer row, with two clauses."] * 2
-    assert Spans.like(rows).of(rows[-1]) and not Spans.like(rows, multilabel=True).of(rows[-1])
+def test_spans_are_runs_of_clauses():
     assert Spans([2], 5).of("a, b. c\r\n\r\nd 1.5") == ["a, b.", "b. c", "c d 1.5"]
     assert clauses("你好。我的卡丢了，怎么办") == ["你好。", "我的卡丢了，", "怎么办"]
 
@@ -111,9 +111,9 @@ def test_a_saved_model_takes_the_same_steps(multilabel, texts):
     def run(some):
         return backend.run("predict", [text.decode() for text in some.numpy()])[0]
 
-    found = served.predict(run, strings, backend.info)
+    found = retired._served_predict(run, strings, backend.info)
     np.testing.assert_allclose(found["probabilities"], model.predict_proba(texts), atol=1e-4)
-    shares = served.familiarity(run, strings, backend.info)["familiarity"]
+    shares = retired._served_familiarity(run, strings, backend.info)["familiarity"]
     np.testing.assert_allclose(shares, model.familiarity(texts), atol=1e-4)
     if multilabel:
         labels = [{x.decode() for x in row if x} for row in found["labels"].numpy()]
@@ -176,6 +176,7 @@ def test_a_table_comes_back_with_its_results(predict):
     assert list(rows[0])[:5] == ["id", "text", "predicted_label", "probability", "familiarity"]
     assert [row["predicted_label"] for row in rows] == ["parcel", "", "", "billing"]
     assert [row["top_label_1"] for row in rows] == ["parcel", "", "card", "billing"]
+    assert [row.pop("abstained") for row in rows] == ["", "blank", "unfamiliar", ""]
     assert rows[0]["text"] == '"My" parcel' and set(rows[1].values()) == {"008", ""}
     assert rows[3]["top_label_2"] == "card"
     assert float(rows[3]["top_probability_2"]) == pytest.approx(softmax([6, 5, 0])[1])
@@ -189,4 +190,6 @@ def test_several_labels_are_lists_in_a_table_and_joined_when_printed(predict):
     np.testing.assert_allclose(rows[0]["probability"], expit([3, 2]), atol=1e-6)
     printed = predict(lines, multilabel=True)
     assert printed == ["billing|card\t0.952574|0.880797\tcard charged", "\t\tmoon", "\t\t"]
+    assert predict(lines[::3]) == ["\t\t"]
+    assert predict(lines[:2], "--abstain=0.9") == ["\t0.729736\tunsure\tcard charged"]
     assert predict(lines[:2], "--top_k=2") == ["billing\t0.729736\tcard\t0.268455\tcard charged"]
