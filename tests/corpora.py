@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from types import SimpleNamespace
 
 from samples import write_lines
 
@@ -46,6 +47,6 @@ class Corpus(PreparedFolder):
         path = write_lines(folder / "corpus.txt", lines)
         corpus = corpus_in_files(dataclasses.replace(config, corpus=(str(path),)))
         statistics = read_statistics(corpus, None, config, folder, keep_texts=False)
-        preparation = Preparation(config, may_choose=lambda _: False, function=lambda _: None)
+        preparation = Preparation(SimpleNamespace(config=config, may_choose=lambda _: False))
         self.report = write_initial_network(config, preparation, statistics, folder)["corpus"]
         super().__init__(folder)

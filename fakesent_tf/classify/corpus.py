@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from fakesent_tf.classify import rows
 from fakesent_tf.classify.default_corpus import speeches_by_era
 from fakesent_tf.classify.given_labels import Labels, as_examples, label_values
+from fakesent_tf.classify.split import Labelled, divide
 from fakesent_tf.core.errors import SettingsError
-from fakesent_tf.tables.labels import Example
+from fakesent_tf.tables.labels import Example, check_classes
 from fakesent_tf.tables.reading import corpus_files
 from fakesent_tf.training.data.corpus import Corpus
 
@@ -17,6 +18,12 @@ class LabelledTable(NamedTuple):
     examples: list[Example]
     text_column: str | None  # None if the input has no named columns.
     given: dict[str, Any]  # A program's own value for each label, such as 1 for "1".
+
+    def divided(self, name: str, seed: int, earlier: Sequence[Example] = ()) -> Labelled:
+        """For training on the table's own labels. `name` is what messages call the table."""
+        check_classes(name, [*self.examples, *earlier])
+        labelled = divide(self.examples, seed, earlier)
+        return labelled._replace(classes=[self.given.get(x, x) for x in labelled.classes])
 
 
 class LabelledCorpus(Corpus):

@@ -18,7 +18,6 @@ from fakesent_tf.classify.familiarity import centre_count
 from fakesent_tf.classify.given_labels import checked_classes
 from fakesent_tf.classify.plan import Plan, plan_for
 from fakesent_tf.classify.split import (
-    divide,
     divide_for_teacher,
     is_labelled,
     label_array,
@@ -37,7 +36,7 @@ from fakesent_tf.nn.network import Network, new_encoder
 from fakesent_tf.nn.text import vocabulary
 from fakesent_tf.nn.text.vocabulary import Vocabulary
 from fakesent_tf.nn.transfer import transfer
-from fakesent_tf.tables.labels import check_classes, text_hashes
+from fakesent_tf.tables.labels import text_hashes
 from fakesent_tf.teachers.classifiers import Logits, TeachingClassifier, find_classifier
 from fakesent_tf.teachers.names import open_teacher
 from fakesent_tf.teachers.teacher import Teacher
@@ -60,17 +59,15 @@ class ClassifierPreparation(StudentPreparation):
     def split(self, corpus: Corpus) -> Split:
         assert isinstance(corpus, LabelledCorpus)
         config, classes = self.asked, self._teachers_classes()
-        examples, text_column, given = corpus.table(needs_labels=classes is None)
-        earlier = earlier_rows(config.init_from, examples) if config.init_from else []
+        table = corpus.table(needs_labels=classes is None)
+        earlier = earlier_rows(config.init_from, table.examples) if config.init_from else []
         if classes is None:
-            check_classes(corpus.name, examples + earlier)
-            labelled = divide(examples, config.seed, earlier)
-            classes = [given.get(label, label) for label in labelled.classes]
+            labelled = table.divided(corpus.name, config.seed, earlier)
         else:
             multilabel = bool(self._classifier and self._classifier.multilabel)
-            labelled = divide_for_teacher(examples, config.seed, earlier, classes, multilabel)
-        self._classes, self.facts["text_column"] = len(classes), text_column
-        options = {"classes": classes, "multilabel": labelled.labels.ndim == 2}
+            labelled = divide_for_teacher(table.examples, config.seed, earlier, classes, multilabel)
+        self._classes, self.facts["text_column"] = len(labelled.classes), table.text_column
+        options = {"classes": labelled.classes, "multilabel": labelled.labels.ndim == 2}
         return Split(labelled.training, labelled.validation, {"labels": labelled.labels}, options)
 
     def plan(self, statistics: CorpusStatistics) -> tuple[Settings, int]:

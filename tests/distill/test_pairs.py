@@ -3,6 +3,7 @@
 import json
 import random
 import shlex
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -150,7 +151,9 @@ def test_reading_the_corpus_again_repeats_no_warning(tmp_path, capsys):
     corpus = corpus_at(table, language="xx")
     list(corpus.sentences())
     assert "Warning" in capsys.readouterr().err
-    DistillPreparation(corpus.config, None, None).keep_documents(corpus, None, tmp_path)
+    DistillPreparation(SimpleNamespace(config=corpus.config, may_choose=None)).keep_documents(
+        corpus, None, tmp_path
+    )
     assert (tmp_path / "pairs.json").exists() and not capsys.readouterr().err
 
 

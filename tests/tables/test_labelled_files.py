@@ -20,16 +20,14 @@ from fakesent_tf.classify.given_labels import label_values
 from fakesent_tf.classify.rows import (
     examples_in_memory,
     examples_of_files,
-    labels_in_memory,
-    labels_of_files,
-    table_files,
 )
 from fakesent_tf.core.arrays import as_texts
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.settings import Config
 from fakesent_tf.eval.plan import plan
-from fakesent_tf.inference.classifier import Judged
+from fakesent_tf.inference.classifier import Predictions
 from fakesent_tf.tables.reading import read_rows
+from fakesent_tf.training.data.corpus import corpus_in_files, corpus_in_memory
 from fakesent_tf.training.data.prepared import FEWEST_SENTENCES
 
 CLASSES = ["bus", "ferry", "train"]
@@ -69,7 +67,7 @@ def shown(corpus, **options):
 
 def divided(*corpus):
     config = Config(objective="classify", corpus=tuple(map(str, corpus)))
-    return labels_of_files(config, "rows", table_files(config.corpus))
+    return corpus_in_files(config).table(needs_labels=True).divided("rows", 0)
 
 
 def task(path):
@@ -380,7 +378,10 @@ def test_a_workbook_that_cannot_be_read_says_why(tmp_path, monkeypatch):
 
 def from_python(labels, **settings):
     texts = [f"Text {n}." for n in range(len(labels))]
-    return labels_in_memory(Config(objective="classify", **settings), texts, label_values(labels))
+    with corpus_in_memory(
+        Config(objective="classify", corpus=("-",), **settings), None, texts, labels=labels
+    ) as corpus:
+        return corpus.table(needs_labels=True).divided("labels=", 0)
 
 
 @pytest.mark.parametrize(
@@ -400,7 +401,7 @@ def test_labels_from_python_come_back_as_given(labels, classes, monkeypatch):
     rows = from_python(labels)
     assert repr(rows.classes) == repr(classes)
     model, each_class = SimpleNamespace(classes=rows.classes), np.eye(len(classes))
-    classifier = Mock(multilabel=False, judge=lambda _: Judged(each_class, each_class, None))
+    classifier = Mock(multilabel=False, predict=lambda _: Predictions(each_class))
     monkeypatch.setattr("fakesent_tf.model.classifier_of", lambda _: classifier)
     assert repr(Model.predict(model, []).tolist()) == repr(classes)
     for text, number in zip(rows.training + rows.validation, rows.labels, strict=True):
