@@ -194,7 +194,7 @@ def test_rows_for_a_teacher_need_no_labels(tmp_path, name, content, column, labe
 
 def test_the_text_column_is_reported(tmp_path):
     path = saved(tmp_path / "a.csv", as_csv(["Message", "queue"], *rows_of("many", 60)))
-    assert divided(path).text_column == "Message"
+    assert examples_of_files(Config(corpus=(str(path),)), "a", [str(path)])[1] == "Message"
 
 
 def class_folders(folder, rows, pattern="{label}/{n}.txt", part=""):
