@@ -99,8 +99,8 @@ def use_trained_column(model: "Model", values: flags.FlagValues) -> None:
         values.text_column = named if values.format not in ("auto", "text") else None
         return
     with silenced():  # Any warning comes when the rows are read.
-        columns = read_table(path, options.reading(values)).columns
-    if len(columns) > 1 and (named or trained in columns):
+        table = read_table(path, options.reading(values))
+    if table.format != "text" and len(table.columns) > 1 and (named or trained in table.columns):
         values.text_column = trained
 
 

@@ -217,9 +217,6 @@ class SentenceEncoder(TextLayer):
 
     def _recurrent_layer(self) -> keras.Layer:
         if self.kind == "bilstm":
-            layer = recurrent.lstm(self.hidden_size)
-        else:
-            layer = recurrent.gru(self.hidden_size, self.gru)
-        return (
-            layer if self.kind == "uni_gru" else keras.layers.Bidirectional(layer, dtype="float32")
-        )
+            return recurrent.Bidirectional(partial(recurrent.lstm, self.hidden_size))
+        gru = partial(recurrent.gru, self.hidden_size, self.gru)
+        return gru() if self.kind == "uni_gru" else recurrent.Bidirectional(gru)

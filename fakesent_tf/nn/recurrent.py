@@ -2,6 +2,8 @@
 
 import enum
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,6 +13,7 @@ from fakesent_tf.nn.gpus import visible_gpus
 
 # `initialize` fills the weights from a seed; loading a model needs no QR decomposition.
 _BLANK = {"kernel_initializer": "zeros", "recurrent_initializer": "zeros"}
+_OPTIONS = _BLANK | {"return_sequences": True, "dtype": "float32"}
 UNIFORM_RANGE = 0.1
 
 
@@ -27,15 +30,34 @@ class Engine(enum.Enum):
         return Engine.TUNED_SCAN if training else Engine.SCAN_OR_FUSED if fused else Engine.SCAN
 
 
-def lstm(units: int) -> keras.layers.LSTM:
-    return keras.layers.LSTM(units, return_sequences=True, dtype="float32", **_BLANK)
+def lstm(units: int, **options: Any) -> keras.layers.LSTM:
+    return keras.layers.LSTM(units, **_OPTIONS, **options)
 
 
-def gru(units: int, equations: str) -> keras.layers.GRU:
+def gru(units: int, equations: str, **options: Any) -> keras.layers.GRU:
     cudnn = equations == "cudnn"  # The paper's GRU has no bias.
-    return keras.layers.GRU(
-        units, return_sequences=True, reset_after=cudnn, use_bias=cudnn, dtype="float32", **_BLANK
-    )
+    return keras.layers.GRU(units, reset_after=cudnn, use_bias=cudnn, **_OPTIONS, **options)
+
+
+class Bidirectional(keras.Layer):
+    """Like Keras's own, which copies its layer by serializing it.
+
+    While a file loads, Keras knows serialized layers by their `id()`, and Python reuses the id of
+    a freed object. A model with two of Keras's could therefore get the wrong layer.
+    """
+
+    def __init__(self, new_layer: Callable[..., keras.layers.RNN]) -> None:
+        super().__init__(dtype="float32")
+        self.forward_layer = new_layer(zero_output_for_mask=True)
+        self.backward_layer = new_layer(zero_output_for_mask=True, go_backwards=True)
+
+    def build(self, shape: tuple[int | None, ...]) -> None:
+        self.forward_layer.build(shape)
+        self.backward_layer.build(shape)
+
+    def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        backward = tf.reverse(self.backward_layer(inputs, mask=mask), [1])
+        return tf.concat([self.forward_layer(inputs, mask=mask), backward], axis=2)
 
 
 def run_padded(layer: keras.Layer, rows: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -57,7 +79,7 @@ def set_precision(layer: keras.Layer, precision: str) -> None:
 
 
 def directions(layer: keras.Layer) -> list[keras.layers.RNN]:
-    if isinstance(layer, keras.layers.Bidirectional):
+    if isinstance(layer, Bidirectional):
         return [layer.forward_layer, layer.backward_layer]
     return [layer]
 

@@ -1,6 +1,7 @@
 """A small BiLSTM that says whether each token is right, an error or junk, and so scores a text."""
 
 from collections.abc import Callable
+from functools import partial
 
 import keras
 import numpy as np
@@ -35,7 +36,7 @@ class WordScorer(keras.Layer):
         units = min(2 * encoder_units, _MOST_UNITS)
         width = min(units, _WIDEST_LAYER)
         self.projection = self.add_weight(shape=(input_size, width), initializer="zeros")
-        self.rnn = keras.layers.Bidirectional(recurrent.lstm(units), dtype="float32")
+        self.rnn = recurrent.Bidirectional(partial(recurrent.lstm, units))
         self.rnn.build((None, None, width))
         self.kernel = self.add_weight(shape=(4 * units + width, width), initializer="zeros")
         self.bias = self.add_weight(shape=(width,), initializer="zeros")
