@@ -9,7 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from fakesent_tf.core.arrays import unit_length
-from fakesent_tf.nn.onnx.graph import Graph, Value
+from fakesent_tf.core.special_tokens import UNKNOWN
+from fakesent_tf.nn.onnx.encoding import Reading
+from fakesent_tf.nn.onnx.graph import FLOAT, Graph, Value
 from fakesent_tf.nn.onnx.quantized import matrix
 
 _A_CLASS, _FEWEST, _MOST = 2, 256, 2_048  # More centres tell off-topic text no better.
@@ -22,6 +24,21 @@ _CONFIDENCE_WEIGHT, _RAMP = 0.3, 0.25
 
 def centre_count(rows: int, classes: int) -> int:
     return max(1, min(max(_A_CLASS * classes, _FEWEST), _MOST, rows // FEWEST_ROWS))
+
+
+def mostly_known(ids: tf.RaggedTensor) -> tf.Tensor:
+    """1 where over half of a text's tokens are known, and else 0 [batch].
+
+    Training shows a student few unknown tokens, so their vectors could lie near any centre.
+    """
+    known = tf.reduce_sum(tf.cast(tf.not_equal(ids, UNKNOWN), tf.int64), axis=1)
+    return tf.cast(2 * known > ids.row_lengths(), tf.float32)
+
+
+def mostly_known_in_graph(graph: Graph, reading: Reading) -> Value:
+    known = graph.ReduceSum(reading.tokens.is_text(), [1], keepdims=0)
+    tokens = graph.Cast(graph.Sub(reading.lengths, 2), to=FLOAT)  # Less the start and the end.
+    return graph.Cast(graph.Greater(graph.Mul(known, 2.0), tokens), to=FLOAT)
 
 
 class Familiarity(keras.Layer):

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.classify.familiarity import Familiarity
+from fakesent_tf.classify.familiarity import Familiarity, mostly_known, mostly_known_in_graph
 from fakesent_tf.classify.losses import distillation_losses
 from fakesent_tf.classify.token_pairs import TokenPairs
 from fakesent_tf.core.settings import ObjectiveOptions
@@ -139,7 +139,8 @@ class NarrowClassifier(Objective):
         parts = self._parts(encoder, tokens, engine)
         logits = tf.reduce_sum(parts["logits"] * self.mix.value, axis=2)
         has_tokens = tf.cast(tokens.ids.row_lengths() > 0, tf.float32)
-        outputs = {"familiarity": has_tokens * self.familiarity.shares(parts["similarity"], logits)}
+        shares = self.familiarity.shares(parts["similarity"], logits)
+        outputs = {"familiarity": shares * mostly_known(tokens.ids)}
         if not self.multilabel:
             return outputs | {"probabilities": tf.nn.softmax(logits)}
         probabilities = tf.sigmoid(logits)
@@ -151,7 +152,8 @@ class NarrowClassifier(Objective):
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
         logits, vectors = self._light_head(graph, encoded)
         has_tokens = graph.Cast(graph.Greater(encoded.reading.lengths, 2), to=FLOAT)
-        shares = graph.Mul(self.familiarity.in_graph(graph, vectors, logits), has_tokens)
+        shares = self.familiarity.in_graph(graph, vectors, logits)
+        shares = graph.Mul(shares, mostly_known_in_graph(graph, encoded.reading))
         if self.multilabel:  # ONNX Runtime's Sigmoid rounds small probabilities to zero.
             probabilities = graph.Reciprocal(graph.Add(graph.Exp(graph.Neg(logits)), 1.0))
         else:

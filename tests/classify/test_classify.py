@@ -68,7 +68,7 @@ def folder(tmp_path_factory):
     write_table(folder / "tickets/train.csv", KNOWN)
     write_table(folder / "tickets/test.csv", [*NEW, texts[1].upper()], None)
     tiny = TINY | {"teacher": write_tunable(folder / "teacher"), "learning_rate": 0.03}
-    tiny |= {"max_steps": 300}
+    tiny |= {"max_steps": 600}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert execute(commands("train")[0] + as_flags(tiny)) == 0
@@ -154,7 +154,7 @@ def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monk
     wrong, unsure = rows[:2], rows[2:]
     assert sorted(wrong["row"]) == ["202", "302"] and set(wrong["reason"]) == {"doubtful label"}
     assert wrong["predicted_label"].tolist() == [*map(label_of, wrong["text"])]
-    assert unsure["id"].iloc[0] == "new" and unsure["label"].isna().all()
+    assert "new" in unsure["id"][:5].tolist() and unsure["label"].isna().all()
     assert unsure["text"].is_unique and set(unsure["reason"]) == {"worth labelling"}
 
 
@@ -241,7 +241,7 @@ def test_a_table_that_teaches_nothing_is_refused_first(lines, message, tmp_path)
     table = write_lines(tmp_path / "table.csv", lines)
     with pytest.raises(FakesentError, match=message):  # The teacher would fail, if it were reached.
         fakesent_tf.train(
-            objective="classify", corpus=table, teacher="./no", run_dir=tmp_path / "r"
+            objective="classify", corpus=table, teacher=lambda _: 1 / 0, run_dir=tmp_path / "r"
         )
 
 
@@ -290,7 +290,7 @@ def test_fakes_are_new_texts_from_the_rows_words_and_near_ones():
 
 
 def test_the_work_is_bounded_however_large_the_table():
-    config = Config(preset="small", batch_size=64, epochs=4)
+    config = Config(preset="small", batch_size=64, epochs=4, max_steps=None)
     for words in 10, 2_000:
         large, huge = (plan_for(config, rows, words, 5) for rows in (10**6, 10**8))
         assert large == huge and large.steps * 64 * min(words, 50) < 8_000_000

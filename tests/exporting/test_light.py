@@ -183,16 +183,11 @@ def test_a_lone_file_is_checked_on_built_in_text_and_names_no_folder(drop_model,
     np.testing.assert_allclose(model.score(SAMPLES), drop_model.score(SAMPLES), atol=0.03)
 
 
-def test_a_classifier_of_format_2(tmp_path):
+def test_a_classifier_of_format_2_is_to_teach_a_new_one(tmp_path):
     with zipfile.ZipFile(ROOT / "tests/formats/2-classify.zip") as archive:
         archive.extractall(tmp_path)
-    expected = json.loads((tmp_path / "expected.json").read_text())
-    folder = fakesent_tf.export(tmp_path / "classify", format="light")
-    assert folder == tmp_path / "classify/light"
-    model, texts = fakesent_tf.load(folder), expected["texts"]
-    assert list(model.predict(texts)) == expected["labels"]
-    np.testing.assert_allclose(model.predict_proba(texts), expected["chances"], atol=0.01)
-    np.testing.assert_allclose(model.encode(texts), expected["vectors"], atol=0.01)
+    with pytest.raises(FakesentError, match="--teacher="):
+        fakesent_tf.export(tmp_path / "classify", format="light")
 
 
 @pytest.fixture

@@ -236,7 +236,7 @@ def test_the_graph_alone_points_to_its_folder(student):
 
 
 def test_a_newer_folder(student):
-    edit_config(student, format_version=2, files=None)
+    edit_config(student, format_version=99, files=None)
     with pytest.raises(FakesentError, match="Upgrade fakesent-tf"):
         fakesent_tf.load(student)
 

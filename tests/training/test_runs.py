@@ -38,7 +38,7 @@ def test_a_run_learns_and_records_it(drop_run, drop_model):
     assert metrics["examples_per_second"] > 0 and metrics["validation_loss"] < 0.5
     best = max(row["validation_accuracy"] for row in metrics["history"])
     assert metrics["validation_accuracy"] == best > 80
-    assert read(drop_run, "config.json")["format_version"] == 3
+    assert read(drop_run, "config.json")["format_version"] == 4
     real, fake = drop_model.score(["The old owl sees two hills.", "The old owl two hills."])
     assert real > 0.5 > fake
 
