@@ -128,7 +128,7 @@ class Lines:
 def _detect(name: str, head: bytes) -> str:
     import chardet  # It is slow to import, and Parquet files and workbooks don't need it.
 
-    head = re.sub(rb"\x1b\[[\d;]*m", b"", head)  # A terminal's colours would look binary.
+    head = re.sub(rb"\x1b\[[\d;]*m|\a", b"", head)  # A terminal's colours and bell look binary.
     # ASCII text can look like these two escape schemes, which no editor saves.
     found = chardet.detect(head, max_bytes=len(head) + 1, exclude_encodings=["utf-7", "hz"])
     encoding = (found["encoding"] or "").lower()

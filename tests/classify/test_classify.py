@@ -290,7 +290,7 @@ def test_fakes_are_new_texts_from_the_rows_words_and_near_ones():
 
 
 def test_the_work_is_bounded_however_large_the_table():
-    config = Config(preset="small", batch_size=64, epochs=4, max_steps=None)
+    config = Config(objective="classify", preset="small", batch_size=64, epochs=4, max_minutes=None)
     for words in 10, 2_000:
         large, huge = (plan_for(config, rows, words, 5) for rows in (10**6, 10**8))
         assert large == huge and large.steps * 64 * min(words, 50) < 8_000_000

@@ -104,7 +104,7 @@ def test_the_next_commands_name_the_light_model(run, student):
 
 def test_the_export_and_the_layer_need_no_teacher_and_can_be_fine_tuned(run, student):
     card = (run / "export/1/README.md").read_text()
-    assert "<Python bag_teacher>" in card and "inherit the teacher's licence" in card
+    assert "<Python bag_teacher>" in card and "inherit this teacher's licence" in card
     exported, layer = tf.saved_model.load(str(run / "export/1")), student.as_layer(trainable=True)
     for encoder in exported, layer:
         with tf.GradientTape() as tape:

@@ -102,7 +102,7 @@ def score(tmp_path, monkeypatch, capsys):
     rows = write_lines(tmp_path / "rows.csv", ["id,text", "7,go\tAB \x07now", "8,"])
 
     def run(*flags):
-        execute(["score", "--model=any", f"--input={rows}", "--text_column=text", *flags])
+        assert execute(["score", "--model=any", f"--input={rows}", "--text_column=text", *flags]) == 0
         return capsys.readouterr().out.splitlines()
 
     return run
