@@ -60,7 +60,7 @@ def new_network(teacher_dim=None, **settings):
     config = resolve({"hidden_size": 4, "word_vectors": "some.txt", **settings})
     table = np.random.default_rng(1).normal(size=(len(WORDS) - 3, 5)).astype(np.float32)
     encoder = new_encoder(config, Vocabulary([*SPECIAL_TOKENS, *WORDS], table))
-    encoder["teacher_dim"] = teacher_dim
+    encoder |= {"teacher_dim": teacher_dim, "attention": config.objective == "classify"}
     classes = [3, 1, *range(4, 24)]
     decodes = "generate" in config.row.gives
     network = Network(config.to_record(), encoder, {"classes": len(classes)} if decodes else {})

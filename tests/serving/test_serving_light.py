@@ -80,8 +80,8 @@ def assert_alike(found, expected):
 @pytest.mark.parametrize("kind", ["classifier", "student"])
 def test_it_answers_as_the_saved_model_does(kind, tmp_path, monkeypatch):
     if kind == "classifier":
-        unpack("2-classify.zip", tmp_path)
-        model, names = fakesent_tf.load(tmp_path / "classify"), {"predict", "classes"}
+        unpack("4-classify.zip", tmp_path)
+        model, names = fakesent_tf.load(tmp_path / "several"), {"predict", "classes"}
     else:
         model = model_of(jiggle(new_network(objective="distill", teacher_dim=7)))
         names = {"score", "score_words"}

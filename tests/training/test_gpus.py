@@ -49,13 +49,13 @@ def has_gpu_kernel(node):
 @pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="This wheel lists no GPU kernels.")
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_op_of_a_training_step_has_a_gpu_kernel(objective, request):
-    strategy, teacher = devices.make_strategy(2), "teacher" in OBJECTIVES[objective].settings
+    strategy, teacher_dim = devices.make_strategy(2), 3 if objective == "distill" else None
     few = {"softmax_samples": 5} if "generate" in OBJECTIVES[objective].gives else {}
     with strategy.scope():
-        network = new_network(objective=objective, teacher_dim=3 if teacher else None, **few)
+        network = new_network(objective=objective, teacher_dim=teacher_dim, **few)
     request.getfixturevalue("two_gpus")
-    columns = {"teacher": tf.TensorSpec([None, 3], tf.float16)} if teacher else {}
-    columns["label"] = tf.TensorSpec([None], tf.int32)
+    columns = {"teacher": tf.TensorSpec([None, 3], tf.float16)} if teacher_dim else {}
+    columns["targets"] = tf.TensorSpec([None, 2], tf.float16)
     columns |= dict.fromkeys((MARKED_IDS, MARKS), tf.TensorSpec([None, None], tf.int32))
     graph = Steps(strategy, network, columns)._train.get_concrete_function().graph.as_graph_def()
     functions = graph.library.function
