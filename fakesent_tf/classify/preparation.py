@@ -28,7 +28,7 @@ from fakesent_tf.classify.stored import write_notes
 from fakesent_tf.classify.teacher_labels import Labeller, filled, labeller_of
 from fakesent_tf.core.errors import InputError, SettingsError
 from fakesent_tf.core.objective_table import MINILM, Settings
-from fakesent_tf.core.settings import Config, ObjectiveOptions
+from fakesent_tf.core.settings import Config
 from fakesent_tf.core.storage import layout
 from fakesent_tf.distill import sources, teacher_vectors
 from fakesent_tf.distill.preparation import StudentPreparation
@@ -201,7 +201,7 @@ class ClassifierPreparation(StudentPreparation):
             return open_teacher(MINILM)
         return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
 
-    def _teacher(self, config: ObjectiveOptions) -> Teacher | None:
+    def _teacher(self, config: Config) -> Teacher | None:
         if config.subwords and (self._asks_a_function or self._classifier):
             return None  # The text isn't English, so the corpus's own teacher takes over.
         return super()._teacher(config)

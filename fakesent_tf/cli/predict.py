@@ -96,12 +96,12 @@ def use_trained_column(model: "Model", values: flags.FlagValues) -> None:
     if values.text_column or not trained:
         return
     if path == "-" or not Path(path).expanduser().is_file():  # A pipe can be read only once.
-        values.text_column = named if values.format not in ("auto", "text") else None
+        values["text_column"].value = named if values.format not in ("auto", "text") else None
         return
     with silenced():  # Any warning comes when the rows are read.
         table = read_table(path, options.reading(values))
     if table.format != "text" and len(table.columns) > 1 and (named or trained in table.columns):
-        values.text_column = trained
+        values["text_column"].value = trained
 
 
 def _printed(value: Any) -> str:

@@ -36,7 +36,8 @@ def run(values: flags.FlagValues) -> None:
         )
     folder = Path(values.model or values.export_dir).expanduser()
     name = options.required(values, "model_name")
-    host = values.host.strip("[]") or values["host"].default  # An empty one means every interface.
+    # An empty host would mean every interface.
+    host = values.host.strip("[]") or str(values["host"].default)
     if values.export_dir:
         launch.serve_exports(folder, name, host, values.port, values.rest_port, values.builtin)
     elif values["port"].present:

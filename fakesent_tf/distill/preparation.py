@@ -158,7 +158,7 @@ class StudentPreparation(Preparation):
     def _named_teacher(self) -> Teacher:
         return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
 
-    def _teacher(self, config: ObjectiveOptions) -> Teacher | None:
+    def _teacher(self, config: Config) -> Teacher | None:
         """None too for the corpus's own, which is fitted later."""
         if config.is_student and config.teacher != CORPUS_TEACHER:
             return self._named_teacher

@@ -182,6 +182,7 @@ class SentenceEncoder(TextLayer):
 
     def attended(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to the vectors of an encoder that has `attention`."""
+        assert self.attention is not None
         rows = between(START, tokens, END)
         states, row_of = self.states(rows, engine), owners(rows)
         ids, places = tf.unique(rows.values)

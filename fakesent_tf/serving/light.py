@@ -103,7 +103,8 @@ class LatestVersion:
     def __init__(self, folder: Path) -> None:
         has_light = light_folder.is_meant_as_light(folder / layout.LIGHT)
         self._folder = folder / layout.LIGHT if has_light else folder
-        self._contents, self._failed_files = self._read_contents(), []
+        self._contents = self._read_contents()
+        self._failed_files: list[Any] = []
         self.loaded = {1: _open(self._folder)}
         self.retired: dict[int, str] = {}
 

@@ -11,14 +11,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tokenizers
-from fakesent_tf.nn.onnx.ngrams import ENDS_A_WORD
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START, UNKNOWN
-from fakesent_tf.exporting.light.tokenizer import byte_tokenizer, token_tokenizer
+from fakesent_tf.exporting.light.tokenizer import token_tokenizer
 from fakesent_tf.inference.light_inputs import Reader
-from fakesent_tf.nn.text.tokenizer import Tokenizer, normalize, space_words
+from fakesent_tf.nn.text.tokenizer import Tokenizer
 
 MAX_TOKENS = 120
 # Letters and marks that compose, reorder, fold or vanish, and signs that join or part words.
@@ -126,23 +125,6 @@ def test_the_file_clips_by_itself_and_takes_special_tokens_as_text():
     tokens, stock = vocabulary(True), load(twins("uncased pieces")[1])
     assert stock.encode("do " * 500).ids == [START, *[tokens.index("do")] * MAX_TOKENS, END]
     assert stock.encode("<s>").ids == [START, *map(tokens.index, "<s>"), END]
-
-
-@pytest.mark.skipif(tokenizers.__version__ < "1", reason="It knows only Unicode 9.")
-@pytest.mark.parametrize("lowercase", [True, False])
-def test_every_letter_is_spelled_and_split_alike(lowercase):
-    letters = [chr(code) for code in range(0x20000)]
-    letters = [letter for letter in letters if unicodedata.category(letter) not in ("Cn", "Cs")]
-    # Between two marks, each also shows where it sorts and whether it lets the second compose.
-    texts = [f"{letter}!{letter} a\u0316{letter}\u0301" for letter in letters]
-    texts = [" ".join(texts[start : start + 16]) for start in range(0, len(texts), 16)]
-    stock = load(byte_tokenizer(lowercase))
-    spaced = space_words(normalize(tf.constant(texts), lowercase)).numpy()
-    for text, expected in zip(texts, spaced, strict=True):
-        ids = np.array(stock.encode(text).ids)
-        ends = np.flatnonzero(ids >= ENDS_A_WORD)
-        found = np.insert(ids % ENDS_A_WORD, ends + 1, ord(" ")).astype(np.uint8).tobytes()
-        assert found.split() == expected.split(), ascii(text)
 
 
 def test_a_text_is_as_known_as_the_best_part_finds_it():

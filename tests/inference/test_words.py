@@ -102,7 +102,9 @@ def score(tmp_path, monkeypatch, capsys):
     rows = write_lines(tmp_path / "rows.csv", ["id,text", "7,go\tAB \x07now", "8,"])
 
     def run(*flags):
-        assert execute(["score", "--model=any", f"--input={rows}", "--text_column=text", *flags]) == 0
+        assert (
+            execute(["score", "--model=any", f"--input={rows}", "--text_column=text", *flags]) == 0
+        )
         return capsys.readouterr().out.splitlines()
 
     return run

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from fakesent_tf.nn.ngrams import Ngrams, character_ngrams, word_ngrams
 from tensorflow.python.framework import op_callbacks
 
+from fakesent_tf.classify.retired_ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.nn.text.tokenizer import CORE_OPS, LIBRARY_OPS, Tokenizer
 from fakesent_tf.nn.text.vocabulary import count_parts

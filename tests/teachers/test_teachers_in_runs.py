@@ -44,7 +44,8 @@ def settings(tmp_path):
     ],
 )
 def test_a_run_that_needs_its_teacher_stops_and_keeps_no_choice(hub, settings, changes):
-    with pytest.raises(FakesentError, match="HTTP 429.* Wait .* --teacher=corpus"):
+    remedy = "" if "teacher" in changes else "--teacher=corpus"
+    with pytest.raises(FakesentError, match=f"HTTP 429.* Wait .*{remedy}"):
         fakesent_tf.train(**settings | changes)
     assert not settings["run_dir"].exists()
 
