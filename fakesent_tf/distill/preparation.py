@@ -11,7 +11,7 @@ import numpy as np
 from fakesent_tf.core.errors import FetchError, InputError
 from fakesent_tf.core.messages import say, silenced
 from fakesent_tf.core.objective_table import CORPUS_TEACHER, MINILM, Settings
-from fakesent_tf.core.settings import LIMITS, Config, ObjectiveOptions
+from fakesent_tf.core.settings import LIMITS, Config
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.distill import sources, teacher_vectors
 from fakesent_tf.distill.pairs import gather_pairs
@@ -164,7 +164,7 @@ class StudentPreparation(Preparation):
             return self._named_teacher
         return None
 
-    def _teacher_dim(self, config: ObjectiveOptions) -> int:
+    def _teacher_dim(self, config: Config) -> int:
         teacher = self._teacher(config)
         return teacher.dim if teacher else LSA_DIM
 

@@ -68,7 +68,7 @@ def folder(tmp_path_factory):
     write_table(folder / "tickets/train.csv", KNOWN)
     write_table(folder / "tickets/test.csv", [*NEW, texts[1].upper()], None)
     tiny = TINY | {"teacher": write_tunable(folder / "teacher"), "learning_rate": 0.03}
-    tiny |= {"max_steps": 600}
+    tiny |= {"max_steps": 800, "hidden_size": 16}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert execute(commands("train")[0] + as_flags(tiny)) == 0
