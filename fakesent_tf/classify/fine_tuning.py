@@ -15,16 +15,19 @@ from fakesent_tf.core.messages import duration, say
 from fakesent_tf.core.settings import Config
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.inference.pretrained_settings import read_settings
+from fakesent_tf.nn.gpus import visible_gpus
 from fakesent_tf.nn.objective import Batch, Measures, Objective
 from fakesent_tf.nn.recurrent import Engine
-from fakesent_tf.teachers.bert import Bert, is_bert, over_texts
+from fakesent_tf.teachers.bert import Bert, is_bert, over_texts, traced
+from fakesent_tf.teachers.bert_int8 import int8_vectors
 from fakesent_tf.teachers.teacher import Teacher
 from fakesent_tf.teachers.tokenization import has_tokenizer, tokenizer_of
 from fakesent_tf.training import devices
 from fakesent_tf.training.data.prepared import Prepared, TokenRows, write_token_rows
 from fakesent_tf.training.loop import Hooks, Trainer
 
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 8, 150  # A small table needs more passes.
+_THIRD_EPOCH_SHARE = 0.4  # Of the tokens allowed. Past it, only two epochs are worth their time.
+_MOST_EPOCHS, _FEWEST_STEPS = 8, 150  # A small table needs more passes.
 _BATCH_SIZE, _BATCH_TOKENS = 32, 2_048  # Long texts come in smaller batches.
 _LONGEST = 256  # tokens
 _RATE, _RATES_WIDTH = 1e-4, 384  # A wider model needs a lower rate.
@@ -96,9 +99,10 @@ def fine_tuned(
     """
     model, strategy = Repository(teacher.name), devices.one_device()
     reading = read_settings(model)
+    pooling = str(reading.pooling)
     with strategy.scope():
         bert = Bert(model)
-        objective = LinearHead(config, bert, str(reading.pooling), head)
+        objective = LinearHead(config, bert, pooling, head)
     longest = min(reading.max_tokens, bert.longest, config.training_tokens, _LONGEST)
     tokenize = tokenizer_of(model, reading._replace(max_tokens=longest))
 
@@ -117,7 +121,10 @@ def fine_tuned(
     tuning = _Tuning(settings, bert, objective)
     state = Trainer(strategy, tuning, Prepared.open(folder), RunFolder(folder), Hooks()).train()
     say(f"Fine-tuned the teacher in {state.step:,} steps ({duration(state.seconds)}).")
-    embed = over_texts(lambda ids: bert.vectors(ids, str(reading.pooling)), tokenize)
+    if visible_gpus():
+        embed = over_texts(traced(lambda ids: bert.vectors(ids, pooling)), tokenize)
+    else:
+        embed = over_texts(int8_vectors(bert, pooling), tokenize)
     return Teacher(teacher.name, embed), _HEAD_SCALE * objective.kernel.numpy(), len(training.ids)
 
 
@@ -125,7 +132,8 @@ def _settings(config: Config, training: TokenRows, most_tokens: int, width: int)
     rows, tokens = len(training.ids), sum(map(len, training.ids))
     batch_size = int(np.clip(_BATCH_TOKENS * rows // tokens, 8, _BATCH_SIZE))
     per_epoch = math.ceil(rows / batch_size)
-    epochs = int(np.clip(math.ceil(_FEWEST_STEPS / per_epoch), _EPOCHS, _MOST_EPOCHS))
+    usual = np.clip(_THIRD_EPOCH_SHARE * most_tokens / tokens, 2, 3)
+    epochs = np.clip(_FEWEST_STEPS / per_epoch, usual, _MOST_EPOCHS)
     steps = math.ceil(per_epoch * min(epochs, most_tokens / tokens))
     return dataclasses.replace(
         config,

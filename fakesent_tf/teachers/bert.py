@@ -33,8 +33,8 @@ _NAMES = {
     r"classifier(?:\.out_proj)?": "classifier",
 }
 _TABLES = "words", "positions", "token_types"
-_BATCH_TOKENS = 1_024
-_MASKED = -1e9
+_BATCH_TOKENS = 512
+MASKED = -1e9
 
 
 def is_bert(model: Repository) -> bool:
@@ -58,16 +58,16 @@ class Bert(keras.Layer):
     def __init__(self, model: Repository, head: bool = False) -> None:
         super().__init__(dtype="float32")
         config = model.settings("config.json")
-        self._family, self._epsilon = config["model_type"], config.get("layer_norm_eps", 1e-12)
-        self._heads = config.get("num_attention_heads") or config["n_heads"]
-        self._depth = config.get("num_hidden_layers") or config["n_layers"]
+        self._family, self.epsilon = config["model_type"], config.get("layer_norm_eps", 1e-12)
+        self.heads = config.get("num_attention_heads") or config["n_heads"]
+        self.depth = config.get("num_hidden_layers") or config["n_layers"]
         arrays = _read(model)
-        self._words = tf.constant(arrays["words.weight"])
-        self.size = self._words.shape[1]
+        self.words = tf.constant(arrays["words.weight"])
+        self.size = self.words.shape[1]
         positions = arrays["positions.weight"] + arrays.get("token_types.weight", [0])[0]
         if self._family not in ("bert", "distilbert"):  # RoBERTa counts on from its padding's id.
             positions = positions[config.get("pad_token_id", 1) + 1 :]
-        self._positions, self.longest = tf.constant(positions), len(positions)
+        self.positions, self.longest = tf.constant(positions), len(positions)
         unused = _TABLES if head else (*_TABLES, "pooler", "classifier")
         self._named = {}
         for name, array in sorted(arrays.items()):
@@ -79,10 +79,10 @@ class Bert(keras.Layer):
     def states(self, ids: tf.Tensor) -> tf.Tensor:
         """[batch, time, size]"""
         count, time = tf.shape(ids)[0], tf.shape(ids)[1]
-        inputs = tf.gather(self._words, tf.maximum(ids - 1, 0)) + self._positions[:time]
+        inputs = tf.gather(self.words, tf.maximum(ids - 1, 0)) + self.positions[:time]
         states = self._normed("input_norm", tf.reshape(inputs, [-1, self.size]))
-        mask = tf.where(ids > 0, 0.0, _MASKED)[:, None, None]
-        for layer in range(self._depth):
+        mask = tf.where(ids > 0, 0.0, MASKED)[:, None, None]
+        for layer in range(self.depth):
             attended = self._dense(f"{layer}.attended", self._attend(layer, states, mask))
             states = self._normed(f"{layer}.attended_norm", states + attended)
             wide = _gelu(self._dense(f"{layer}.wide", states))
@@ -103,9 +103,12 @@ class Bert(keras.Layer):
         activation = tf.nn.relu if self._family == "distilbert" else tf.tanh
         return self._dense("classifier", activation(self._dense("pooler", self.states(ids)[:, 0])))
 
+    def layer(self, name: str) -> tuple[keras.Variable, keras.Variable]:
+        return self._named[f"{name}.weight"], self._named[f"{name}.bias"]
+
     def _attend(self, layer: int, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        width = self.size // self._heads
-        shape = [tf.shape(mask)[0], -1, self._heads, width]
+        width = self.size // self.heads
+        shape = [tf.shape(mask)[0], -1, self.heads, width]
         queries, keys, values = (
             tf.transpose(tf.reshape(self._dense(f"{layer}.{part}", states), shape), [0, 2, 1, 3])
             for part in "qkv"
@@ -115,28 +118,33 @@ class Bert(keras.Layer):
         return tf.reshape(mixed, [-1, self.size])
 
     def _dense(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
-        kernel, bias = self._named[f"{name}.weight"], self._named[f"{name}.bias"]
+        kernel, bias = self.layer(name)
         return tf.nn.bias_add(inputs @ kernel.value, bias.value)
 
     def _normed(self, name: str, inputs: tf.Tensor) -> tf.Tensor:
         centred = inputs - tf.reduce_mean(inputs, axis=1, keepdims=True)
         variance = tf.reduce_mean(tf.square(centred), axis=1, keepdims=True)
-        scale, bias = self._named[f"{name}.weight"], self._named[f"{name}.bias"]
-        return tf.nn.bias_add(centred * tf.math.rsqrt(variance + self._epsilon) * scale, bias.value)
+        scale, bias = self.layer(name)
+        return tf.nn.bias_add(centred * tf.math.rsqrt(variance + self.epsilon) * scale, bias.value)
+
+
+def traced(function: Callable[[tf.Tensor], tf.Tensor]) -> Callable[[np.ndarray], np.ndarray]:
+    """A function of a `Bert`'s ids, as a graph that takes and gives arrays."""
+    spec = tf.TensorSpec([None, None], tf.int32)
+    graph = tf.function(function, input_signature=[spec], autograph=False).get_concrete_function()
+    return lambda ids: graph(tf.constant(ids)).numpy()
 
 
 def over_texts(
-    function: Callable[[tf.Tensor], tf.Tensor], tokenize: Callable[[str], Sequence[int]]
+    function: Callable[[np.ndarray], np.ndarray], tokenize: Callable[[str], Sequence[int]]
 ) -> Callable[[list[str]], np.ndarray]:
     """Makes a function of a `Bert`'s ids into one of texts, which it runs in batches."""
-    spec = tf.TensorSpec([None, None], tf.int32)
-    traced = tf.function(function, input_signature=[spec], autograph=False).get_concrete_function()
 
     def run_batch(rows: list[Sequence[int]], numbers: np.ndarray) -> np.ndarray:
         ids = np.zeros((len(numbers), len(rows[numbers[0]])), np.int32)
         for place, number in enumerate(numbers):
             ids[place, : len(rows[number])] = np.add(rows[number], 1)
-        return traced(tf.constant(ids)).numpy()
+        return function(ids)
 
     def run(texts: list[str]) -> np.ndarray:
         rows = [*map(tokenize, texts)]

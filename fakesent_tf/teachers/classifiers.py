@@ -15,7 +15,7 @@ from fakesent_tf.inference.logits import logits_of
 from fakesent_tf.inference.pretrained_settings import read_settings
 from fakesent_tf.model import Model, classifier_of, load
 from fakesent_tf.teachers import torch_model
-from fakesent_tf.teachers.bert import Bert, is_bert, over_texts
+from fakesent_tf.teachers.bert import Bert, is_bert, over_texts, traced
 from fakesent_tf.teachers.names import is_ours
 from fakesent_tf.teachers.tokenization import has_tokenizer, tokenizer_of
 
@@ -80,5 +80,5 @@ def _logits(model: Repository) -> Logits:
     if is_bert(model) and has_tokenizer(model):
         bert = Bert(model, head=True)
         settings = settings._replace(max_tokens=min(settings.max_tokens, bert.longest))
-        return over_texts(bert.logits, tokenizer_of(model, settings))
+        return over_texts(traced(bert.logits), tokenizer_of(model, settings))
     return torch_model.load_classifier(model, settings)

@@ -7,8 +7,10 @@ from scipy.special import erf, softmax
 from tiny_teachers import DIM, PIECES, write_bert
 
 from fakesent_tf import FakesentError
+from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.hub import Repository
 from fakesent_tf.teachers.bert import Bert
+from fakesent_tf.teachers.bert_int8 import int8_vectors
 from fakesent_tf.teachers.classifiers import find_classifier
 
 
@@ -52,8 +54,12 @@ def test_vectors_and_logits_follow_the_equations_whatever_the_padding(tmp_path):
     states, logits = zip(*(in_numpy(weights, ids) for ids in rows), strict=True)
     means = np.array([each.mean(axis=0) for each in states])
     padded = (tf.ragged.constant(rows) + 1).to_tensor()
-    vectors = Bert(Repository(str(tmp_path / "bert"))).vectors(padded, "mean")
-    np.testing.assert_allclose(vectors, means / np.linalg.norm(means, axis=1)[:, None], atol=1e-5)
+    bert = Bert(Repository(str(tmp_path / "bert")))
+    for pooling, expected in ("mean", means), ("cls", np.array([each[0] for each in states])):
+        expected = unit_length(expected)
+        np.testing.assert_allclose(bert.vectors(padded, pooling), expected, atol=1e-5)
+        in_int8 = unit_length(int8_vectors(bert, pooling)(padded.numpy()))
+        np.testing.assert_allclose(in_int8, expected, atol=0.02)
 
     teacher = find_classifier(str(tmp_path / "bert"))
     assert (teacher.classes, teacher.multilabel) == (["no", "yes"], False)

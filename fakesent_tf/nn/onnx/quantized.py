@@ -103,6 +103,14 @@ def matrix(graph: Graph, kernel: np.ndarray) -> Value:
     return graph.Mul(graph.Cast(factors, to=FLOAT), scales)
 
 
+def int8_product(graph: Graph, inputs: Value, kernel: np.ndarray) -> Value:
+    """`inputs @ kernel`. The whole batch shares one step, so a row's result depends on the rest."""
+    levels, step, zero = graph.DynamicQuantizeLinear(inputs, results=3)
+    factors, scales = _columns(kernel, _LARGEST_FACTOR)
+    sums = graph.Cast(graph.MatMulInteger(levels, factors, zero), to=FLOAT)
+    return graph.Mul(sums, graph.Mul(step, scales))
+
+
 def _columns(kernel: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers up to `largest`, and the scale of each column."""
     scales = _nonzero(np.abs(kernel).max(axis=0) / largest)
