@@ -9,9 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from fakesent_tf.core.arrays import unit_length
-from fakesent_tf.core.special_tokens import UNKNOWN
-from fakesent_tf.nn.onnx.encoding import Reading
-from fakesent_tf.nn.onnx.graph import FLOAT, Graph, Value
+from fakesent_tf.core.special_tokens import SPECIAL_TOKENS, UNKNOWN
+from fakesent_tf.nn.onnx.encoding import Text
+from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
 from fakesent_tf.nn.onnx.quantized import matrix
 
 _A_CLASS, _FEWEST, _MOST = 2, 256, 2_048  # More centres tell off-topic text no better.
@@ -35,10 +35,11 @@ def mostly_known(ids: tf.RaggedTensor) -> tf.Tensor:
     return tf.cast(2 * known > ids.row_lengths(), tf.float32)
 
 
-def mostly_known_in_graph(graph: Graph, reading: Reading) -> Value:
-    known = graph.ReduceSum(reading.tokens.is_text(), [1], keepdims=0)
-    tokens = graph.Cast(graph.Sub(reading.lengths, 2), to=FLOAT)  # Less the start and the end.
-    return graph.Cast(graph.Greater(graph.Mul(known, 2.0), tokens), to=FLOAT)
+def mostly_known_in_graph(graph: Graph, text: Text) -> Value:
+    is_known = graph.Cast(graph.GreaterOrEqual(text.ids, len(SPECIAL_TOKENS)), to=INT64)
+    known = graph.ReduceSum(is_known, [1], keepdims=0)
+    # A length counts the start and the end.
+    return graph.Cast(graph.Greater(graph.Mul(known, 2), graph.Sub(text.lengths, 2)), to=FLOAT)
 
 
 class Familiarity(keras.Layer):

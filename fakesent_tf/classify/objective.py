@@ -151,9 +151,9 @@ class NarrowClassifier(Objective):
 
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
         logits, vectors = self._light_head(graph, encoded)
-        has_tokens = graph.Cast(graph.Greater(encoded.reading.lengths, 2), to=FLOAT)
+        has_tokens = graph.Cast(graph.Greater(encoded.text.lengths, 2), to=FLOAT)
         shares = self.familiarity.in_graph(graph, vectors, logits)
-        shares = graph.Mul(shares, mostly_known_in_graph(graph, encoded.reading))
+        shares = graph.Mul(shares, mostly_known_in_graph(graph, encoded.text))
         if self.multilabel:  # ONNX Runtime's Sigmoid rounds small probabilities to zero.
             probabilities = graph.Reciprocal(graph.Add(graph.Exp(graph.Neg(logits)), 1.0))
         else:
@@ -183,7 +183,7 @@ class NarrowClassifier(Objective):
             both, matrix(graph, of_head * kernel[:, :count]), of_head * bias[:count] + constant
         )
         if self.pairs.buckets:
-            logits = graph.Add(logits, self.pairs.in_graph(graph, encoded.reading, of_pairs))
+            logits = graph.Add(logits, self.pairs.in_graph(graph, encoded.text, of_pairs))
         vectors = encoded.vectors
         if self.vector_size:
             vectors = graph.Gemm(both, matrix(graph, kernel[:, count:]), bias[count:])

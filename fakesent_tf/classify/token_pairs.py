@@ -12,7 +12,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from fakesent_tf.core.special_tokens import END, START
-from fakesent_tf.nn.onnx.encoding import Reading
+from fakesent_tf.nn.onnx.encoding import Text
 from fakesent_tf.nn.onnx.graph import FLOAT, Graph, Value
 from fakesent_tf.nn.text.ragged import between, owners
 
@@ -45,9 +45,9 @@ class TokenPairs(keras.Layer):
         lengths = tf.cast(rows.row_lengths(), tf.float32)[:, None]
         return tf.math.segment_sum(weights, owners(rows)) / tf.sqrt(lengths) + self.bias.value
 
-    def in_graph(self, graph: Graph, reading: Reading, scale: float) -> Value:
+    def in_graph(self, graph: Graph, text: Text, scale: float) -> Value:
         """The `scores` times `scale`."""
-        table, ids = self.table.numpy(), reading.ids
+        table, ids = self.table.numpy(), text.ids
         step = np.float32(np.abs(table).max() / 127 or 1)
         if graph.bits > 8:
             step = np.float32(1)
@@ -56,9 +56,9 @@ class TokenPairs(keras.Layer):
         before = graph.Pad(graph.Slice(ids, [0], [-1], [1]), [0, 1, 0, 0])
         pairs = graph.Add(graph.Mul(graph.Add(before, 1), _MULTIPLIER), ids)
         places = graph.Mod(graph.Concat(ids, pairs, axis=1), len(table))
-        present = graph.Unsqueeze(graph.Concat(reading.present, reading.present, axis=1), [1])
+        present = graph.Unsqueeze(graph.Concat(text.present, text.present, axis=1), [1])
         sums = graph.MatMul(present, graph.Cast(graph.Gather(table, places), to=FLOAT))
-        lengths = graph.Unsqueeze(graph.Cast(reading.lengths, to=FLOAT), [1])
+        lengths = graph.Unsqueeze(graph.Cast(text.lengths, to=FLOAT), [1])
         scores = graph.Div(graph.Squeeze(sums, [1]), graph.Sqrt(lengths))
         return graph.Add(graph.Mul(scores, float(scale * step)), scale * self.bias.numpy())
 

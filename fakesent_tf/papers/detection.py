@@ -123,7 +123,8 @@ class Detection(Objective):
             weights = layer.kernel.numpy() @ weights
         score = graph.Sigmoid(graph.Add(graph.MatMul(encoded.pooled, weights), bias))
         if self._rejects_blank:  # It has only its start and its end.
-            score = graph.Where(graph.Greater(encoded.reading.lengths, 2), score, 0.0)
+            score = graph.Where(graph.Greater(encoded.text.lengths, 2), score, 0.0)
+        assert encoded.reading
         score = graph.Mul(score, loops.light_factors(graph, encoded.reading))
         description = "The probability that the sentence is real"
         return [LightOutput("score", score, [], description, "score", "probabilities")]

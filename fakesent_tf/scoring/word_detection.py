@@ -80,6 +80,7 @@ def signatures(scorer: WordScorer) -> dict[str, Signature]:
 
 
 def light_outputs(scorer: WordScorer, graph: Graph, encoded: Encoded) -> list[LightOutput]:
+    assert encoded.reading
     texts, tokens = light.scores(graph, scorer, encoded.reading)
     shape: list[Any] = ["tokens"]
     description = "The probability that each token after the first is right, and 1 from the last on"

@@ -1,14 +1,13 @@
 """The scores of tokens and of texts. A runtime can be told to skip them."""
 
 import numpy as np
-import onnx
 
 from fakesent_tf.inference.light_inputs import WITH_SCORES
 from fakesent_tf.nn import recurrent
 from fakesent_tf.nn.onnx.encoding import Reading
 from fakesent_tf.nn.onnx.graph import Graph, Value
 from fakesent_tf.nn.onnx.quantized import matrix
-from fakesent_tf.nn.onnx.recurrence import both_directions
+from fakesent_tf.nn.onnx.recurrence import all_states
 from fakesent_tf.scoring.loops import light_factors
 from fakesent_tf.scoring.word_scorer import FAULT_WEIGHTS, WIDEST_ODDS, WordScorer
 
@@ -40,8 +39,8 @@ def _faults(graph: Graph, layer: WordScorer, reading: Reading) -> Value:
     projected = reading.rows.times(layer.projection.numpy())
     inputs = graph.Gather(projected, graph.Transpose(reading.tokens.slots))  # [time, batch, width]
     cells = [direction.cell for direction in recurrent.directions(layer.rnn)]
-    lengths = graph.Cast(reading.lengths, to=onnx.TensorProto.INT32)
-    ahead, back = both_directions(graph, cells, inputs, lengths)
+    states, _ = all_states(graph, cells, inputs, reading.lengths)
+    ahead, back = (graph.Gather(states, direction, axis=1) for direction in (0, 1))
     spans = (ahead, 1, -1), (back, 1, -1), (ahead, 0, -2), (back, 2, _LAST), (inputs, 1, -1)
     features = graph.Concat(
         *(graph.Slice(part, [start], [end]) for part, start, end in spans), axis=2

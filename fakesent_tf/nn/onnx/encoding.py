@@ -15,8 +15,8 @@ from fakesent_tf.nn import recurrent
 from fakesent_tf.nn.encoder import WIDEST_GATE, SentenceEncoder
 from fakesent_tf.nn.meaning import INPUT_SCALE, OUTPUT_SCALE, Meaning
 from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
-from fakesent_tf.nn.onnx.quantized import Rows, matrix
-from fakesent_tf.nn.onnx.recurrence import gru_states, lstm_states
+from fakesent_tf.nn.onnx.quantized import Rows, lookup, matrix
+from fakesent_tf.nn.onnx.recurrence import all_states, gru_states, lstm_states
 from fakesent_tf.nn.onnx.word_ids import word_ids
 from fakesent_tf.nn.student import STATES_LENGTH, TOKENS_LENGTH, WORDS_LENGTH, StudentEncoder
 
@@ -29,32 +29,43 @@ class Encoded(NamedTuple):
 
     vectors: Value  # [batch, full dim]
     pooled: Value  # What the objectives see [batch, state size].
-    reading: "Reading"
+    text: "Text"
+    reading: "Reading | None" = None  # A narrow encoder has none.
     meaning: Value | None = None  # A student's [batch, teacher dim].
 
 
 def encode(graph: Graph, encoder: SentenceEncoder, part: int = 0) -> Encoded:
     """Adds the encoder and its inputs. `part` is its place in a combined model."""
-    reading = Reading(graph, encoder, input_name(TOKENS, part))
+    text = Text(graph, input_name(TOKENS, part))
+    if encoder.attention is not None:
+        return _narrow(graph, encoder, text)
+    reading = Reading(graph, encoder, text)
     if isinstance(encoder, StudentEncoder):
         return _student(graph, encoder, reading, part)
-    if encoder.attention is not None:
-        means = reading.attended(encoder.attention.kernel.numpy())
-        return Encoded(graph.Concat(reading.pooled, *means, axis=1), reading.pooled, reading)
     parts = [reading.pooled]
     if encoder.mean_states:
         parts.append(reading.sum_of_states())
     if encoder.mean_vectors:
         parts.append(reading.rows.weighted_sums(reading.tokens.slots, reading.tokens.is_text()))
     if len(parts) == 1:
-        return Encoded(reading.pooled, reading.pooled, reading)
+        return Encoded(reading.pooled, reading.pooled, text, reading)
     vectors = graph.Concat(*(unit_length(graph, values) for values in parts), axis=1)
-    return Encoded(vectors, reading.pooled, reading)
+    return Encoded(vectors, reading.pooled, text, reading)
 
 
 def unit_length(graph: Graph, vectors: Value) -> Value:
     """A row of zeros stays as it is."""
     return graph.LpNormalization(vectors, axis=1)
+
+
+class Text:
+    """An input's `ids`, 1 where one is `present` [batch, time], and each row's length."""
+
+    def __init__(self, graph: Graph, name: str) -> None:
+        shape = ["batch", f"{name}_width"]
+        ids, mask = graph.input(name, INT64, shape), graph.input(mask_name(name), INT64, shape)
+        self.ids, self.present = graph.Mul(ids, mask), graph.Cast(mask, to=FLOAT)
+        self.lengths = graph.ReduceSum(mask, [1], keepdims=0)
 
 
 class _Tokens:
@@ -80,17 +91,13 @@ class _Tokens:
 class Reading:
     """The recurrent layer's pass over a batch."""
 
-    def __init__(self, graph: Graph, encoder: SentenceEncoder, name: str) -> None:
-        shape = ["batch", f"{name}_width"]
-        ids, mask = graph.input(name, INT64, shape), graph.input(mask_name(name), INT64, shape)
-        self._graph, self.lengths = graph, graph.ReduceSum(mask, [1], keepdims=0)
-        self.ids, self.present = graph.Mul(ids, mask), graph.Cast(mask, to=FLOAT)
-        self.tokens = _Tokens(graph, self.ids)
+    def __init__(self, graph: Graph, encoder: SentenceEncoder, text: Text) -> None:
+        self._graph, self.lengths, self.present = graph, text.lengths, text.present
+        self.text, self.tokens = text, _Tokens(graph, text.ids)
 
         self._cells = cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
-        table = encoder.embedding.lookup(tf.range(encoder.tokens.count("\n") + 1)).numpy()
         kernels = np.hstack([cell.kernel.numpy() for cell in cells])
-        self.rows = Rows(graph, table, self.tokens.distinct, reader=kernels)
+        self.rows = Rows(graph, _table(encoder), self.tokens.distinct, reader=kernels)
 
         # States are [time, batch, state size], with each direction's in its own order of reading.
         orders = [graph.Transpose(self.tokens.slots)]
@@ -124,25 +131,41 @@ class Reading:
             sums = graph.Add(ahead, graph.ReverseSequence(back, self.lengths))
         return graph.Transpose(graph.Squeeze(sums, [2]))
 
-    def attended(self, kernel: np.ndarray) -> tuple[Value, Value]:
-        """The means of the states and of the token vectors, as `kernel` weighs the tokens."""
-        graph = self._graph
-        gates = graph.Clip(self.of_tokens(kernel), -WIDEST_GATE, WIDEST_GATE)
-        weights = graph.LpNormalization(graph.Mul(graph.Exp(gates), self.present), axis=1, p=1)
-        orders = [graph.Unsqueeze(weights, [2])]
-        if len(self._cells) == 2:
-            orders.append(graph.ReverseSequence(orders[0], self.lengths, batch_axis=0, time_axis=1))
-        sums = graph.MatMul(self._by_unit, graph.Concat(*orders, axis=2))
-        own_order = np.eye(len(orders)).repeat(len(kernel) // len(orders), axis=0)
-        states = graph.ReduceSum(graph.Mul(sums, own_order), [2], keepdims=0)
-        return states, self.rows.weighted_sums(self.tokens.slots, weights)
-
     @functools.cached_property
     def _by_unit(self) -> Value:
         """[batch, state size, time], which is quicker to pool. Padding sinks below every state."""
         graph = self._graph
         drops = graph.Transpose(graph.Mul(graph.Sub(self.present, 1.0), 2.0))
         return graph.Transpose(graph.Add(self._states, graph.Unsqueeze(drops, [2])), perm=[1, 2, 0])
+
+
+def _table(encoder: SentenceEncoder) -> np.ndarray:
+    return encoder.embedding.lookup(tf.range(encoder.tokens.count("\n") + 1)).numpy()
+
+
+def _narrow(graph: Graph, encoder: SentenceEncoder, text: Text) -> Encoded:
+    """With so little arithmetic, the number of operators sets the time, so this has few.
+
+    A runtime unpacks the whole table once, as it loads.
+    """
+    assert encoder.attention is not None
+    table = _table(encoder)
+    unpacked = lookup(graph, table, graph.Range(0, len(table), 1))
+    vectors = graph.Gather(unpacked, graph.Transpose(text.ids))
+    cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
+    states, last = all_states(graph, cells, vectors, text.lengths)
+    states = graph.Reshape(graph.Transpose(states, perm=[2, 0, 1, 3]), [0, 0, encoder.state_size])
+    drops = graph.Unsqueeze(graph.Log(text.present), [2])  # Padding sinks to minus infinity.
+    if encoder.kind == "bilstm":
+        pooled = graph.ReduceMax(graph.Add(states, drops), [1], keepdims=0)
+    else:
+        pooled = graph.Flatten(graph.Transpose(last, perm=[1, 0, 2]))
+    gates = graph.MatMul(states, encoder.attention.kernel.numpy())
+    gates = graph.Add(graph.Clip(gates, -WIDEST_GATE, WIDEST_GATE), drops)
+    weights = graph.Softmax(graph.Reshape(gates, [0, 1, -1]))
+    means = (graph.MatMul(weights, x) for x in (states, graph.Gather(unpacked, text.ids)))
+    vectors = graph.Concat(pooled, *map(graph.Flatten, means), axis=1)
+    return Encoded(vectors, pooled, text)
 
 
 def _student(graph: Graph, encoder: StudentEncoder, reading: Reading, part: int) -> Encoded:
@@ -162,7 +185,8 @@ def _student(graph: Graph, encoder: StudentEncoder, reading: Reading, part: int)
         parts.append((rows.weighted_sums(words.slots, words.is_text()), WORDS_LENGTH))
     meaning = _meaning(graph, encoder.meaning, reading, repeats)
     scaled = [graph.Mul(unit_length(graph, values), length) for values, length in parts]
-    return Encoded(graph.Concat(meaning, *scaled, axis=1), reading.pooled, reading, meaning)
+    vectors = graph.Concat(meaning, *scaled, axis=1)
+    return Encoded(vectors, reading.pooled, reading.text, reading, meaning)
 
 
 def _meaning(graph: Graph, layer: Meaning, reading: Reading, repeats: Value) -> Value:

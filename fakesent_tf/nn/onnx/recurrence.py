@@ -6,7 +6,9 @@ Padding comes last in the order of reading, so it changes no state before it.
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
+import onnx
 
 from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
 from fakesent_tf.nn.onnx.quantized import Rows, matrix
@@ -49,21 +51,29 @@ def lstm_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value])
     return graph.If(are_few, then_branch=both(_fused), else_branch=both(_scanned))
 
 
-def both_directions(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) -> list[Value]:
-    """Each of two LSTM cells' states [time, batch, units], in the order of the text.
+def all_states(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) -> list[Value]:
+    """The states [time, cells, batch, units] in the text's order, and each cell's last ones.
 
     It reads vectors [time, batch, size], and suits narrow ones, since it projects every token's.
     """
-    weights = [map(_in_onnx_order, cell.get_weights()) for cell in cells]
-    kernels, recurrents, biases = zip(*weights, strict=True)
+    is_lstm = isinstance(cells[0], keras.layers.LSTMCell)
+    weights = [cell.get_weights() for cell in cells]
+    if is_lstm:
+        weights = [[*map(_in_onnx_order, own)] for own in weights]
+    kernels, recurrents, *biases = zip(*weights, strict=True)
     matrices = [
         graph.Concat(*(_for_operator(graph, matrix(graph, kernel)) for kernel in pair), axis=0)
         for pair in (kernels, recurrents)
     ]
-    biases = np.hstack([biases, np.zeros_like(biases)])  # The operator adds two for each gate.
-    size = {"hidden_size": cells[0].units, "direction": "bidirectional"}
-    states = graph.LSTM(inputs, *matrices, biases, lengths, **size)
-    return [graph.Gather(states, direction, axis=1) for direction in (0, 1)]
+    lengths = graph.Cast(lengths, to=onnx.TensorProto.INT32)
+    direction = "bidirectional" if len(cells) == 2 else "forward"
+    shared = {"hidden_size": cells[0].units, "direction": direction, "results": 2}
+    if is_lstm:
+        bias = np.hstack([biases[0], np.zeros_like(biases[0])])  # The operator adds two a gate.
+        return graph.LSTM(inputs, *matrices, bias, lengths, **shared)
+    bias = np.reshape(biases, (len(cells), -1)) if biases else None
+    reset_after = int(cells[0].reset_after)
+    return graph.GRU(inputs, *matrices, bias, lengths, linear_before_reset=reset_after, **shared)
 
 
 def _fused(graph: Graph, units: int, inputs: Value, recurrent: Value, slots: Value) -> Value:
