@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,10 @@ class Model:
         kinds = (f"{config.objective} {config.encoder}" for config in self._info.settings)
         return f"<fakesent_tf.Model: {' + '.join(kinds)}, {self.dim} dimensions>"
 
+    @cached_property
+    def _classifier(self) -> Classifier:
+        return Classifier(self._predictor)
+
     @property
     def dim(self) -> int:
         return self._info.dim
@@ -126,14 +131,12 @@ class Model:
           abstain: The least probability, or that and the least `familiarity`, which is otherwise
             0.05. A sentence that falls below either, or is blank, gets None.
         """
-        classifier, texts, classes = classifier_of(self), as_texts(sentences), self.classes
+        classifier, texts = classifier_of(self), as_texts(sentences)
         least = None if abstain is None else Abstention.checked(abstain)
         found = classifier.predict(texts)
         if not (least or classifier.multilabel):
-            is_mixed = len({*map(type, classes)}) > 1  # NumPy would make strings of the numbers.
-            return np.array(classes, object if is_mixed else None)[
-                found.probabilities.argmax(axis=1)
-            ]
+            return classifier.class_array[found.probabilities.argmax(axis=1)]
+        classes = classifier.classes
         labels: list[Any] = [[classes[number] for number in some] for some in found.labels()]
         if least:
             reasons = found.reasons_to_abstain(texts, least)
@@ -356,7 +359,7 @@ def info_of(model: Model) -> ModelInfo:
 
 def classifier_of(model: Model, purpose: str = PREDICT) -> Classifier:
     model._check_has(PREDICT, "classifier", purpose)
-    return Classifier(model._predictor)
+    return model._classifier
 
 
 def fingerprint_of(model: Model) -> str:

@@ -88,6 +88,8 @@ class Classifier:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.info = predictor, predictor.info
         self.classes, self.multilabel = self.info.classes, is_multilabel(self.info)
+        is_mixed = len({*map(type, self.classes)}) > 1  # NumPy would make strings of the numbers.
+        self.class_array = np.array(self.classes, object if is_mixed else None)
         self._retired = RetiredCalibration.of(self.info)
 
     def predict(self, texts: list[str], counted: bool = True) -> Predictions:

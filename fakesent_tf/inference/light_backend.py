@@ -77,8 +77,9 @@ class LightBackend:
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     def run(self, signature: str, texts: list[str]) -> tuple[Outputs, Coverage]:
+        extras = signature != EMBED
         if len(texts) == 1:  # It needs no sorting and no padding.
-            inputs, coverage = self._read(signature, texts)
+            inputs, coverage = self._reader.read(texts, extras)
             batch = {name: values[None] for name, (values, _) in inputs.items()}
             return self._run_batch(signature, batch), coverage
 
@@ -87,7 +88,7 @@ class LightBackend:
         coverage = Coverage(np.empty(count, bool), np.empty(count))
 
         def fill(share: np.ndarray) -> None:
-            inputs, found = self._read(signature, [texts[row] for row in share])
+            inputs, found = self._reader.read([texts[row] for row in share], extras)
             coverage.clipped[share], coverage.unknown[share] = found
             for rows in _batches(inputs, self._batch_tokens):
                 batch = {name: _padded(*ragged, rows) for name, ragged in inputs.items()}
@@ -110,10 +111,6 @@ class LightBackend:
 
         _side_by_side(fill, list(_batches({TOKENS: ids}, self._batch_tokens)))
         return [scores[number][: len(row)] for number, row in enumerate(rows)]
-
-    def _read(self, signature: str, texts: list[str]) -> tuple[dict[str, Rows], Coverage]:
-        read = self._reader.read(texts, extras=signature != EMBED)
-        return read.inputs, Coverage(read.clipped, read.unknown / np.maximum(read.tokens, 1))
 
     def _run_batch(self, signature: str, batch: dict[str, np.ndarray]) -> Outputs:
         for ids, mask in self._masks.items():

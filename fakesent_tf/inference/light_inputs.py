@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import tokenizers
 
 from fakesent_tf.core.forks import delaying_forks
 from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN, END, UNKNOWN
+from fakesent_tf.inference.backend import Coverage
 
 # The kinds of input. Each has a tokenizer of its own.
 TOKENS, WORDS, BYTES = "input_ids", "word_ids", "text_bytes"
@@ -18,7 +19,6 @@ WITH_SCORES = "with_scores"  # An optional input. If it is false, the word score
 
 
 Rows = tuple[np.ndarray, np.ndarray]  # All the rows' int64 values, and each row's length.
-_Counts = tuple[np.ndarray, np.ndarray]  # Each text's tokens, and how many are unknown.
 
 
 def input_name(kind: str, part: int) -> str:
@@ -35,18 +35,6 @@ def file_name(name: str) -> str:
     """The tokenizer that makes the input of this name."""
     kind = name.rstrip("_0123456789")
     return f"{_FILES[kind]}{name.removeprefix(kind)}.json"
-
-
-class Inputs(NamedTuple):
-    """The counts are after clipping, and without the start and end tokens.
-
-    For a combined model, they are those of the part that knows the text best.
-    """
-
-    inputs: dict[str, Rows]
-    clipped: np.ndarray  # bool [texts]
-    tokens: np.ndarray  # int64 [texts]
-    unknown: np.ndarray  # int64 [texts]
 
 
 class Reader:
@@ -66,10 +54,13 @@ class Reader:
                 if name.startswith(tuple(_FILES))
             }
 
-    def read(self, texts: list[str], extras: bool = True) -> Inputs:
-        """Without `extras`, the input that only a classifier's n-grams need is left out."""
+    def read(self, texts: list[str], extras: bool = True) -> tuple[dict[str, Rows], Coverage]:
+        """Without `extras`, the input that only a classifier's n-grams need is left out.
+
+        For a combined model, a text's unknown share is that of the part that knows it best.
+        """
         inputs: dict[str, Rows] = {}
-        clipped, counts = np.zeros(len(texts), bool), []
+        clipped, unknown = np.zeros(len(texts), bool), []
         for part, max_tokens in enumerate(self._max_tokens):
             starts = [_start(text, max_tokens * BYTES_PER_TOKEN) for text in texts]
             name = input_name(TOKENS, part)
@@ -81,24 +72,17 @@ class Reader:
                 elif starts[place] is not texts[place]:
                     clipped[place] = True
             inputs[name] = flat(rows)
-            unknown = np.array([row.count(UNKNOWN) for row in rows], np.int64)
-            counts.append((inputs[name][1] - 2, unknown))
+            unknown.append(np.array([row.count(UNKNOWN) / max(len(row) - 2, 1) for row in rows]))
             for kind in (WORDS, BYTES) if extras else (WORDS,):
                 if (name := input_name(kind, part)) in self._tokenizers:
                     inputs[name] = flat(_encode(self._tokenizers[name], starts))
-        return Inputs(inputs, clipped, *functools.reduce(_better_known, counts))
+        return inputs, Coverage(clipped, functools.reduce(np.minimum, unknown))
 
     def spell(self, words: list[str]) -> list[list[int]]:
         """Each word's token ids."""
         most = self._max_tokens[0]
         starts = [_start(word, most * BYTES_PER_TOKEN) for word in words]
         return [ids[1:-1][:most] for ids in _encode(self._tokenizers[TOKENS], starts)]
-
-
-def _better_known(first: _Counts, second: _Counts) -> _Counts:
-    shares = [unknown / np.maximum(tokens, 1) for tokens, unknown in (first, second)]
-    tokens, unknown = np.where(shares[0] <= shares[1], first, second)
-    return tokens, unknown
 
 
 def _load(content: bytes) -> Any:

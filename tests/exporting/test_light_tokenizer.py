@@ -111,13 +111,13 @@ def has_a_stray_accent(normal_text):
 @example(EDGES)
 def test_any_text_gives_the_same_ids(kind, texts):
     read, _, reader = twins(kind)
-    theirs, ours = read(tf.constant(texts)), reader.read(texts)
-    found = rows(*ours.inputs["input_ids"])
+    theirs, (inputs, ours) = read(tf.constant(texts)), reader.read(texts)
+    found = rows(*inputs["input_ids"])
     for place, ids in enumerate(theirs.ids.to_list()):
         if KINDS[kind][2] and has_a_stray_accent(theirs.texts[place].numpy()):
             continue
         assert found[place] == [START, *ids, END], ascii(texts[place])
-        assert (ours.tokens[place], ours.unknown[place]) == (len(ids), ids.count(UNKNOWN))
+        assert ours.unknown[place] == ids.count(UNKNOWN) / max(len(ids), 1)
     assert ours.clipped.tolist() == theirs.clipped.numpy().tolist()
 
 
@@ -133,8 +133,8 @@ def test_a_text_is_as_known_as_the_best_part_finds_it():
         for name, kind in {"tokenizer.json": "words", "tokenizer_2.json": "cased pieces"}.items()
     }
     config = {"inputs": ["input_ids", "input_ids_2"], "max_tokens": [MAX_TOKENS, 2]}
-    found = Reader(files, config).read(["dodo", "DO DO x", ""])
-    assert (found.tokens.tolist(), found.unknown.tolist()) == ([2, 3, 0], [0, 1, 0])
+    _, found = Reader(files, config).read(["dodo", "DO DO x", ""])
+    assert found.unknown.tolist() == [0, 1 / 3, 0]
     assert found.clipped.tolist() == [False, True, False]
 
 
@@ -149,7 +149,7 @@ def test_threads_and_a_forked_process_read_alike():
     texts = [f"Don't {number} жж" for number in range(2_000)]
 
     def ids(_=None):
-        return reader.read(texts).inputs["input_ids"][0].tolist()
+        return reader.read(texts)[0]["input_ids"][0].tolist()
 
     expected = ids()
     with ThreadPoolExecutor(4) as pool:
