@@ -107,11 +107,13 @@ class ExampleMaker:
         sources = np.r_[len(held) : count, len(held) : len(held) + len(self._real)]
         rows = [ids[source] for source in sources]
         if not self._plan.has_long_texts:
-            random, prose = (
-                np.random.default_rng(config.seed),
-                np.concatenate(self._ids(self._prose)),
-            )
-            chosen = random.choice(sources, int(WRAPPED_SHARE * len(sources)))
+            random, real = np.random.default_rng(config.seed), ids[len(held) :][: len(self._real)]
+            prose = fakes.with_decoys(np.concatenate(self._ids(self._prose)), real, random)
+            # A fake with no clear label would be lost in the prose, and teach only noise.
+            logits = targets[sources, : self._classes].astype(np.float32)
+            leads = logits.max(axis=1) - logits.mean(axis=1)
+            is_clear = (leads >= np.median(leads)) | (sources < len(held) + len(real))
+            chosen = random.choice(sources[is_clear], int(WRAPPED_SHARE * len(sources)))
             rows += [fakes.wrapped(ids[source], prose, random) for source in chosen]
             sources = np.concatenate([sources, chosen])
         write_token_rows(

@@ -23,6 +23,7 @@ _REPLACED, _DROPPED = (0.1, 0.2, 0.3), (0.0, 0.1)  # Each fake takes one of each
 _NEAR_WORDS, _COMMONEST_WORDS = 12, 8_000
 _MOST_WORDS = 2_000  # Of a row.
 _PARAGRAPHS = 4_000
+_MOST_DECOYS, _DECOY_PASSAGE = 0.25, 50  # Each passage of this many tokens has a rate of its own.
 
 
 def make_fakes(
@@ -69,6 +70,20 @@ def unrelated_prose(tokens: Sequence[str], seed: int) -> list[str]:
         mixed = [chance.choice(words) if chance.random() < rate else x for x in line.split()]
         paragraphs.append(" ".join(mixed))
     return paragraphs
+
+
+def with_decoys(
+    prose: np.ndarray, rows: list[np.ndarray], random: np.random.Generator
+) -> np.ndarray:
+    """Token ids of prose, with some of the rows' tokens among them.
+
+    A footer shares words with the requests, and a student must learn that those alone say nothing.
+    """
+    passages = np.arange(len(prose)) // _DECOY_PASSAGE
+    rates = random.uniform(0, _MOST_DECOYS, passages[-1] + 1)[passages]
+    weights = np.sqrt(np.bincount(np.concatenate(rows)))
+    decoys = random.choice(len(weights), len(prose), p=weights / weights.sum())
+    return np.where(random.random(len(prose)) < rates, decoys.astype(prose.dtype), prose)
 
 
 def wrapped(ids: np.ndarray, prose: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """How much a text looks like a classifier's training rows, which a few centres sum up."""
 
+import math
 import warnings
 
 import keras
@@ -45,12 +46,14 @@ def mostly_known_in_graph(graph: Graph, text: Text) -> Value:
 class Familiarity(keras.Layer):
     """The share of held-out rows whose score is lower than a text's.
 
-    The score is the cosine with the nearest centre, plus a little of the best logit's lead over the
-    mean logit. Unlike a probability, that lead doesn't saturate.
+    The score is the cosine with the nearest centre, plus some of the best logit's lead over the
+    mean logit. Unlike a probability, that lead doesn't saturate. It counts for more among many
+    classes, since an off-topic text seldom fits one of those well.
     """
 
-    def __init__(self, centres: int, size: int) -> None:
+    def __init__(self, centres: int, size: int, classes: int) -> None:
         super().__init__(dtype="float32")
+        self._lead_weight = _CONFIDENCE_WEIGHT * math.log2(classes)
         frozen = {"initializer": "ones", "trainable": False}
         self.centres = self.add_weight(shape=(centres, size), name="centres", **frozen)
         self.quantiles = self.add_weight(shape=(_QUANTILES,), name="quantiles", **frozen)
@@ -82,10 +85,10 @@ class Familiarity(keras.Layer):
         centres = self.centres.numpy().T / self.spread.numpy()
         nearest = graph.ReduceMax(graph.MatMul(vectors, matrix(graph, centres)), [1])
         lead = graph.Sub(graph.ReduceMax(logits, [1]), graph.ReduceMean(logits, [1]))
-        scores = graph.Add(nearest, graph.Mul(lead, _CONFIDENCE_WEIGHT))
+        scores = graph.Add(nearest, graph.Mul(lead, self._lead_weight))
         ramps = graph.HardSigmoid(graph.Sub(scores, self.quantiles.numpy()), alpha=1 / _RAMP)
         return graph.ReduceMean(ramps, [1], keepdims=0)
 
     def _scores(self, similarity: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         lead = tf.reduce_max(logits, axis=1) - tf.reduce_mean(logits, axis=1)
-        return similarity / self.spread.value + _CONFIDENCE_WEIGHT * lead
+        return similarity / self.spread.value + self._lead_weight * lead

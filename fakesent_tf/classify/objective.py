@@ -62,7 +62,7 @@ class NarrowClassifier(Objective):
         self.hidden = _dense(size, _HIDDEN_UNITS, "relu")
         self.head = _dense(size + _HIDDEN_UNITS, count + vector_size)
         self.pairs = TokenPairs(buckets, count)
-        self.familiarity = Familiarity(centres, vector_size or size)
+        self.familiarity = Familiarity(centres, vector_size or size, count)
         frozen = {"initializer": "zeros", "trainable": False}
         # It weighs the head's logits, the pairs' scores and a constant.
         self.mix = self.add_weight(shape=(3,), name="mix", **frozen)
