@@ -23,6 +23,7 @@ VECTOR_SIZE = 128  # The teacher's vectors are cut to this many principal compon
 _MOST_TABLE_CLASSES = 128  # With more, a token's logits are left out of the table.
 _PROSE_SHARE, _PCA_TEXTS, _VALIDATION_ROWS = 0.05, 1_500, 256
 _TIME_SHARE = 0.25  # Of --max_minutes.
+_FEWEST_AND_MOST_REPEATS = 0.5, 3
 _PART = "fakes"
 
 
@@ -103,16 +104,19 @@ class ExampleMaker:
         if outranking:
             _correct(targets[len(held) :, : self._classes], outranking.labels[: len(self._real)])
         ids = self._ids(texts[:count])
-        # Real rows count twice.
-        sources = np.r_[len(held) : count, len(held) : len(held) + len(self._real)]
+        random, end = np.random.default_rng(config.seed), len(held) + len(self._real)
+        real, made = np.arange(len(held), end), np.arange(end, count)
+        best = targets[:, : self._classes].argmax(axis=1)
+        repeats = _repeats(best[made], best[real], random)
+        sources = np.concatenate([real, made.repeat(repeats), real])  # Real rows count twice.
         rows = [ids[source] for source in sources]
         if not self._plan.has_long_texts:
-            random, real = np.random.default_rng(config.seed), ids[len(held) :][: len(self._real)]
-            prose = fakes.with_decoys(np.concatenate(self._ids(self._prose)), real, random)
+            prose = np.concatenate(self._ids(self._prose))
+            prose = fakes.with_decoys(prose, rows[: len(real)], random)
             # A fake with no clear label would be lost in the prose, and teach only noise.
             logits = targets[sources, : self._classes].astype(np.float32)
             leads = logits.max(axis=1) - logits.mean(axis=1)
-            is_clear = (leads >= np.median(leads)) | (sources < len(held) + len(real))
+            is_clear = (leads >= np.median(leads)) | (sources < end)
             chosen = random.choice(sources[is_clear], int(WRAPPED_SHARE * len(sources)))
             rows += [fakes.wrapped(ids[source], prose, random) for source in chosen]
             sources = np.concatenate([sources, chosen])
@@ -127,6 +131,16 @@ class ExampleMaker:
         ids = token_ids(self._network.encoder.tokenizer, texts)
         rows = np.split(ids.values.numpy(), ids.row_splits.numpy()[1:-1])
         return [row if len(row) else np.array([UNKNOWN], np.int32) for row in rows]
+
+
+def _repeats(made: np.ndarray, real: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """How often to use each fake, so that their classes are about as common as the real rows'.
+
+    Where the task is to find damaged text, for one, nearly all fakes are of one class.
+    """
+    shares = np.bincount(real, minlength=made.max(initial=0) + 1)[made] / len(real)
+    ratios = np.clip(shares * len(made) / np.bincount(made)[made], *_FEWEST_AND_MOST_REPEATS)
+    return (ratios + random.random(len(made))).astype(int)
 
 
 def _correct(logits: np.ndarray, labels: np.ndarray) -> None:

@@ -5,7 +5,7 @@ Neural Networks".
 """
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from fakesent_tf.nn.text.tokenizer import detokenize, split_words
 from fakesent_tf.tables.reading import corpus_files
 
 LONGEST = 64  # Words. A fake of a longer row is made from a part of it.
-_SPANS, _SPLICES, _CORRUPTED = 0.3, 0.25, 0.2  # The other fakes begin as whole rows.
+_JOINS, _SPANS, _SPLICES = 0.35, 0.2, 0.1  # The other fakes begin as whole rows.
+_CORRUPTED = 0.15
 _REPLACED, _DROPPED = (0.1, 0.2, 0.3), (0.0, 0.1)  # Each fake takes one of each of these rates.
 _NEAR_WORDS, _COMMONEST_WORDS = 12, 8_000
 _MOST_WORDS = 2_000  # Of a row.
@@ -39,13 +40,16 @@ def make_fakes(
       seed: The same seed gives the same fakes.
     """
     rows, chance = _words(texts[: max(count, 1)]), random.Random(seed)
-    near = _near_words(rows, tokens, table)
+    near, places = _near_words(rows, tokens, table), _places(rows)
     fakes = []
     for number in range(count if rows else 0):
         words, kind = _window(rows[number % len(rows)], chance), chance.random()
-        if kind < _SPANS:
+        if kind < _JOINS:  # With no noise, most of these read as real texts do.
+            fakes.append(detokenize(_joined(words, rows, places, chance)))
+            continue
+        if kind < _JOINS + _SPANS:
             words = _span(words, chance.randint(min(2, len(words)), len(words)), chance)
-        elif kind < _SPANS + _SPLICES:
+        elif kind < _JOINS + _SPANS + _SPLICES:
             other = _window(chance.choice(rows), chance)
             words = words[: chance.randint(1, len(words))] + other[chance.randrange(len(other)) :]
         fakes.append(detokenize(_with_noise(words, near, chance)))
@@ -106,6 +110,30 @@ def _window(words: list[str], chance: random.Random) -> list[str]:
 def _span(words: list[str], length: int, chance: random.Random) -> list[str]:
     start = chance.randint(0, len(words) - length)
     return words[start : start + length]
+
+
+def _places(rows: list[list[str]]) -> dict[str, list[tuple[int, int]]]:
+    """Each word's rows, and its place in each."""
+    places = defaultdict(list)
+    for number, row in enumerate(rows):
+        for place, word in enumerate(row):
+            places[word].append((number, place))
+    return places
+
+
+def _joined(
+    words: list[str],
+    rows: list[list[str]],
+    places: Mapping[str, list[tuple[int, int]]],
+    chance: random.Random,
+) -> list[str]:
+    """The start of a row and the end of another, which meet at a word that they share."""
+    shared = [place for place, word in enumerate(words[:-1]) if place and len(places[word]) > 1]
+    if not shared:
+        return words
+    cut = chance.choice(shared)
+    row, place = chance.choice(places[words[cut]])
+    return (words[:cut] + rows[row][place : place + LONGEST])[:LONGEST]
 
 
 def _with_noise(

@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax
 
 from fakesent_tf.teachers.unit_logistic import sigmoid_loss
 
-_INTERCEPT_SPREAD = 3.0
+_INTERCEPT_SPREAD, _OFFSET_SPREAD = 3.0, 0.15
 
 
 class Prior(NamedTuple):
@@ -44,6 +44,19 @@ def best_mix(parts: np.ndarray, truth: np.ndarray, prior: Prior) -> np.ndarray:
         return misfit + (strays**2).sum() / 2, slopes + strays / spread
 
     return minimize(loss, usual, jac=True, bounds=bounds).x
+
+
+def best_offsets(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """What to add to each class's logit [classes]. It stays near zero without evidence."""
+    known = truth < logits.shape[1]
+    logits, targets = logits[known], truth[known, None] == np.arange(logits.shape[1])
+
+    def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, strays = log_softmax(logits + offsets, axis=1), offsets / _OFFSET_SPREAD
+        slopes = (np.exp(logs) - targets).sum(axis=0)
+        return (strays**2).sum() / 2 - logs[targets].sum(), slopes + strays / _OFFSET_SPREAD
+
+    return minimize(loss, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x
 
 
 def stacked(logits: Sequence[np.ndarray], multilabel: bool) -> np.ndarray:

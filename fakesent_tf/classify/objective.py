@@ -64,9 +64,10 @@ class NarrowClassifier(Objective):
         self.pairs = TokenPairs(buckets, count)
         self.familiarity = Familiarity(centres, vector_size or size, count)
         frozen = {"initializer": "zeros", "trainable": False}
-        # It weighs the head's logits, the pairs' scores and a constant.
-        self.mix = self.add_weight(shape=(3,), name="mix", **frozen)
-        self.mix.assign([1, 0, 0])
+        # The logits are the head's and the pairs' scores, as `mix` weighs them, plus `offsets`.
+        self.mix = self.add_weight(shape=(2,), name="mix", **frozen)
+        self.mix.assign([1, 0])
+        self.offsets = self.add_weight(shape=(count,), name="offsets", **frozen)
         # For several labels: each one's least probability, and 1 if every text gets a label.
         self.thresholds = self.add_weight(shape=(count,), name="thresholds", **frozen)
         self.at_least_one = self.add_weight(shape=(), name="at_least_one", **frozen)
@@ -127,17 +128,17 @@ class NarrowClassifier(Objective):
         }
 
     def _parts(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
-        """The "logits" that `mix` weighs [batch, classes, 3], and the "similarity" [batch]."""
+        """The "logits" that `mix` weighs [batch, classes, 2], and the "similarity" [batch]."""
         logits, vectors = self.logits_and_vectors(encoder, tokens.ids, engine)
         pairs = self.pairs.scores(tokens.ids) if self.pairs.buckets else tf.zeros_like(logits)
         return {
-            "logits": tf.stack([logits, pairs, tf.ones_like(logits)], axis=2),
+            "logits": tf.stack([logits, pairs], axis=2),
             "similarity": self.familiarity.similarity(vectors),
         }
 
     def _predict(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
         parts = self._parts(encoder, tokens, engine)
-        logits = tf.reduce_sum(parts["logits"] * self.mix.value, axis=2)
+        logits = tf.reduce_sum(parts["logits"] * self.mix.value, axis=2) + self.offsets.value
         has_tokens = tf.cast(tokens.ids.row_lengths() > 0, tf.float32)
         shares = self.familiarity.shares(parts["similarity"], logits)
         outputs = {"familiarity": shares * mostly_known(tokens.ids)}
@@ -178,10 +179,9 @@ class NarrowClassifier(Objective):
         kernel, bias = self.hidden.get_weights()
         hidden = graph.Relu(graph.Gemm(encoded.vectors, matrix(graph, kernel), bias))
         both, count = graph.Concat(encoded.vectors, hidden, axis=1), len(self.classes)
-        (kernel, bias), (of_head, of_pairs, constant) = self.head.get_weights(), self.mix.numpy()
-        logits = graph.Gemm(
-            both, matrix(graph, of_head * kernel[:, :count]), of_head * bias[:count] + constant
-        )
+        (kernel, bias), (of_head, of_pairs) = self.head.get_weights(), self.mix.numpy()
+        offsets = of_head * bias[:count] + self.offsets.numpy()
+        logits = graph.Gemm(both, matrix(graph, of_head * kernel[:, :count]), offsets)
         if self.pairs.buckets:
             logits = graph.Add(logits, self.pairs.in_graph(graph, encoded.text, of_pairs))
         vectors = encoded.vectors

@@ -21,7 +21,7 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.classify import report
 from fakesent_tf.classify.fakes import make_fakes
-from fakesent_tf.classify.mix import Prior, best_mix
+from fakesent_tf.classify.mix import Prior, best_mix, best_offsets
 from fakesent_tf.classify.plan import plan_for
 from fakesent_tf.classify.split import UNLABELLED, divide
 from fakesent_tf.classify.token_pairs import PairFeatures, TokenPairs
@@ -298,6 +298,14 @@ def test_fakes_are_new_texts_from_the_rows_words_and_near_ones():
     )
 
 
+def test_offsets_undo_a_bias_that_many_rows_show_and_hardly_one_that_few_do():
+    random = np.random.default_rng(0)
+    logits = random.normal(size=(20_000, 3))
+    truth = (logits + [0.6, 0, -0.6] + random.gumbel(size=logits.shape)).argmax(axis=1)
+    np.testing.assert_allclose(best_offsets(logits, truth), [0.6, 0, -0.6], atol=0.05)
+    assert np.abs(best_offsets(logits[:10], truth[:10])).max() < 0.1
+
+
 def test_the_work_is_bounded_however_large_the_table():
     config = Config(objective="classify", preset="small", batch_size=64, epochs=4, max_minutes=None)
     for words in 10, 2_000:
@@ -327,7 +335,9 @@ def test_calibration_finds_the_weights_that_made_the_labels():
 
 def test_the_probabilities_are_the_heads_at_the_fitted_temperature(classifier):
     parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
-    expected = softmax(parts[..., 0] * network_of(classifier).objective.mix.numpy()[0], axis=1)
+    objective = network_of(classifier).objective
+    logits = parts[..., 0] * objective.mix.numpy()[0] + objective.offsets.numpy()
+    expected = softmax(logits, axis=1)
     np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
 
 
