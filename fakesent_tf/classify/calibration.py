@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.classify.familiarity import MOST_ROWS
-from fakesent_tf.classify.mix import Prior, best_mix, best_offsets, stacked
+from fakesent_tf.classify.mix import Prior, best_mix, best_intercepts, stacked
 from fakesent_tf.classify.objective import TARGETS
 from fakesent_tf.classify.split import is_labelled, truth_of
 from fakesent_tf.classify.stored import final_labels, read_notes
@@ -41,12 +41,14 @@ def calibrate(network: Network, folder: Path) -> dict[str, Any]:
     parts = outputs["logits"].astype(float)
     mix = best_mix(stacked([*parts.transpose(2, 0, 1)], objective.multilabel), truth, _PRIOR)
     logits = parts @ mix[:2]
-    offsets = np.full(classes, mix[2]) if objective.multilabel else best_offsets(logits, truth)
+    intercepts = (
+        np.full(classes, mix[2]) if objective.multilabel else best_intercepts(logits, truth)
+    )
     objective.mix.assign(mix[:2])
-    objective.offsets.assign(offsets)
-    objective.familiarity.calibrate(outputs["similarity"], logits + offsets)
+    objective.intercepts.assign(intercepts)
+    objective.familiarity.calibrate(outputs["similarity"], logits + intercepts)
     if objective.multilabel:
-        thresholds = best_thresholds(probabilities_of(logits + offsets, multilabel=True), truth)
+        thresholds = best_thresholds(probabilities_of(logits + intercepts, multilabel=True), truth)
         objective.thresholds.assign(thresholds.values)
         objective.at_least_one.assign(float(thresholds.at_least_one))
     kept = {name: notes[name] for name in ("seen", "text_column", "labelled_by")}

@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax
 
 from fakesent_tf.teachers.unit_logistic import sigmoid_loss
 
-_INTERCEPT_SPREAD, _OFFSET_SPREAD = 3.0, 0.15
+_INTERCEPT_SPREAD, _CLASS_SPREAD = 3.0, 0.15
 
 
 class Prior(NamedTuple):
@@ -46,15 +46,15 @@ def best_mix(parts: np.ndarray, truth: np.ndarray, prior: Prior) -> np.ndarray:
     return minimize(loss, usual, jac=True, bounds=bounds).x
 
 
-def best_offsets(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def best_intercepts(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """What to add to each class's logit [classes]. It stays near zero without evidence."""
     known = truth < logits.shape[1]
     logits, targets = logits[known], truth[known, None] == np.arange(logits.shape[1])
 
-    def loss(offsets: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, strays = log_softmax(logits + offsets, axis=1), offsets / _OFFSET_SPREAD
+    def loss(intercepts: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, strays = log_softmax(logits + intercepts, axis=1), intercepts / _CLASS_SPREAD
         slopes = (np.exp(logs) - targets).sum(axis=0)
-        return (strays**2).sum() / 2 - logs[targets].sum(), slopes + strays / _OFFSET_SPREAD
+        return (strays**2).sum() / 2 - logs[targets].sum(), slopes + strays / _CLASS_SPREAD
 
     return minimize(loss, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x
 

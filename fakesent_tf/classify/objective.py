@@ -64,10 +64,10 @@ class NarrowClassifier(Objective):
         self.pairs = TokenPairs(buckets, count)
         self.familiarity = Familiarity(centres, vector_size or size, count)
         frozen = {"initializer": "zeros", "trainable": False}
-        # The logits are the head's and the pairs' scores, as `mix` weighs them, plus `offsets`.
+        # The logits are the head's and the pairs' scores, as `mix` weighs them, plus `intercepts`.
         self.mix = self.add_weight(shape=(2,), name="mix", **frozen)
         self.mix.assign([1, 0])
-        self.offsets = self.add_weight(shape=(count,), name="offsets", **frozen)
+        self.intercepts = self.add_weight(shape=(count,), name="intercepts", **frozen)
         # For several labels: each one's least probability, and 1 if every text gets a label.
         self.thresholds = self.add_weight(shape=(count,), name="thresholds", **frozen)
         self.at_least_one = self.add_weight(shape=(), name="at_least_one", **frozen)
@@ -138,7 +138,7 @@ class NarrowClassifier(Objective):
 
     def _predict(self, encoder: SentenceEncoder, tokens: Tokens, engine: Engine) -> Tensors:
         parts = self._parts(encoder, tokens, engine)
-        logits = tf.reduce_sum(parts["logits"] * self.mix.value, axis=2) + self.offsets.value
+        logits = tf.reduce_sum(parts["logits"] * self.mix.value, axis=2) + self.intercepts.value
         has_tokens = tf.cast(tokens.ids.row_lengths() > 0, tf.float32)
         shares = self.familiarity.shares(parts["similarity"], logits)
         outputs = {"familiarity": shares * mostly_known(tokens.ids)}
@@ -180,8 +180,8 @@ class NarrowClassifier(Objective):
         hidden = graph.Relu(graph.Gemm(encoded.vectors, matrix(graph, kernel), bias))
         both, count = graph.Concat(encoded.vectors, hidden, axis=1), len(self.classes)
         (kernel, bias), (of_head, of_pairs) = self.head.get_weights(), self.mix.numpy()
-        offsets = of_head * bias[:count] + self.offsets.numpy()
-        logits = graph.Gemm(both, matrix(graph, of_head * kernel[:, :count]), offsets)
+        intercepts = of_head * bias[:count] + self.intercepts.numpy()
+        logits = graph.Gemm(both, matrix(graph, of_head * kernel[:, :count]), intercepts)
         if self.pairs.buckets:
             logits = graph.Add(logits, self.pairs.in_graph(graph, encoded.text, of_pairs))
         vectors = encoded.vectors

@@ -21,7 +21,7 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.classify import report
 from fakesent_tf.classify.fakes import make_fakes
-from fakesent_tf.classify.mix import Prior, best_mix, best_offsets
+from fakesent_tf.classify.mix import Prior, best_mix, best_intercepts
 from fakesent_tf.classify.plan import plan_for
 from fakesent_tf.classify.split import UNLABELLED, divide
 from fakesent_tf.classify.token_pairs import PairFeatures, TokenPairs
@@ -298,12 +298,12 @@ def test_fakes_are_new_texts_from_the_rows_words_and_near_ones():
     )
 
 
-def test_offsets_undo_a_bias_that_many_rows_show_and_hardly_one_that_few_do():
+def test_intercepts_undo_a_bias_that_many_rows_show_and_hardly_one_that_few_do():
     random = np.random.default_rng(0)
     logits = random.normal(size=(20_000, 3))
     truth = (logits + [0.6, 0, -0.6] + random.gumbel(size=logits.shape)).argmax(axis=1)
-    np.testing.assert_allclose(best_offsets(logits, truth), [0.6, 0, -0.6], atol=0.05)
-    assert np.abs(best_offsets(logits[:10], truth[:10])).max() < 0.1
+    np.testing.assert_allclose(best_intercepts(logits, truth), [0.6, 0, -0.6], atol=0.05)
+    assert np.abs(best_intercepts(logits[:10], truth[:10])).max() < 0.1
 
 
 def test_the_work_is_bounded_however_large_the_table():
@@ -336,7 +336,7 @@ def test_calibration_finds_the_weights_that_made_the_labels():
 def test_the_probabilities_are_the_heads_at_the_fitted_temperature(classifier):
     parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
     objective = network_of(classifier).objective
-    logits = parts[..., 0] * objective.mix.numpy()[0] + objective.offsets.numpy()
+    logits = parts[..., 0] * objective.mix.numpy()[0] + objective.intercepts.numpy()
     expected = softmax(logits, axis=1)
     np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
 
