@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.classify.familiarity import MOST_ROWS
-from fakesent_tf.classify.mix import Prior, best_mix, best_intercepts, stacked
+from fakesent_tf.classify.mix import Prior, best_intercepts, best_mix, stacked
 from fakesent_tf.classify.objective import TARGETS
 from fakesent_tf.classify.split import is_labelled, truth_of
 from fakesent_tf.classify.stored import final_labels, read_notes

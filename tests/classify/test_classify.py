@@ -21,7 +21,7 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.classify import report
 from fakesent_tf.classify.fakes import make_fakes
-from fakesent_tf.classify.mix import Prior, best_mix, best_intercepts
+from fakesent_tf.classify.mix import Prior, best_intercepts, best_mix
 from fakesent_tf.classify.plan import plan_for
 from fakesent_tf.classify.split import UNLABELLED, divide
 from fakesent_tf.classify.token_pairs import PairFeatures, TokenPairs

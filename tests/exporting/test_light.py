@@ -186,7 +186,7 @@ def test_a_lone_file_is_checked_on_built_in_text_and_names_no_folder(drop_model,
 def test_a_classifier_of_format_2_is_to_teach_a_new_one(tmp_path):
     with zipfile.ZipFile(ROOT / "tests/formats/2-classify.zip") as archive:
         archive.extractall(tmp_path)
-    with pytest.raises(FakesentError, match="--teacher="):
+    with pytest.raises(fakesent_tf.FakesentError, match="--teacher="):
         fakesent_tf.export(tmp_path / "classify", format="light")
 
 
