@@ -139,8 +139,8 @@ def test_a_text_is_as_known_as_the_best_part_finds_it():
 
 
 def test_no_texts():
-    found = twins("words")[2].read([])
-    assert [len(part) for part in (*found.inputs["input_ids"], *found[1:])] == [0] * 5
+    inputs, coverage = twins("words")[2].read([])
+    assert [len(part) for part in (*inputs["input_ids"], *coverage)] == [0] * 4
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

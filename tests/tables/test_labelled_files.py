@@ -7,7 +7,6 @@ import sys
 import zipfile
 from collections import Counter
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -25,7 +24,7 @@ from fakesent_tf.core.arrays import as_texts
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.settings import Config
 from fakesent_tf.eval.plan import plan
-from fakesent_tf.inference.classifier import Predictions
+from fakesent_tf.inference.backend import Coverage, ModelInfo
 from fakesent_tf.tables.reading import read_rows
 from fakesent_tf.training.data.corpus import corpus_in_files, corpus_in_memory
 from fakesent_tf.training.data.prepared import FEWEST_SENTENCES
@@ -396,14 +395,14 @@ def from_python(labels, **settings):
         (np.float32([0.1, 0.5]), [float(np.float32(0.1)), 0.5]),
     ],
 )
-def test_labels_from_python_come_back_as_given(labels, classes, monkeypatch):
+def test_labels_from_python_come_back_as_given(labels, classes):
     labels = list(labels) * 10
     rows = from_python(labels)
     assert repr(rows.classes) == repr(classes)
-    model, each_class = SimpleNamespace(classes=rows.classes), np.eye(len(classes))
-    classifier = Mock(multilabel=False, predict=lambda _: Predictions(each_class))
-    monkeypatch.setattr("fakesent_tf.model.classifier_of", lambda _: classifier)
-    assert repr(Model.predict(model, []).tolist()) == repr(classes)
+    info = ModelInfo(1, ("predict",), (Config(),), ({},), None, tuple(rows.classes))
+    outputs = {"probabilities": np.eye(len(classes))}, Coverage(np.zeros(1, bool), np.zeros(1))
+    model = Model(SimpleNamespace(info=info, run=lambda *_: outputs))
+    assert repr(model.predict(["a text"]).tolist()) == repr(classes)
     for text, number in zip(rows.training + rows.validation, rows.labels, strict=True):
         assert rows.classes[number] == labels[int(text[5:-1])]
 

@@ -71,9 +71,9 @@ def all_states(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) ->
     if is_lstm:
         bias = np.hstack([biases[0], np.zeros_like(biases[0])])  # The operator adds two a gate.
         return graph.LSTM(inputs, *matrices, bias, lengths, **shared)
-    bias = np.reshape(biases, (len(cells), -1)) if biases else None
+    both = np.reshape(biases, (len(cells), -1)) if biases else None
     reset_after = int(cells[0].reset_after)
-    return graph.GRU(inputs, *matrices, bias, lengths, linear_before_reset=reset_after, **shared)
+    return graph.GRU(inputs, *matrices, both, lengths, linear_before_reset=reset_after, **shared)
 
 
 def _fused(graph: Graph, units: int, inputs: Value, recurrent: Value, slots: Value) -> Value:
