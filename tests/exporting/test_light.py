@@ -49,7 +49,16 @@ def light(model, bits):
     return LightBackend(config, contents)
 
 
+def classifier(**settings):
+    network = jiggle(new_network(objective="classify", **settings))
+    network.objective.familiarity.quantiles.assign(np.linspace(-3, 3, 200))
+    return backend(network)
+
+
 MODELS = {
+    "classifier": classifier,
+    "classifier on one GRU": lambda: classifier(encoder="uni_gru"),
+    "classifier on two of the paper's GRUs": lambda: classifier(encoder="bi_gru", gru="paper"),
     "means": lambda: backend(new_network(mean_states=True, train_vectors=True)),
     "uni_gru": lambda: backend(new_network(objective="next", gru="paper")),
     "bi_gru": lambda: backend(new_network(encoder="bi_gru", mean_states=True)),
