@@ -46,7 +46,8 @@ def main():
         f"{name} ({row['megabytes']:.0f} MB)": (row["texts_a_second"], row["accuracy"])
         for name, row in recorded("classifiers.json")["sst2"].items()
     }
-    draw("classifiers.svg", points, "fakesent_tf", "texts a second", "SST-2 test accuracy", {})
+    labels = "texts a second", "SST-2 test accuracy"
+    draw("classifiers.svg", points, "fakesent_tf", *labels, {"model2vec": (-108, -3)})
 
 
 if __name__ == "__main__":
