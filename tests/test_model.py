@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import fakesent_tf
 from fakesent_tf import FakesentError
+from fakesent_tf.nn.keras_backend import KerasBackend
 
 
 def unit(vectors):
@@ -200,3 +201,12 @@ def test_a_model_leaves_its_networks_precision_alone():
     network.set_precision("bfloat16")
     model_of(network)
     assert network.encoder.rnn.compute_dtype == "bfloat16"
+
+
+def test_the_fingerprint_covers_the_head_and_the_frozen_table():
+    network = new_network(objective="classify")
+    seen = {KerasBackend([network]).fingerprint()}
+    for weight in network.objective.head.bias, network.encoder.embedding.table:
+        weight.assign(weight + 1)
+        seen.add(KerasBackend([network]).fingerprint())
+    assert len(seen) == 3
