@@ -1,7 +1,7 @@
-"""Writes an index's data. Every pass streams, so memory grows only with the vocabulary."""
+"""Makes the keywords and vectors of stored texts. It streams, so they needn't fit in memory."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,46 +9,36 @@ import numpy as np
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import Progress, say, warn
-from fakesent_tf.search.documents import Document, Id
 from fakesent_tf.search.encoder import Encoder
 from fakesent_tf.search.keywords import Keywords
 from fakesent_tf.search.passages import SIZE
 from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.search.terms import Analyzer, guess_language
-from fakesent_tf.search.texts import Passage, Texts, write_texts
+from fakesent_tf.search.texts import Passage, Texts
 from fakesent_tf.search.vectors import Vectors, write_vectors
 from fakesent_tf.tables.beir import Judged
 
 _TITLE_WEIGHT = 0.8  # Beside a passage of the same length.
 _MOST_TITLE_RATIO = 2
-_CHUNK = 2_048  # Passages.
 _FEW_DROPPED, _MOST_DROPPED = 2, 0.25  # An update may drop that many documents, or that share.
 
 
-def write_data(
+def index_texts(
     data: Path,
-    documents: Iterable[Document],
+    texts: Texts,
     encoder: Encoder,
     language: str | None = None,
     earlier: Ranker | None = None,
-    check: Callable[[Texts], None] | None = None,
 ) -> Ranker:
-    """Writes the texts, keywords and vectors. A fault in the documents shows before any encoding.
+    """Writes the keywords and vectors of some texts.
 
     Args:
-      data: An existing folder for them.
-      documents: Blank ones are counted and left out.
+      data: The folder that holds the texts.
+      texts: What `write_texts` stored there.
       encoder: It makes the vectors.
       language: That of the keywords, if it isn't to be guessed.
       earlier: An index with the same encoder, whose vectors needn't be made again.
-      check: It may refuse the texts, once they are read.
     """
-    blanks = write_texts(data, documents)
-    texts = Texts(data)
-    if blanks:
-        warn(f"{blanks:,} blank document(s) were left out, so they are never found.")
-    if check:
-        check(texts)
     if language is None:
         language = guess_language([some[len(some) // 2].text for some in texts.sample()])
     count, encoded = texts.passage_count, 0
@@ -60,10 +50,11 @@ def write_data(
 
     def chunks() -> Iterator[np.ndarray]:
         nonlocal encoded
-        for first in range(0, count, _CHUNK):
-            progress.show(f"Encoded {first:,} of {count:,} passages", first / count)
-            vectors, new = _vectors(texts.passages(first, first + _CHUNK), encoder, earlier)
-            encoded += new
+        done = 0
+        for passages in texts.chunks():
+            progress.show(f"Encoded {done:,} of {count:,} passages", done / count)
+            vectors, new = _vectors(passages, encoder, earlier)
+            done, encoded = done + len(passages), encoded + new
             yield vectors
 
     with Progress() as progress:
@@ -71,7 +62,7 @@ def write_data(
         write_vectors(data, count, chunks())
     report = f"Indexed {texts.document_count():,} document(s) as {count:,} passage(s)."
     if earlier:
-        gone = len(_dropped(earlier.texts, texts))
+        gone = len(earlier.texts.ids_not_in(texts))
         report += f" Encoded {encoded:,} new passage(s), and dropped {gone:,} document(s)."
     say(report)
     return Ranker(encoder, texts, Vectors(data), keywords)
@@ -79,7 +70,7 @@ def write_data(
 
 def check_dropped(earlier: Texts, texts: Texts, empty_folders: list[str]) -> None:
     """Refuses an update that looks as if the input were incomplete, or its ids had changed."""
-    gone, count = _dropped(earlier, texts), earlier.document_count()
+    gone, count = earlier.ids_not_in(texts), earlier.document_count()
     starts = tuple(f"{folder}/" for folder in empty_folders)
     if unseen := [id for id in gone if str(id).startswith(starts)]:
         raise InputError(
@@ -93,14 +84,6 @@ def check_dropped(earlier: Texts, texts: Texts, empty_folders: list[str]) -> Non
             f"{gone[0]!r:.80}. Nothing was changed. Check --input and its ids, or pass "
             "--allow_drop if they are meant to go."
         )
-
-
-def _dropped(earlier: Texts, texts: Texts) -> list[Id]:
-    gone = []
-    for ids in earlier.all_ids():
-        kept = texts.known_ids(ids)
-        gone += [id for id in ids if id not in kept]
-    return gone
 
 
 def check_answers(texts: Texts, judged: list[Judged]) -> None:

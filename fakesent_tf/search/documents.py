@@ -1,7 +1,7 @@
 """Users' documents, each with its id: the rows of a table, or the files of a folder."""
 
 import dataclasses
-import glob
+import itertools
 import numbers
 import os
 import re
@@ -16,6 +16,7 @@ from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.search import markup
 from fakesent_tf.search.folders import list_folder
+from fakesent_tf.tables import beir
 from fakesent_tf.tables.parquet_files import is_parquet_folder
 from fakesent_tf.tables.reading import is_about_data, is_markdown
 from fakesent_tf.tables.records import Table, read_table, suffix_format
@@ -56,17 +57,16 @@ def documents_of(
     """Python's arguments, lazily. A text or a title that is None or NaN counts as blank."""
     if isinstance(ids, str | bytes):
         raise TypeError("Expected an id for each text but got one string.")
-    given_ids = None if ids is None else iter(ids)
-    given_titles = None if titles is None else each_text(titles, missing="")
+    given_ids = itertools.count() if ids is None else iter(ids)
+    given_titles = itertools.repeat("") if titles is None else each_text(titles, missing="")
     for place, text in enumerate(each_text(texts, missing="")):
-        id = place if given_ids is None else next(given_ids, _ENDED)
-        title = "" if given_titles is None else next(given_titles, None)
+        id, title = next(given_ids, _ENDED), next(given_titles, None)
         if id is _ENDED or title is None:
             name = "titles" if title is None else "ids"
             raise InputError(f"There are more texts than {name}. Give one for each text.")
         yield Document(_checked_id(id, place), *markup.from_cell(text, title))
-    for name, rest in ("ids", given_ids), ("titles", given_titles):
-        if rest is not None and next(rest, _ENDED) is not _ENDED:
+    for name, given, rest in ("ids", ids, given_ids), ("titles", titles, given_titles):
+        if given is not None and next(rest, _ENDED) is not _ENDED:
             raise InputError(f"There are more {name} than texts. Give one for each text.")
 
 
@@ -99,8 +99,8 @@ def read_source(path: PathLike, flags: dict[str, Any], before: dict[str, Any]) -
       A document for each row or file, blank ones included.
     """
     path = os.path.expanduser(path)
-    if os.path.isdir(os.path.join(path, "qrels")):
-        path = min(glob.glob(os.path.join(glob.escape(path), "corpus.jsonl*")), default=path)
+    if Path(path, beir.QRELS).is_dir():
+        path = str(beir.corpus_file(Path(path)))
     is_parquet = is_parquet_folder(path)
     listing = list_folder(path) if os.path.isdir(path) and not is_parquet else None
     if is_parquet:
@@ -115,8 +115,8 @@ def read_source(path: PathLike, flags: dict[str, Any], before: dict[str, Any]) -
     options = ReadOptions(**flags)
     if kind != "pages":
         table = read_table(path, options)
-        options.warn_of_unused(table.name, table.format, splits=True)
-        if table.sample and table.format != "text":  # A new column mustn't change a guess.
+        options.warn_of_unused(table.name, table.format)
+        if table.sample and table.format != "text":  # An update mustn't guess the columns anew.
             texts, found_ids, found_titles = _columns(table, options.text_column, ids, titles)
             reading |= {"text_column": str(texts), "id_column": found_ids or ""}
             reading |= {"title_column": found_titles} if found_titles else {}
@@ -173,20 +173,29 @@ def table_documents(
 ) -> Iterator[Document]:
     """Without a column of ids, a row's id is its number, from 1."""
     if not table.sample:
-        return iter(())
+        return
     texts, ids, titles = _columns(table, text_column, id_column, title_column)
     if report:
         found = [f"column {texts!r}"] if table.format != "text" else []
         found += [f"titles in {titles!r}"] if titles else []
         found += [f"ids in {ids!r}" if ids else "the rows' numbers as ids"]
         say(f"Reading {table.name}: {table.description}, {', '.join(found)}")
-    return _row_documents(table, ids, titles, texts)
+    for number, (_, cells) in enumerate(table.rows, 1):
+        id = table.cell(cells, ids).strip() if ids else str(number)
+        title = without_colors(table.cell(cells, titles)) if titles else ""
+        document = Document(id, *markup.from_cell(without_colors(table.cell(cells, texts)), title))
+        if not (id or document.is_blank):
+            raise InputError(
+                f"{table.name}, row {number:,}: there is no id in {ids!r}. Give every document "
+                "one, or name another --id_column."
+            )
+        yield document
 
 
 def _columns(
     table: Table, text_column: str | None, id_column: str | None, title_column: str | None
 ) -> tuple[str, str | None, str | None]:
-    """Those of the texts, the ids and the titles. None is guessed, and "" means no column."""
+    """The columns of texts, ids and titles. One given as None is guessed, and "" means none."""
     ids = _column(table, id_column, "--id_column", _ID_NAMES)
     titles = _column(table, title_column, "--title_column", _TITLE_NAMES)
     others = [name for name in table.columns if name not in (ids, titles)]
@@ -197,23 +206,6 @@ def _columns(
     else:
         texts = table.text_column(text_column)
     return texts, ids, None if titles == texts else titles
-
-
-def _row_documents(
-    table: Table, ids: str | None, titles: str | None, texts: str
-) -> Iterator[Document]:
-    for number, (_, cells) in enumerate(table.rows, 1):
-        title = without_colors(table.cell(cells, titles)) if titles else ""
-        document = Document(
-            table.cell(cells, ids).strip() if ids else str(number),
-            *markup.from_cell(without_colors(table.cell(cells, texts)), title),
-        )
-        if document.id == "" and not document.is_blank:
-            raise InputError(
-                f"{table.name}, row {number:,}: there is no id in {ids!r}. Give every document "
-                "one, or name another --id_column."
-            )
-        yield document
 
 
 def _column(table: Table, wanted: str | None, flag: str, usual: tuple[str, ...]) -> str | None:

@@ -1,5 +1,6 @@
 """The public `Index`, and the update of one in its folder."""
 
+import itertools
 import os
 import shutil
 import tempfile
@@ -23,7 +24,7 @@ from fakesent_tf.search.encoder import Encoder, open_encoder, store_model
 from fakesent_tf.search.keywords import Keywords
 from fakesent_tf.search.ranking import Ranker
 from fakesent_tf.search.terms import TERMS_VERSION, Analyzer
-from fakesent_tf.search.texts import Texts
+from fakesent_tf.search.texts import Texts, write_texts
 from fakesent_tf.search.vectors import Vectors
 from fakesent_tf.tables.beir import Judged
 
@@ -146,9 +147,7 @@ class Index:
 
     def passages(self) -> Iterator[tuple[Id, str, np.ndarray]]:
         """Each passage's document id, its text, and its unit vector, in float32."""
-        passages = (
-            p for some in self._ranker.texts.sections() for section in some for p in section
-        )
+        passages = itertools.chain.from_iterable(self._ranker.texts.chunks())
         for passage, vector in zip(passages, self._ranker.vectors.rows, strict=True):
             yield passage.id, passage.text, vector.astype(np.float32)
 
@@ -229,7 +228,7 @@ def ranker_of(index: Index) -> Ranker:
 
 def ranker_with(encoder: Encoder, documents: Iterable[Document], folder: Path) -> Ranker:
     """For comparing encoders on the same passages. `folder` must hold no index."""
-    return building.write_data(folder, documents, encoder)
+    return building.index_texts(folder, write_texts(folder, documents), encoder)
 
 
 def _facts_in(record: index_folder.Record) -> index_folder.Record:
@@ -248,12 +247,12 @@ def _write(
     earlier: Index | None,
     allow_drop: bool = True,
 ) -> index_folder.Record:
-    def check(texts: Texts) -> None:
-        if earlier is not None and not allow_drop:
-            building.check_dropped(earlier._ranker.texts, texts, source.empty_folders)
-        if judged is not None:
-            building.check_answers(texts, judged)
-
+    """Writes an index's data. A fault in the documents shows before anything is encoded."""
+    texts = write_texts(data, source.documents)
+    if earlier is not None and not allow_drop:
+        building.check_dropped(earlier._ranker.texts, texts, source.empty_folders)
+    if judged is not None:
+        building.check_answers(texts, judged)
     reusable, weight, judged_count = None, None, 0
     if earlier is not None:
         language = language or earlier._facts["named_language"]
@@ -265,7 +264,7 @@ def _write(
             reusable = earlier._ranker
             if judged_count := earlier._facts["judged_queries"]:
                 weight = earlier._facts["keyword_weight"]
-    ranker = building.write_data(data, source.documents, encoder, language, reusable, check)
+    ranker = building.index_texts(data, texts, encoder, language, reusable)
     if (readable := mix.readable_share(ranker)) < 0.9:
         warn(
             f"This model can't read {1 - readable:.0%} of a sample of the documents, so only "

@@ -1,11 +1,14 @@
-"""BM25 over the sections of documents, by tantivy."""
+"""BM25 over the sections of documents, by tantivy.
+
+A second index holds the words as they are spelled, to find those that a typo may stand for. The
+stems can't serve for that, since "configuraton" is far from "configur".
+"""
 
 import itertools
 import math
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,18 +16,19 @@ import numpy as np
 import tantivy
 
 from fakesent_tf.core.storage import layout
-from fakesent_tf.search import spelling
 from fakesent_tf.search.literals import literals_in, plain_words
 from fakesent_tf.search.passages import UNSPACED
 from fakesent_tf.search.terms import Analyzer
 
-_TEXT, _SECTION, _ANALYZER = "text", "section", "terms"
+_TEXT, _SECTION, _WORD, _ANALYZER = "text", "section", "word", "terms"
 _WRITER_BYTES = 64_000_000
 _MOST_TERMS = 256  # Of a query. The rarest are kept.
 _MOST_TO_READ = 50_000  # Sections. A phrase whose every word is in more is slow to look for.
 _MOST_TYPOS, _MOST_GUESSES = 8, 4  # In a query, and for each of them.
 _MOST_TO_JOIN = 4  # Words. In a longer query, two would too often spell a third by chance.
-_SPELLED = re.compile(rf"[^\W\d_{UNSPACED}]{{{spelling.SHORTEST},40}}")
+_SPELLED = re.compile(rf"[^\W\d_{UNSPACED}]{{3,40}}")
+_SHORTEST_TYPO = 4  # A shorter word is one letter away from too many others.
+_MOST_NEAR = 50  # Words that start with a typo, and words that are one edit from it.
 
 
 class Question(NamedTuple):
@@ -53,7 +57,7 @@ class Keywords:
     def __init__(self, sections: tantivy.Index, words: tantivy.Index, analyzer: Analyzer) -> None:
         self.analyzer = analyzer
         self._schema, self._searcher = sections.schema, sections.searcher()
-        self._words = words.searcher()
+        self._word_schema, self._words = words.schema, words.searcher()
         self.count = self._searcher.num_docs
 
     @classmethod
@@ -62,6 +66,8 @@ class Keywords:
         schema = tantivy.SchemaBuilder()
         schema.add_text_field(_TEXT, tokenizer_name=_ANALYZER)
         schema.add_unsigned_field(_SECTION, indexed=True, fast=True)
+        word_schema = tantivy.SchemaBuilder()
+        word_schema.add_text_field(_WORD, stored=True, tokenizer_name="raw", index_option="basic")
         spelled: set[str] = set()
 
         def documents() -> Iterator[tantivy.Document]:
@@ -74,7 +80,8 @@ class Keywords:
 
         folders = data and data / layout.SEARCH_KEYWORDS, data and data / layout.SEARCH_WORDS
         sections = _write(schema.build(), documents(), analyzer, folders[0])
-        words = _write(spelling.schema(), spelling.documents(spelled), analyzer, folders[1])
+        spellings = (tantivy.Document(**{_WORD: word}) for word in sorted(spelled))
+        words = _write(word_schema.build(), spellings, analyzer, folders[1])
         return cls(sections, words, analyzer)
 
     @classmethod
@@ -131,8 +138,9 @@ class Keywords:
     def scores(
         self, question: Question, count: int, others: np.ndarray, among: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The best `count` sections and the others, all in order, and their BM25."""
-        query = self._any_term(question)
+        """The best `count` sections together with `others`, by number, and their BM25."""
+        terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
+        query = tantivy.Query.boolean_query(terms)
         found = [self._search(query, count, among)]
         unscored = np.setdiff1d(others, found[0][0])
         if len(unscored) and len(found[0][0]) == count:  # Or else none of them has any term.
@@ -174,11 +182,13 @@ class Keywords:
                 yield list(dict.fromkeys(stems(" ".join(near))))[:_MOST_GUESSES]
 
     def _near(self, word: str) -> list[str]:
-        return sorted(spelling.near_words(self._words, word), key=len)
-
-    def _any_term(self, question: Question) -> tantivy.Query:
-        terms = [(tantivy.Occur.Should, self._term(term)) for term in question.weights]
-        return tantivy.Query.boolean_query(terms)
+        """The words that start with `word` or are one edit or swap from it, shortest first."""
+        queries = [tantivy.Query.fuzzy_term_query(self._word_schema, _WORD, word, 0, prefix=True)]
+        if len(word) >= _SHORTEST_TYPO:
+            queries.append(tantivy.Query.fuzzy_term_query(self._word_schema, _WORD, word, 1))
+        hits = [hit for q in queries for hit in self._words.search(q, _MOST_NEAR, count=False).hits]
+        near = {self._words.doc(address)[_WORD][0] for _, address in hits}
+        return sorted(near, key=lambda word: (len(word), word))
 
     def _holders(self, terms: list[str], most: int, among: np.ndarray | None) -> np.ndarray:
         """The sections with that phrase, up to one more than `most`."""
@@ -214,30 +224,20 @@ def _write(
 ) -> tantivy.Index:
     if folder:
         folder.mkdir()
-    with _as_os_error():
+    try:
         index = tantivy.Index(schema, str(folder) if folder else None)
         index.config_reader("manual")
         index.register_tokenizer(_ANALYZER, analyzer.of_prepared)
         writer = index.writer(_WRITER_BYTES, num_threads=1)
-    try:
-        for document in documents:
-            with _as_os_error():
+        try:
+            for document in documents:
                 writer.add_document(document)
-        with _as_os_error():
             writer.commit()
-    finally:
-        with _as_os_error():
+        finally:
             writer.wait_merging_threads()  # Nothing may write once the folder is moved or deleted.
+    except ValueError as error:  # tantivy reports a full disk so.
+        raise OSError(str(error)) from error
     index.reload()
-    for path in folder.iterdir() if folder else ():  # tantivy keeps one file from other users.
+    for path in folder.iterdir() if folder else ():  # tantivy makes one file private.
         path.chmod(path.parent.stat().st_mode & 0o666)
     return index
-
-
-@contextmanager
-def _as_os_error() -> Iterator[None]:
-    """tantivy reports a full disk as a ValueError."""
-    try:
-        yield
-    except ValueError as error:
-        raise OSError(str(error)) from error

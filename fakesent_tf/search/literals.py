@@ -16,7 +16,7 @@ _MOST_WITH_A_CODE, _MOST_WITH_THE_QUERY, _MOST_WITH_CAPITALS = 100, 10, 1
 
 
 def literals_in(query: str) -> list[tuple[str, int]]:
-    """Each with the most sections that may hold it."""
+    """The quotations, codes and names in a query, each with the most sections that may hold it."""
     if len(query.split()) > _LONGEST_QUERY:
         return []
     codes = [word for word in _JOINED.findall(query) if _CODE.search(word[:_LONGEST_CODE])]

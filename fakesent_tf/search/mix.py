@@ -41,7 +41,7 @@ def readable_share(ranker: Ranker) -> float:
 def choose_weight(ranker: Ranker, judged: list[Judged]) -> float:
     """The mean of the best weights by nDCG@10 in resamples of the queries.
 
-    That is steadier than the one best weight. Where weights tie, the default's neighbor wins.
+    That is steadier than the best weight. Of weights that tie, the nearest to the default wins.
     """
     random, default = np.random.default_rng(0), default_weight(ranker)
     judged = [judged[place] for place in random.permutation(len(judged))[:_MOST_QUERIES]]

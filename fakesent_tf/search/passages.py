@@ -41,7 +41,7 @@ def cut(text: str, size: int = SIZE) -> list[str]:
 
 
 def titled(title: str, passage: str) -> str:
-    """A passage after its title, which says what its "it" and "this" are about."""
+    """A passage after its title, which says what the passage is about."""
     if not title or title == passage:
         return passage
     return f"{title[: _characters_in(int(_TITLE_SHARE * SIZE), title)]} {passage}"

@@ -21,12 +21,12 @@ _LITERAL_BONUS = 2.0  # It outweighs the other scores.
 
 
 class Scores(NamedTuple):
-    """Those of some sections, or of some passages."""
+    """The parts of a score, for each of some sections or passages."""
 
     cosines: np.ndarray
     bm25: np.ndarray  # As a share of the question's total.
     closeness: np.ndarray
-    literals: np.ndarray  # How many of the query's each one holds.
+    literals: np.ndarray  # How many of the query's literals it holds.
 
     def mixed(self, weight: float) -> np.ndarray:
         """`weight` is the keywords' share. 0 gives the plain cosines, and 1 plain BM25."""
@@ -125,7 +125,7 @@ class Ranker:
         return [question.closeness(self.keywords.analyzer.query_terms(text)) for text in texts]
 
     def _cosines(self, vector: np.ndarray, sections: np.ndarray) -> np.ndarray:
-        """Those of the sections' best passages."""
+        """The cosine of each section's best passage."""
         sizes = self.texts.starts[sections + 1] - self.texts.starts[sections]
         cosines = self.vectors.cosines(vector, self.texts.passages_of(sections))
         return np.maximum.reduceat(cosines, np.cumsum(sizes) - sizes)

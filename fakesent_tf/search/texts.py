@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fakesent_tf.core.arrays import batched
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.forks import delaying_forks
-from fakesent_tf.core.messages import Progress
+from fakesent_tf.core.messages import Progress, warn
 from fakesent_tf.core.storage import index_folder, layout
 from fakesent_tf.search.documents import Document, Id
 from fakesent_tf.search.markup import Heading
@@ -25,6 +26,8 @@ from fakesent_tf.search.passages import cut
 
 _SECTION_PASSAGES = 12
 _SAMPLE = 100
+_CHUNK = 2_048  # Passages.
+_MOST_VALUES = 900  # SQLite limits how many a query may have.
 
 # `id` has no type, so that a number stays one. A failed build is deleted, so it needs no journal.
 _TABLES = """
@@ -53,12 +56,12 @@ class Passage(NamedTuple):
 
     @property
     def context(self) -> str:
-        """What its "it" and "this" are about."""
+        """The title and heading, which say what the passage is about."""
         return _context(self.title, self.heading)
 
 
-def write_texts(data: Path, documents: Iterable[Document]) -> int:
-    """Returns how many were blank. Those keep their numbers, but aren't stored."""
+def write_texts(data: Path, documents: Iterable[Document]) -> "Texts":
+    """Stores the documents as passages. Blank ones keep their numbers, but are left out."""
     starts, owners = array("q"), array("q")
     count = blanks = 0
     try:
@@ -83,7 +86,9 @@ def write_texts(data: Path, documents: Iterable[Document]) -> int:
     starts.append(count)
     owners.append(-1)
     np.save(data / layout.SEARCH_SECTIONS, np.array([starts, owners], "<i8"))
-    return blanks
+    if blanks:
+        warn(f"{blanks:,} blank document(s) were left out, so they are never found.")
+    return Texts(data)
 
 
 def _add(store: sqlite3.Connection, number: int, document: Document, first: int) -> int:
@@ -136,7 +141,7 @@ class Texts:
         self._store = sqlite3.connect(
             address, uri=True, check_same_thread=False, cached_statements=0
         )
-        # Each section's first passage, with the count of all after them; and its document.
+        # Each section's first passage and its document. `starts` ends in the count of passages.
         self.starts, owners = np.asarray(np.load(data / layout.SEARCH_SECTIONS, "r"))
         self.owners = owners[:-1]
         self.passage_count = int(self.starts[-1])
@@ -153,6 +158,11 @@ class Texts:
 
     def passages(self, first: int, end: int) -> list[Passage]:
         return list(map(Passage._make, self._select(self._passages, [int(first), int(end)])))
+
+    def chunks(self) -> Iterator[list[Passage]]:
+        """All the passages, in order."""
+        for first in range(0, self.passage_count, _CHUNK):
+            yield self.passages(first, first + _CHUNK)
 
     def section(self, number: int) -> list[Passage]:
         return self.passages(*self.starts[number : number + 2])
@@ -178,7 +188,9 @@ class Texts:
 
     def keyword_texts(self) -> Iterator[str]:
         """Each section's text, after its title."""
-        for section in itertools.chain.from_iterable(self.sections()):
+        passages = itertools.chain.from_iterable(self.chunks())
+        for size in np.diff(self.starts):
+            section = list(itertools.islice(passages, size))
             title, body = section[0].title, " ".join(passage.text for passage in section)
             yield body if body == title else f"{title}\n{body}"
 
@@ -187,16 +199,6 @@ class Texts:
         numbers = np.unique(np.linspace(0, len(self.owners) - 1, _SAMPLE, dtype=int))
         return [self.section(number) for number in numbers]
 
-    def sections(self, passages: int = 4_096) -> Iterator[list[list[Passage]]]:
-        """All the sections, in chunks of about that many passages."""
-        section = 0
-        while section < len(self.owners):
-            end = int(np.searchsorted(self.starts, self.starts[section] + passages))
-            starts = self.starts[section : end + 1]
-            rows = self.passages(starts[0], starts[-1])
-            yield [rows[first:last] for first, last in itertools.pairwise(starts - starts[0])]
-            section = end
-
     def ids(self, documents: Sequence[int]) -> list[Id]:
         found = dict(self._among("SELECT number, id FROM documents WHERE number", documents))
         return [found[number] for number in documents]
@@ -204,11 +206,13 @@ class Texts:
     def known_ids(self, ids: Sequence[Id]) -> set[Id]:
         return {id for (id,) in self._among("SELECT id FROM documents WHERE id", ids)}
 
-    def all_ids(self) -> Iterator[list[Id]]:
-        for first in range(0, len(self.owners), 4_096):
-            query = "SELECT id FROM documents WHERE number >= ? AND number < ?"
-            end = self.owners[first + 4_096] if first + 4_096 < len(self.owners) else 2**62
-            yield [id for (id,) in self._select(query, [int(self.owners[first]), int(end)])]
+    def ids_not_in(self, other: "Texts") -> list[Id]:
+        missing = []
+        for documents in batched(map(int, np.unique(self.owners)), _MOST_VALUES):
+            ids = self.ids(documents)
+            kept = other.known_ids(ids)
+            missing += [id for id in ids if id not in kept]
+        return missing
 
     def numbers(self, digests: Sequence[bytes]) -> dict[bytes, int]:
         """A passage for each of the digests that one has."""
@@ -216,8 +220,7 @@ class Texts:
         return dict(self._among(query, digests, "GROUP BY digest"))
 
     def _among(self, query: str, values: Sequence[Any], ending: str = "") -> Iterator[Any]:
-        for first in range(0, len(values), 900):  # SQLite limits a query's values.
-            some = values[first : first + 900]
+        for some in batched(values, _MOST_VALUES):
             yield from self._select(f"{query} IN ({','.join('?' * len(some))}) {ending}", some)
 
     def _select(self, query: str, values: Sequence[Any]) -> list[Any]:

@@ -1,8 +1,8 @@
 """The passages' vectors, in 16 bits, and their signs, which are quick to search."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -17,33 +17,20 @@ _HEEDED_SHARE = 0.6  # Of a query's numbers. The signs of its smallest would onl
 
 def write_vectors(data: Path, count: int, chunks: Iterable[np.ndarray]) -> None:
     """`chunks` are unit vectors [n, dim], with `count` rows in all."""
-    total = np.zeros(())
-    with (data / layout.SEARCH_VECTORS).open("w+b") as stream:
+    # Writing through a memory map would turn a full disk into a crash.
+    with (data / layout.SEARCH_VECTORS).open("wb") as stream:
         for chunk in chunks:
-            if not total.ndim:
-                start = _write_header(stream, "<f2", (count, chunk.shape[1]))
-            chunk = chunk.astype("<f2", copy=False)
-            total = total + chunk.sum(axis=0, dtype=np.float64)
-            stream.write(chunk.tobytes())
-        stream.seek(start)
-        _write_signs(data, stream, count, (total / count).astype(np.float32))
-
-
-def _write_signs(data: Path, vectors: BinaryIO, count: int, mean: np.ndarray) -> None:
-    """[words, passages]. Taken about the mean, each bit divides the passages in two."""
-    with (data / layout.SEARCH_SIGNS).open("wb") as stream:
-        start = _write_header(stream, "<u8", (-(-len(mean) // 64), count))
-        for first in range(0, count, _BLOCK // 4):
-            block = np.frombuffer(vectors.read(_BLOCK // 4 * 2 * len(mean)), "<f2")
-            for word, bits in enumerate(_packed(block.reshape(-1, len(mean)) > mean).T):
-                stream.seek(start + 8 * (word * count + first))
-                stream.write(bits.tobytes())
-
-
-def _write_header(stream: BinaryIO, dtype: str, shape: tuple[int, int]) -> int:
-    header = {"descr": dtype, "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(stream, header)
-    return stream.tell()
+            if not stream.tell():
+                header = {"descr": "<f2", "fortran_order": False, "shape": (count, chunk.shape[1])}
+                np.lib.format.write_array_header_1_0(stream, header)
+            stream.write(chunk.astype("<f2", copy=False).tobytes())
+    rows = np.load(data / layout.SEARCH_VECTORS, "r")
+    # Signs are taken about the mean, so that each bit divides the passages in two.
+    mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+    signs = np.empty((math.ceil(len(mean) / 64), count), "<u8")
+    for first in range(0, count, _BLOCK):
+        signs[:, first : first + _BLOCK] = _packed(rows[first : first + _BLOCK] > mean).T
+    np.save(data / layout.SEARCH_SIGNS, signs)
 
 
 def _packed(bits: np.ndarray) -> np.ndarray:
@@ -69,7 +56,7 @@ class Vectors:
         size = max(SHORTLIST, 4 * count)
         if among is None:
             disagreements = self._disagreements(query)
-            # No passage can be among the best of all if that many of the first are better.
+            # A passage that `size` of the first ones beat can't make the shortlist.
             first = disagreements[: 32 * size]
             hopeful = np.flatnonzero(disagreements <= first[_least(first, size)].max())
             among = hopeful[_least(disagreements[hopeful], size)]

@@ -32,7 +32,7 @@ _Opened = TypeVar("_Opened")
 
 
 def is_index(folder: Path) -> bool:
-    """It may still be damaged."""
+    """Whether it has an index's record, which may still be damaged."""
     return os.path.isfile(folder / layout.SEARCH_RECORD)
 
 
@@ -130,7 +130,7 @@ def commit(data: Path, facts: Record) -> None:
     files.write_json(data.parent / layout.SEARCH_RECORD, record)
     descriptor = os.open(data.parent, os.O_RDONLY)
     try:
-        os.fsync(descriptor)  # And the record, before the older data is deleted.
+        os.fsync(descriptor)  # The record must be on the disk before the older data is deleted.
     finally:
         os.close(descriptor)
 
