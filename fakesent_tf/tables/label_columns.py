@@ -16,14 +16,13 @@ _FLAGS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "":
 _PREFIX = re.compile(rf"({'|'.join(LABEL_NAMES)})_|\w+\.", re.I)  # From pandas, or nested JSON.
 _BOOKKEEPING = re.compile(r"_.*|id|project|annotation_id|annotator|lead_time|(cre|upd)ated_at")
 _ANSWERS = ("accept", "reject", "ignore")
-_LIST_NAMES = ("tags", "topics", "categories", "classes", "intents", "cats")
 
 
 class LabelColumns(NamedTuple):
     table: Table
     names: list[str]
     separator: str | None = None
-    has_answers: bool = False  # Prodigy's verdicts on the labels.
+    has_answers: bool = False  # Whether Prodigy's `answer` accepts or rejects each label.
     are_flags: bool = False  # A column of 0 and 1 for each class.
     are_vectors: bool = False  # A list of 0 and 1, whose places number the classes.
 
@@ -100,26 +99,24 @@ def find_labels(
     """
     taken = {*columns_of(text), *taken}
     free = [name for name in table.columns if name not in taken]
-    answers = [_word(row["answer"]) for row in table.sample if row.get("answer")]
+    answers = map(_word, table.sampled("answer"))
     has_answers = "answer" in free and _mostly(each in _ANSWERS for each in answers)
     own = table.without_results(free)
     if wanted:
         names = table.listed_columns(wanted, "--label_column")
         names = names if set(names) <= set(free) else []
     elif has_answers:  # With options to choose from, Prodigy keeps the chosen ones in "accept".
-        names = (
-            ["accept"] if "accept" in free else _guess(table, [n for n in free if n != "answer"])
-        )
-        names = names or ["answer"]
+        others = [name for name in free if name != "answer"]
+        names = ["accept"] if "accept" in free else _guess(table, others) or ["answer"]
     elif known is None:
-        names = _guess(table, own) if own else _guess(table, free)
+        names = _guess(table, own or free)
     elif likely := [name for name in own if _may_hold(table, name, known)]:
         names = likely if len(likely) == 1 else _guess(table, likely)
     else:
         return LabelColumns(table, [])
     if not names:
         remedy = "Add one, or check --format and --delimiter."
-        if any(row.get(name) for row in table.sample for name in free):
+        if any(map(table.sampled, free)):
             remedy = "Name one with --label_column, or columns of 0 and 1 between commas."
         raise InputError(
             f"Can't tell which column of {table.name} holds the labels. It has {table.columns}, "
@@ -127,7 +124,7 @@ def find_labels(
         )
     found = LabelColumns(table, names, separator, has_answers)
     if len(names) > 1:  # They hold flags, unless each clearly holds a label, as tag1 and tag2 do.
-        filled = [name for name in names if any(row.get(name) for row in table.sample)]
+        filled = list(filter(table.sampled, names))
         are_flags = not filled or any(_holds_flags(table, name) for name in filled)
         return found._replace(are_flags=are_flags)
     lists = [items for row in table.sample if (items := found._listed(row, names[0]))]
@@ -150,15 +147,12 @@ def _may_hold(table: Table, name: str, known: Collection[str]) -> bool:
 
 
 def _holds_flags(table: Table, name: str) -> bool:
-    cells = (row[name] for row in table.sample if row.get(name, "").strip())
-    return _mostly(_flag(cell) is not None for cell in cells)
+    return _mostly(_flag(cell) is not None for cell in table.sampled(name))
 
 
 def _guess(table: Table, free: list[str]) -> list[str]:
     """One column, or columns of 0 and 1, or none if it isn't clear."""
-    cells = {
-        name: [row[name] for row in table.sample if row.get(name, "").strip()] for name in free
-    }
+    cells = {name: table.sampled(name) for name in free}
     named = [name for name in free if name.strip().casefold() in LABEL_NAMES]
     named = named or [name for name in free if name in table.class_names]
     if named:
@@ -176,8 +170,6 @@ def _guess(table: Table, free: list[str]) -> list[str]:
     if any(isinstance(cell, Nested) for row in table.sample for cell in row.values()):
         # The labels may be in there, so a column has to look like labels to be taken for them.
         likely = [name for name in repeating if len(set(cells[name])) > 1]
-    if len(likely) > 1:
-        likely = [name for name in likely if name.strip().casefold() in _LIST_NAMES]
     return likely if len(likely) == 1 else []
 
 

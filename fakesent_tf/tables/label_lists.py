@@ -65,6 +65,7 @@ def check_not_joined(name: str, labels: Iterable[str]) -> None:
     for separator in _SEPARATORS + _IN_NAMES_TOO:
         parts = {label: _parts(label, separator) for label in distinct}
         joined = [label for label in distinct if len(parts[label]) > 1]
+        every_part = [part for each in parts.values() for part in each]
         alone = {each[0] for each in parts.values() if len(each) == 1}
         first = {parts[label][0] for label in joined}
         later = [part for label in joined for part in parts[label][1:]]
@@ -79,7 +80,7 @@ def check_not_joined(name: str, labels: Iterable[str]) -> None:
             continue
         elif mostly_clear:
             raise InputError(f"{name}: {clear[0]!r} looks like {_advice(separator)}")
-        elif joined and (separator != "," or len(free | first | set(later)) < _count(parts)):
+        elif joined and (separator != "," or len(set(every_part)) < len(every_part)):
             doubts.append(((clear or joined)[0], separator))
     for label, separator in doubts[:1]:
         warn(f"{name}: {label!r} is read as one class, but may be {_advice(separator)}")
@@ -87,10 +88,6 @@ def check_not_joined(name: str, labels: Iterable[str]) -> None:
 
 def _parts(label: str, separator: str) -> list[str]:
     return [part.strip() for part in label.strip("[]{}").split(separator) if part.strip()]
-
-
-def _count(parts: dict[str, list[str]]) -> int:
-    return sum(map(len, parts.values()))
 
 
 def _advice(separator: str) -> str:

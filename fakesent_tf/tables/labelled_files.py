@@ -17,7 +17,7 @@ from fakesent_tf.tables.streams import Lines, open_bytes
 def labelled_files(
     paths: Sequence[str], named: Sequence[str], options: ReadOptions
 ) -> list[Marked]:
-    """Those of `paths` that hold rows, with their splits and classes. `named` led to them."""
+    """The `paths` that hold rows, with their splits and classes. `named` is what the user typed."""
     if len(paths) < 2:
         return [*map(Marked, paths)]
     paths = [path for path in paths if not is_about_data(path)]

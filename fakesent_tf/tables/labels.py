@@ -40,7 +40,7 @@ class Example(NamedTuple):
     label: str  # "" for none, and in a multi-label table.
     text: str
     other: str | None = None  # The second sentence of a pair.
-    labels: tuple[str, ...] | None = None  # Of a labelled row in a multi-label table. May be ().
+    labels: tuple[str, ...] | None = None  # Set for a labelled row of a multi-label table.
 
     @property
     def is_labelled(self) -> bool:
@@ -48,7 +48,7 @@ class Example(NamedTuple):
 
     @property
     def all_labels(self) -> tuple[str, ...]:
-        """In either kind of table."""
+        """Its labels, whether or not its table is multi-label."""
         return self.labels or ((self.label,) if self.label else ())
 
 
@@ -62,13 +62,12 @@ class _Row(NamedTuple):
 def read_examples(
     table: Table, columns: Columns, part: str | None = None, gaps: bool = False
 ) -> Iterator[Example]:
-    """`part` is that of all the rows. With `gaps`, a label or a text may be empty."""
+    """Reads the filled rows. `part` is their split, and `gaps` allows empty labels and texts."""
     text, pair, split, found = _find_columns(table, columns, None if columns.needs_labels else ())
     used = [name for name in (text, pair, None if part else split) if name]
     rows = [
         _Row(line, {name: tidy(table.cell(row, name)) for name in used}, *found.read(line, row))
-        for line, row in table.rows
-        if "".join(row.values()).strip()
+        for line, row in table.filled_rows()
     ]
     rows, multilabel = _of_one_kind(rows, found, columns, gaps)
     for line, cells, labels, reason in rows:
@@ -93,7 +92,7 @@ def read_examples(
 
 
 def every_example(table: Table, columns: Columns, classes: Collection[object]) -> list[Example]:
-    """One for each row, blank or not, for a model with these `classes`. Labels are optional."""
+    """Reads every row, blank or not, for a model with these `classes`. Labels are optional."""
     known = {spelling for each in classes for spelling in (str(each), f"{each}.0")}
     text, _, _, found = _find_columns(table, columns, known)
     rows = [
@@ -116,7 +115,7 @@ def _example(
 def _find_columns(
     table: Table, columns: Columns, known: Collection[str] | None = None
 ) -> tuple[str, str | None, str | None, LabelColumns]:
-    """Those of the text, the pair's second text, the split and the labels."""
+    """The columns of the text, the pair's second text, the split and the labels."""
     columns.reading.warn_of_unused(table.name, table.format, splits=False)
     if not any(any(row.values()) for row in table.sample):
         raise InputError(f"{table.name} has no rows. Give it a text and a label on each line.")
@@ -137,7 +136,7 @@ def _find_columns(
 def _of_one_kind(
     rows: list[_Row], found: LabelColumns, columns: Columns, gaps: bool, known: Collection[str] = ()
 ) -> tuple[list[_Row], bool]:
-    """Whether the table is multi-label. If it isn't, a row with no label is unlabelled."""
+    """The rows, and whether they are multi-label. If not, an empty list becomes unlabelled."""
     if not found.names:
         return rows, columns.multilabel
     name = found.table.name
@@ -175,13 +174,9 @@ def _split_column(table: Table, label_column: str | None) -> str | None:
         if name.strip().casefold() == "split":
             return name
     for name in filter(_SPLIT_COLUMN.fullmatch, table.columns):
-        values = {row.get(name, "").strip() for row in table.sample} - {""}
-        if (
-            values
-            and all(map(part_named, values))
-            and name != label_column
-            and len(table.columns) > 2
-        ):
+        values = table.sampled(name)
+        holds_splits = values and all(part_named(value.strip()) for value in values)
+        if holds_splits and name != label_column and len(table.columns) > 2:
             return name
     return None
 

@@ -58,7 +58,7 @@ def mark_tables(paths: Sequence[str], named: Sequence[str]) -> list[Marked]:
     # A word that every path has, as in ab_test_1.csv and ab_test_2.csv, tells them no split.
     shared = reduce(and_, (Counter(word for name in names for word in name) for names in words))
     words = [_without(names, shared) for names in words]
-    parts_of = defaultdict(set)  # The splits of the names that are alike but for their split.
+    parts_of = defaultdict(set)  # For each name without its split, the splits it comes with.
     for name in itertools.chain(*words):
         parts_of[_subject(name)].add(_part_of(name))
     has_train = any("train" in parts for parts in parts_of.values())

@@ -1,6 +1,5 @@
 """The records of a Parquet file, or of a folder of parts, a few at a time."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,19 +12,12 @@ from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.files import PathLike
 from fakesent_tf.tables.headers import Names
 
-_NOTE = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)")
-
 
 class ArrowRecord(dict[str, Any]):
     """A Parquet record, and its place in a batch, from which it can be copied exactly."""
 
     batch: Any
     place: int
-
-
-def is_writers_note(path: PathLike) -> bool:
-    """Whether it is a file such as _SUCCESS, which Spark and Dask leave beside their parts."""
-    return bool(_NOTE.fullmatch(os.path.basename(path)))
 
 
 def is_parquet_folder(path: PathLike) -> bool:

@@ -16,12 +16,13 @@ from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.storage.outputs import is_run, owner_of
 from fakesent_tf.tables import sentences
-from fakesent_tf.tables.parquet_files import is_writers_note
 from fakesent_tf.tables.records import Table, read_table, suffix_format
 from fakesent_tf.tables.streams import MAX_RECORD_CHARACTERS, WORKBOOK_SUFFIXES, peek
 
 _RARER_SUFFIXES = ("", *WORKBOOK_SUFFIXES, ".train", ".valid", ".dev", ".test")
 _ABOUT_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?|dataset_(infos?|dict)\.json", re.I)
+# Spark and Dask leave these files beside their parts.
+_SPARKS_NOTE = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)")
 
 
 def corpus_files(corpus: Sequence[str]) -> list[str]:
@@ -61,7 +62,7 @@ def _folder_files(path: str) -> list[str]:
 def folder_files(folder: str) -> tuple[list[str], list[str]]:
     """The files below a folder that are read, and those that are left out."""
     files = list(filter(os.path.isfile, _users_matches(os.path.join(glob.escape(folder), "**"))))
-    files = [file for file in files if not is_writers_note(file)]
+    files = [file for file in files if not _SPARKS_NOTE.fullmatch(Path(file).name)]
     known = {*filter(suffix_format, files)}
     if all(is_markdown(file) or is_about_data(file) for file in known):
         # A README mustn't displace texts that have no suffix, or a rarer one.

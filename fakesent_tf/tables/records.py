@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -45,7 +45,9 @@ class Joined(str):
 class Flattened(dict[str, str]):
     """The cells of a JSON or Parquet record."""
 
-    record: dict[str, Any]
+    def __init__(self, record: dict[str, Any]) -> None:
+        super().__init__(_cells(record))
+        self.record = record
 
 
 class Several(str):
@@ -59,16 +61,25 @@ def columns_of(name: str) -> list[str]:
 
 
 class Table(NamedTuple):
+    """An open file. Its rows can be read only once."""
+
     name: str
     format: str
-    description: str  # what was detected
-    columns: list[str]
-    sample: list[dict[str, str]]  # the first rows, which `rows` yields too
+    description: str  # What was detected.
     rows: Rows
-    class_names: dict[str, list[str]]  # for each column that holds the numbers of classes
-    schema: Any = None  # Arrow's, of a Parquet file
-    headings: dict[str, str] | None = None  # as a CSV file or sheet has them; {} if it has none
+    columns: list[str] = []
+    sample: list[dict[str, str]] = []  # The first rows, which `rows` yields too.
+    class_names: dict[str, list[str]] = {}  # For each column that holds the numbers of classes.
+    schema: Any = None  # The Arrow schema of a Parquet file.
+    headings: dict[str, str] | None = None  # The header of a CSV file or sheet; {} if it has none.
     style: CsvStyle = CsvStyle()
+
+    def filled_rows(self) -> Rows:
+        return ((line, row) for line, row in self.rows if "".join(row.values()).strip())
+
+    def sampled(self, column: str) -> list[str]:
+        """A column's filled cells in the sample."""
+        return [row[column] for row in self.sample if row.get(column, "").strip()]
 
     def column(self, wanted: str, flag: str) -> str:
         """The column that `wanted` names or numbers."""
@@ -77,13 +88,13 @@ class Table(NamedTuple):
             raise InputError(f"{self.name} has no column {wanted!r}. Choose {flag} from: {names}.")
         return found[0]
 
-    def named(self, usual: tuple[str, ...]) -> str | None:
+    def named(self, usual: Iterable[str]) -> str | None:
         """The column with the first of those names, whatever its case and spacing."""
-        names = {re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower()): name for name in self.columns}
-        return next((names[name] for name in usual if name in names), None)
+        columns = {_name_key(name): name for name in self.columns}
+        return next((columns[key] for key in map(_name_key, usual) if key in columns), None)
 
     def listed_columns(self, wanted: str, flag: str) -> list[str]:
-        """Those that `wanted` lists between commas. A column's own name may hold commas too."""
+        """The columns that `wanted` lists between commas. A name may hold commas too."""
         pieces, names = wanted.split(","), []
         while pieces:
             runs = [",".join(pieces[:end]) for end in range(len(pieces), 0, -1)]
@@ -122,7 +133,7 @@ class Table(NamedTuple):
         return None if self.headings == {} or self.format in ("text", "fasttext") else str(column)
 
     def without_results(self, names: list[str]) -> list[str]:
-        """What --output added to a table is no guess for its text or its labels."""
+        """Leaves out the columns that --output added, which hold neither texts nor labels."""
         if set(RESULT_NAMES).isdisjoint(self.columns):
             return names
         if self.columns[0] == "row":  # Outside a review, a reason may well be the user's label.
@@ -151,6 +162,10 @@ class Table(NamedTuple):
         cells = [row[column] for row in self.sample if column in row]
         words = [len(_WORD.findall(cell[:200])) for cell in cells if cell.strip()]
         return sum(words) > 2.5 * len(words) or any(isinstance(cell, Nested) for cell in cells)
+
+
+def _name_key(name: str) -> str:
+    return re.sub(r"(?<=\w)[-_ ]", "", name.strip().lower())
 
 
 def suffix_format(name: str) -> str | None:
@@ -199,19 +214,19 @@ def _opened(path: PathLike, options: ReadOptions, stack: ExitStack) -> Table:
         found, grid, style = read_delimited(lines, options)
         return _grid_table(name, format, f"{lines.encoding}, {found}", grid)._replace(style=style)
     read = {"text": _text_rows, "jsonl": _json_rows, "fasttext": _fasttext_rows}[format]
-    return Table(name, format, f"{format}, {lines.encoding}", [], [], read(lines), {})
+    return Table(name, format, f"{format}, {lines.encoding}", read(lines))
 
 
 def _grid_table(name: str, format: str, found: str, grid: Grid) -> Table:
     header = f"header on line {grid.header_line}" if grid.header_line else "no header"
-    description = f"{format}, {found}, {header}"
-    return Table(name, format, description, [], [], grid.rows, {}, headings=grid.headings)
+    return Table(name, format, f"{format}, {found}, {header}", grid.rows, headings=grid.headings)
 
 
 def _parquet_table(path: PathLike, stack: ExitStack) -> Table:
     schema, records = read_parquet(path, stack)
-    rows = enumerate(map(_flattened, records), 1)
-    return Table(str(path), "parquet", "parquet", [], [], rows, _class_names(path, schema), schema)
+    rows = enumerate(map(Flattened, records), 1)
+    class_names = _class_names(path, schema)
+    return Table(str(path), "parquet", "parquet", rows, class_names=class_names, schema=schema)
 
 
 def _size(row: tuple[int, dict[str, str]]) -> int:
@@ -244,9 +259,10 @@ def _json_rows(lines: Lines) -> Rows:
     else:
         whole = _load(lines.name, "\n".join(line for _, line in lines.numbered))
         records = whole if isinstance(whole, list) else [whole]
+        # A lone object's list of sentences may be the rows, so it mustn't be read as one text.
         for key, value in whole.items() if isinstance(whole, dict) else ():
             if isinstance(value, list) and sum(" " in str(item) for item in value) > 1:
-                records = [records[0] | {key: [value]}]  # They may be rows, so are never joined.
+                records = [records[0] | {key: [value]}]  # A nested list is refused as a text.
         # An object with no text of its own only wraps its list, as in {"data": [...]}.
         if isinstance(whole, dict) and str not in map(type, whole.values()):
             lists = [value for value in whole.values() if isinstance(value, list)]
@@ -255,7 +271,7 @@ def _json_rows(lines: Lines) -> Rows:
         if not isinstance(record, dict | str | None):
             example = '[{"text": "One."}, {"text": "Two."}]'
             raise InputError(f"{lines.name}, item {number}: not a record. Save it as {example}.")
-        yield number, _flattened(record if isinstance(record, dict) else {"text": record})
+        yield number, Flattened(record if isinstance(record, dict) else {"text": record})
 
 
 def _load(name: str, text: str, line: int = 1) -> Any:
@@ -284,25 +300,19 @@ def _fasttext_rows(lines: Lines) -> Rows:
     for number, line in lines.numbered:
         labels = [found[found.lastindex or 0] for found in label.finditer(line)]
         record = {"text": label.sub("", line).strip(), "label": labels or None}
-        yield number, _flattened(record) if line.strip() else {}
+        yield number, Flattened(record) if line.strip() else {}
 
 
 def _class_names(path: PathLike, schema: Any) -> dict[str, list[str]]:
-    """Those that Hugging Face's `datasets` stores for the columns of a Parquet file."""
+    """The names that Hugging Face's `datasets` stores for the classes in a Parquet file."""
     notes = _load(str(path), (schema.metadata or {}).get(b"huggingface", b"").decode())
     class_names = {}
     for column, feature in notes.get("info", {}).get("features", {}).items():
         if isinstance(feature, dict):
-            feature = feature.get("feature", feature)  # That of the items, in a list.
+            feature = feature.get("feature", feature)  # A list describes its items here.
         if isinstance(feature, dict) and isinstance(feature.get("names"), list):
             class_names[column] = feature["names"]
     return class_names
-
-
-def _flattened(record: dict[str, Any]) -> Flattened:
-    cells = Flattened(_cells(record))
-    cells.record = record
-    return cells
 
 
 def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
@@ -316,8 +326,7 @@ def _cells(record: dict[str, Any], prefix: str = "") -> dict[str, str]:
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        nested = any(isinstance(item, dict | list | tuple) for item in value)
-        if nested:
+        if any(isinstance(item, dict | list | tuple) for item in value):
             return Nested()
         items = list(map(_text, value))
         joined = Joined(" ".join(items))

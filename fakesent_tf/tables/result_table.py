@@ -98,10 +98,8 @@ class ResultTable:
         check_width(self._table.name, len(self._own))
         self._writer.check_size(self._count, len(self._own) + len(self._results))
         if rows:
-            arrow = (
-                as_arrow(records) if self._table.schema and self._writer.kind == "parquet" else None
-            )
-            pickle.dump((rows, arrow), self._waiting)
+            copies_arrow = self._table.schema and self._writer.kind == "parquet"
+            pickle.dump((rows, as_arrow(records) if copies_arrow else None), self._waiting)
 
     def __exit__(self, error: object, *_: object) -> None:
         with self._waiting:
@@ -141,7 +139,7 @@ class ResultTable:
                     | results
                     for record, results in rows
                 ]
-                yield Chunk(records, arrow)
+                yield records, arrow
 
         header = {name: headings.get(name, name) for name in order}
         return Contents(header, chunks, self._table.schema, names, self._table.style)

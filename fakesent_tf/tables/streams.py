@@ -144,7 +144,7 @@ def _detect(name: str, head: bytes) -> str:
 def peek(
     items: Iterator[Item], size: Callable[[Item], int], limit: int
 ) -> tuple[list[Item], Iterator[Item]]:
-    """The first items, until there are a few and their sizes reach `limit`; then all the items."""
+    """A sample of at least three first items whose sizes reach `limit`, and then all the items."""
     first = []
     for item in items:
         first.append(item)

@@ -23,6 +23,8 @@ from fakesent_tf.tables.headers import MAX_COLUMNS
 from fakesent_tf.tables.workbooks import SheetCell
 
 Record = dict[str, Any]
+# Records, and the Arrow table of their Parquet input, which Python's values wouldn't keep exactly.
+Chunk = tuple[list[Record], Any]
 
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")  # JSON allows them, but some readers split there.
 _NOT_IN_SHEETS = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -30,20 +32,15 @@ _SHEET_ROWS, _SHEET_CELL_CHARACTERS = 1_048_575, 32_767
 _OTHER_FORMAT = "Write .csv, .jsonl or .parquet instead."
 
 
-class Chunk(NamedTuple):
-    records: list[Record]
-    arrow: Any  # The same rows of a Parquet input, which Python's values would not keep exactly.
-
-
 class Contents(NamedTuple):
     header: dict[str, str]  # Each column's distinct name, and its heading, which needn't be.
-    chunks: Callable[[], Iterator[Chunk]]  # From the start, at each call.
-    schema: Any  # That of a Parquet input.
+    chunks: Callable[[], Iterator[Chunk]]  # Each call starts from the first row.
+    schema: Any  # The Arrow schema of a Parquet input.
     names: dict[str, str]  # What each column of the input is called here.
-    style: CsvStyle  # That of a CSV input.
+    style: CsvStyle  # How a CSV input was saved.
 
     def records(self) -> Iterator[Record]:
-        return (record for chunk in self.chunks() for record in chunk.records)
+        return (record for records, _ in self.chunks() for record in records)
 
     def rows(self) -> Iterator[list[Any]]:
         """The headings, then each record's values."""
@@ -63,7 +60,7 @@ class Writer(NamedTuple):
 
 
 def writer_for(name: str) -> Writer:
-    """Fails now, rather than after long work, if there is none."""
+    """The writer for a file's name. A missing package is an error now, before any long work."""
     packed = name.lower().endswith(".gz")
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if ending in (".csv", ".tsv"):
@@ -117,7 +114,7 @@ def _write_parquet(path: Path, contents: Contents) -> None:
             kinds[name] = value_kinds.widened(kind, record.get(name))
     for name, kind in kinds.items():
         fields[name] = pyarrow.field(name, value_kinds.arrow_type(kind))
-    # Spark's notes, for one, would hide the new columns. pandas' go by the columns' names.
+    # Other metadata, such as Spark's, would hide the new columns. pandas' needs the old names.
     is_renamed = any(old != new for old, new in contents.names.items())
     kept = [b"huggingface"] if is_renamed else [b"huggingface", b"pandas"]
     notes = getattr(contents.schema, "metadata", None) or {}
