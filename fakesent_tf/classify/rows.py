@@ -66,13 +66,11 @@ def _read(
             part = file.part or "train"
             yield from (Example(part, "", text) for _, text in read_corpus([file.path], config))
             continue
+        rows = list(read_examples(table, columns, file.part, gaps=True))
         if table.sample:
             text_columns.append(table.heading(table.text_column(config.text_column)))
-        for row in read_examples(table, columns, file.part, gaps=True):
-            if row.part == "test":
-                tests += 1
-            else:
-                yield row
+        tests += sum(row.part == "test" for row in rows)
+        yield from (row for row in rows if row.part != "test")
     if tests:
         say(f"{tests:,} rows are marked as test, and are left out. `eval` can score them.")
 

@@ -1,11 +1,12 @@
 """Documents, queries and judgements in BEIR's layout: corpus, queries and qrels/SPLIT."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from fakesent_tf.core.errors import InputError
+from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.tables.marks import part_named
 from fakesent_tf.tables.records import Table, read_table, suffix_format
@@ -13,6 +14,8 @@ from fakesent_tf.tables.sentences import tidy
 from fakesent_tf.tables.streams import WORKBOOK_SUFFIXES
 
 CORPUS, QUERIES, QRELS = "corpus", "queries", "qrels"
+_QUERY_ID, _DOCUMENT_ID = ("query-id", "qid"), ("corpus-id", "doc-id", "document-id", "pid")
+_GRADE = "score", "relevance", "grade"
 _NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?(e[-+]?0?\d)?", re.I)
 
 
@@ -41,24 +44,24 @@ def files_of(folder: Path) -> list[Path]:
 
 
 def corpus_file(folder: Path) -> Path:
-    return _file(folder, CORPUS)
+    return _required(folder, CORPUS)
 
 
 def read_split(folder: Path, split: str, options: ReadOptions | None = None) -> list[Judged]:
     """The judged queries of "train", "dev" or "test", or none if the folder lacks that split."""
-    if not _files(folder / QRELS, split):
+    if not (found := _files(folder / QRELS, split)):
         return []
-    queries = read_table(_file(folder, QUERIES), options)
-    texts = _query_texts(queries)
-    table = read_table(_file(folder / QRELS, split), options)
-    columns = [
-        _column(table, "query-id", "qid"),
-        _column(table, "corpus-id", "docid", "documentid", "pid"),
-        _column(table, "score", "relevance", "grade"),
-    ]
+    return read_judged(_required(folder, QUERIES), _only(found), options)
+
+
+def read_judged(
+    queries: PathLike, qrels: PathLike, options: ReadOptions | None = None
+) -> list[Judged]:
+    texts = _queries(read_table(queries, options))
+    table = read_table(qrels, options)
+    columns = [_column(table, names) for names in (_QUERY_ID, _DOCUMENT_ID, _GRADE)]
     judged: dict[str, Judged] = {}
-    for line, row in table.filled_rows():
-        place = f"{table.name}, line {line}"
+    for place, row in _filled_rows(table):
         query, document, grade = (row.get(column, "").strip() for column in columns)
         if not (query and document and _NUMBER.fullmatch(grade)):
             raise InputError(
@@ -67,8 +70,8 @@ def read_split(folder: Path, split: str, options: ReadOptions | None = None) -> 
             )
         if not texts.get(query):
             raise InputError(
-                f"{place}: {queries.name} has no text for the query {query!r:.80}. Add it there, "
-                "or remove its judgements."
+                f"{place}: {queries} has no text for the query {query!r:.80}. Add it there, or "
+                "remove its judgements."
             )
         grades = judged.setdefault(query, Judged(query, texts[query], {})).grades
         if grades.setdefault(document, float(grade)) != float(grade):
@@ -80,11 +83,11 @@ def read_split(folder: Path, split: str, options: ReadOptions | None = None) -> 
     return list(judged.values())
 
 
-def _query_texts(table: Table) -> dict[str, str]:
-    id_column, text_column = _column(table, "_id", "id", "queryid", "qid"), _column(table, "text")
+def _queries(table: Table) -> dict[str, str]:
+    id_column = _column(table, ("_id", "id", *_QUERY_ID))
+    text_column = _column(table, ("text",))
     texts: dict[str, str] = {}
-    for line, row in table.filled_rows():
-        place = f"{table.name}, line {line}"
+    for place, row in _filled_rows(table):
         if not (name := row.get(id_column, "").strip()):
             raise InputError(f"{place}: {id_column!r} is empty. Give each row an id.")
         text = tidy(table.cell(row, text_column))
@@ -93,15 +96,27 @@ def _query_texts(table: Table) -> dict[str, str]:
     return texts
 
 
-def _column(table: Table, *names: str) -> str:
-    if column := table.named(names):
-        return column
+def _filled_rows(table: Table) -> Iterator[tuple[str, dict[str, str]]]:
+    for line, row in table.rows:
+        if "".join(row.values()).strip():
+            yield f"{table.name}, line {line}", row
+
+
+def _column(table: Table, names: tuple[str, ...]) -> str:
+    columns = {_key(column): column for column in table.columns}
+    for name in names:
+        if _key(name) in columns:
+            return columns[_key(name)]
     found = ", ".join(table.columns[:30]) if table.sample else "none, since it has no rows"
     raise InputError(
         f"{table.name} has no column {names[0]!r}. Its columns are {found}. In BEIR's layout, "
         "documents and queries have _id and text, and judgements have a header of query-id, "
         "corpus-id and score."
     )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[-_\s]", "", name.lower())
 
 
 def _files(folder: Path, stem: str) -> list[Path]:
@@ -117,13 +132,17 @@ def _files(folder: Path, stem: str) -> list[Path]:
     return [f for f in files if meaning(f.name.partition(".")[0].lower()) == meaning(stem)]
 
 
-def _file(folder: Path, stem: str) -> Path:
+def _required(folder: Path, stem: str) -> Path:
     if not (found := _files(folder, stem)):
         raise InputError(
             f"{folder} has no {stem}.jsonl. BEIR's layout is corpus.jsonl, queries.jsonl and "
             "qrels/test.tsv."
         )
-    if len(found) > 1:
-        names = " and ".join(file.name for file in found)
-        raise InputError(f"{folder} has both {names}. Keep one of them there.")
-    return found[0]
+    return _only(found)
+
+
+def _only(files: list[Path]) -> Path:
+    if len(files) > 1:
+        names = " and ".join(file.name for file in files)
+        raise InputError(f"{files[0].parent} has both {names}. Keep one of them there.")
+    return files[0]

@@ -16,6 +16,7 @@ _FLAGS = {"true": True, "yes": True, "x": True, "false": False, "no": False, "":
 _PREFIX = re.compile(rf"({'|'.join(LABEL_NAMES)})_|\w+\.", re.I)  # From pandas, or nested JSON.
 _BOOKKEEPING = re.compile(r"_.*|id|project|annotation_id|annotator|lead_time|(cre|upd)ated_at")
 _ANSWERS = ("accept", "reject", "ignore")
+_LIST_NAMES = ("tags", "topics", "categories", "classes", "intents", "cats")
 
 
 class LabelColumns(NamedTuple):
@@ -170,6 +171,8 @@ def _guess(table: Table, free: list[str]) -> list[str]:
     if any(isinstance(cell, Nested) for row in table.sample for cell in row.values()):
         # The labels may be in there, so a column has to look like labels to be taken for them.
         likely = [name for name in repeating if len(set(cells[name])) > 1]
+    if len(likely) > 1:
+        likely = [name for name in likely if name.strip().casefold() in _LIST_NAMES]
     return likely if len(likely) == 1 else []
 
 

@@ -28,7 +28,7 @@ class Pair(NamedTuple):
 
 
 class Questions(NamedTuple):
-    name: str  # What messages call their source.
+    name: str  # Of their source, for messages.
     pairs: list[Pair]
     by_id: bool  # Whether the source says that the answers are ids.
 
@@ -49,18 +49,22 @@ class Questions(NamedTuple):
 
 
 def read_questions(path: PathLike) -> Questions:
-    """A table of questions and answers, or the training queries of a folder in BEIR's layout."""
+    """A table of questions and answers, BEIR's judgements, or BEIR's folder."""
     source = Path(path).expanduser()
     if source.is_dir():
         if not (judged := beir.read_split(source, "train")):
             raise InputError(
-                f"{source} has no qrels/train.tsv. Give --pairs a table of questions and answers."
+                f"{source} has no qrels/train.tsv. Give --pairs a table of questions and answers, "
+                "or a file of judgements."
             )
-        pairs = (Pair(q.text, id) for q in judged for id, grade in q.grades.items() if grade > 0)
-        return _checked(f"{source / beir.QRELS}/train", pairs, by_id=True)
+        return _of_judgements(f"{source / beir.QRELS}/train", judged)
     # The names of the text columns show which line is the header.
     format = "csv" if suffix_format(source.name) == "text" else "auto"  # Pairs need columns.
     table = read_table(source, ReadOptions(format, text_column=",".join(_QUESTION_NAMES)))
+    if table.named(("queryid", "qid")) and not table.named(_QUESTION_NAMES):
+        if source.name.lower().startswith("test."):
+            warn(f"{table.name} is for testing. What learns from it can't be scored on it.")
+        return _of_judgements(table.name, beir.read_judged(_queries_beside(source), source))
     questions, answers = _columns(table)
     say(f"Reading {table.name}: {table.description}, questions in {questions!r}, and {answers!r}")
     by_id = answers == table.named((*_ID_NAMES, "id", "_id"))
@@ -88,10 +92,12 @@ def questions_of(pairs: Any) -> Questions:
 
 
 def _columns(table: Table) -> tuple[str, str]:
-    """The columns of the questions and of the answers."""
+    """Those of the questions and of the answers: by name. Of two columns, one names the other."""
     questions = table.named(_QUESTION_NAMES)
     answers = table.named((*_ID_NAMES, *_ANSWER_NAMES, "id", "_id"))
     others = [name for name in table.columns if name not in (questions, answers)]
+    if len(table.columns) == 2 and (questions or answers):
+        return questions or others[0], answers or others[0]
     # Beside a column that may hold the answers, `id` may well be the question's own.
     is_unclear = answers == table.named(("id", "_id")) and any(
         name != table.named(_GRADE_NAMES) for name in others
@@ -101,8 +107,7 @@ def _columns(table: Table) -> tuple[str, str]:
     found = f"the columns {', '.join(table.columns[:30])}" if table.sample else "no rows"
     raise InputError(
         f"{table.name} has {found}. It needs a header that names a column question, and "
-        "another document_id for ids. For --pairs, that may be answer, for texts. For BEIR's "
-        "layout, name its folder."
+        "another document_id for ids. For --pairs, that may be answer, for texts."
     )
 
 
@@ -110,15 +115,31 @@ def _table_pairs(table: Table, questions: str, answers: str) -> Iterator[Pair]:
     others = [name for name in table.columns if name not in (questions, answers)]
     grades = table._replace(columns=others).named(_GRADE_NAMES)
     wrong = 0
-    for _, row in table.filled_rows():
+    for _, row in table.rows:
         if grades and _NO_ANSWER.fullmatch(row.get(grades, "").strip()):
             wrong += 1
-        else:
+        elif "".join(row.values()).strip():
             cell = table.cell(row, answers)
             for answer in cell.items if isinstance(cell, Joined) and cell.items else [cell]:
                 yield Pair(table.cell(row, questions), answer)
     if wrong:
         say(f"Left out {wrong:,} row(s) that {grades!r} marks as no answer.")
+
+
+def _queries_beside(judgements: Path) -> Path:
+    folder = judgements.absolute().parent
+    for place in folder, folder.parent:
+        if found := sorted(place.glob(f"{beir.QUERIES}.*")):
+            return found[0]
+    raise InputError(
+        f"{judgements} has the ids of queries, but not their texts. Put queries.jsonl beside it or "
+        "in the folder above, or give it a column named question."
+    )
+
+
+def _of_judgements(name: str, judged: list[beir.Judged]) -> Questions:
+    pairs = (Pair(one.text, id) for one in judged for id, grade in one.grades.items() if grade > 0)
+    return _checked(name, pairs, by_id=True)
 
 
 def _checked(name: str, pairs: Iterable[Pair], by_id: bool) -> Questions:

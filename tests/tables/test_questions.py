@@ -17,7 +17,7 @@ WHY, HOW = "Why is it red?", "How do I log in?"
         ("a.csv", ["id;Answer;Query", f"1;a1;{WHY}", f"2;b2;{HOW}"], False),
         ("a.csv", ["Doc ID,question", f"a1,{WHY}", f"b2,{HOW}"], True),
         ("a.csv", ["query,id,relevant", f"{WHY},a1,1", f"{WHY},b2,0", f"{HOW},b2,2"], True),
-        ("a.txt", ["answer\tquestion", f"a1\t{WHY}", f"b2\t{HOW}"], False),
+        ("a.txt", ["page\tquestion", f"a1\t{WHY}", f"b2\t{HOW}"], False),
         (
             "a.jsonl",
             [f'{{"query": "{WHY}", "id": ["a1"]}}', f'{{"query": "{HOW}", "id": "b2"}}'],
@@ -37,15 +37,17 @@ def test_a_list_of_ids_gives_a_pair_each_and_half_a_pair_is_reported(tmp_path, c
     assert "left out 2 pair(s) with no question or no answer" in capsys.readouterr().err
 
 
-def test_beirs_folder_gives_its_training_queries(tmp_path):
+def test_judgements_take_their_texts_from_the_queries_beside_or_above_them(tmp_path, capsys):
     (tmp_path / "qrels").mkdir()
     rows = ["query-id\tcorpus-id\tscore", "q1\ta1\t1", "q1\tb2\t0", "q2\tb2\t2"]
-    judgements = write_lines(tmp_path / "qrels/train.tsv", rows)
+    paths = [write_lines(tmp_path / name, rows) for name in ("qrels/train.tsv", "test.tsv")]
+    with pytest.raises(FakesentError, match="Put queries.jsonl beside it"):
+        read_questions(paths[0])
     queries = [f'{{"_id": "q1", "text": "{WHY}"}}', f'{{"_id": "q2", "text": "{HOW}"}}']
     write_lines(tmp_path / "queries.jsonl", queries)
-    assert read_questions(tmp_path)[1:] == ([(WHY, "a1"), (HOW, "b2")], True)
-    with pytest.raises(FakesentError, match="For BEIR's layout, name its folder"):
-        read_questions(judgements)
+    for path in tmp_path, *paths:
+        assert read_questions(path)[1:] == ([(WHY, "a1"), (HOW, "b2")], True)
+        assert ("is for testing" in capsys.readouterr().err) == (path.name == "test.tsv")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,6 @@ def test_beirs_folder_gives_its_training_queries(tmp_path):
     [
         (["question", WHY, HOW], "has the columns question. It needs a header"),
         (["id,question,solution", f"1,{WHY},It is hot."], "has the columns id, question, solution"),
-        (["question,asker", f"{WHY},Ann"], "has the columns question, asker"),
         (["question,answer", f"{WHY},", f"{HOW},"], "has no question with an answer"),
         ([f"{WHY},a1", f"{HOW},b2"], "It needs a header"),
         ([], "has no rows"),
