@@ -12,6 +12,7 @@ from fakesent_tf.core.special_tokens import END, START, UNKNOWN
 from fakesent_tf.core.storage.migrations import check_options
 from fakesent_tf.nn import recurrent
 from fakesent_tf.nn.cpu.few_rows import are_few, scan_few_rows
+from fakesent_tf.nn.cpu.narrow import scan_narrow
 from fakesent_tf.nn.cpu.scan import distinct, scan_rows
 from fakesent_tf.nn.embedding import Embedding
 from fakesent_tf.nn.recurrent import Engine
@@ -74,6 +75,8 @@ def run_recurrent(
     shared = each(partial(scan_rows, tuned=engine is Engine.TUNED_SCAN))
     if engine is Engine.SCAN_OR_FUSED:
         found = tf.cond(are_few(rows), each(scan_few_rows), shared)
+    elif engine is Engine.FUSED:
+        found = each(scan_narrow)()
     else:
         found = shared()
     halves = zip(found, orders, strict=True)
@@ -183,6 +186,8 @@ class SentenceEncoder(TextLayer):
     def attended(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to the vectors of an encoder that has `attention`."""
         assert self.attention is not None
+        if engine is Engine.TUNED_SCAN and self.kind == "bilstm":
+            engine = Engine.FUSED
         rows = between(START, tokens, END)
         states, row_of = self.states(rows, engine), owners(rows)
         ids, places = tf.unique(rows.values)

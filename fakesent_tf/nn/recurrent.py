@@ -22,6 +22,7 @@ class Engine(enum.Enum):
     SCAN = enum.auto()  # The fast CPU path, in ops that any runtime can run and differentiate.
     SCAN_OR_FUSED = enum.auto()  # The same, with a way of fewer ops for a few short rows.
     TUNED_SCAN = enum.auto()  # The same with a hand-written gradient.
+    FUSED = enum.auto()  # One op for a whole LSTM, which trains a narrow one twice as fast.
 
     @staticmethod
     def choose(training: bool = False, fused: bool = False) -> "Engine":
