@@ -64,23 +64,30 @@ class Ensemble:
         return self._with_naive_bayes(svm)
 
     def fit_encoder(self, config: Config, plan: Plan, folder: Path) -> bool:
-        """Puts a linear head on the encoder. Returns whether the two were then fine-tuned."""
+        """Puts a linear head on the encoder. Returns whether the two are now fine-tuned."""
         assert self.encoder
         rows = min(plan.frozen_rows, len(self._known))
         vectors, held = (
             self.encoder.with_progress(texts).astype(np.float32)
             for texts in (self._training.texts[:rows], self._validation.texts)
         )
-        self._head = tuned_logistic(vectors, self._known[:rows], self._classes, held, self._truth)
-        self._note_head("frozen teacher", held, rows)
+        head = tuned_logistic(vectors, self._known[:rows], self._classes, held, self._truth)
+        self._head, self._held_logits = head, _logits(held, head)
+        frozen = decided(self._held_logits, self._truth)
+        self.note("frozen teacher", frozen, rows)
         if not (config.fine_tune and can_fine_tune(self.encoder)):
             return False
         parts = self._training, self._validation
-        self.encoder, self._head, rows = fine_tuned(
-            self.encoder, self._head, parts, config, plan.tuning_tokens, folder
+        encoder, head, rows = fine_tuned(
+            self.encoder, head, parts, config, plan.tuning_tokens, folder
         )
-        held = self.encoder.with_progress(self._validation.texts)
-        self._note_head("fine-tuned teacher", held, rows)
+        logits = _logits(encoder.with_progress(self._validation.texts), head)
+        tuned = decided(logits, self._truth)
+        self.note("fine-tuned teacher", tuned, rows)
+        if _is_clearly_worse(tuned, frozen, self._truth):
+            say("Fine-tuning made the teacher worse on the validation rows, so it stays frozen.")
+            return False
+        self.encoder, self._head, self._held_logits = encoder, head, logits
         return True
 
     def add_classifier(self, logits: Logits) -> None:
@@ -99,7 +106,7 @@ class Ensemble:
         if self._classifier:
             logits = self._classifier(texts)
         elif self._head is not None:
-            logits = vectors @ self._head[:-1] + self._head[-1]
+            logits = _logits(vectors, self._head)
         scores = self._scores(texts) if self._mix[1] else np.zeros_like(logits)
         logits = stacked([logits, scores], self._multilabel) @ self._mix
         if not self._multilabel:  # A softmax ignores the mean, and float16 is finest near zero.
@@ -110,11 +117,6 @@ class Ensemble:
         """Keeps a baseline. Of several labels a text, only the places of those given are kept."""
         stored = np.flatnonzero(predicted) if predicted.ndim == 2 else predicted
         self.baselines[name] = {"predicted": stored.tolist(), "rows": rows}
-
-    def _note_head(self, name: str, held: np.ndarray, rows: int) -> None:
-        assert self._head is not None
-        self._held_logits = held @ self._head[:-1] + self._head[-1]
-        self.note(name, decided(self._held_logits, self._truth), rows)
 
     def _scores(self, texts: list[str]) -> np.ndarray:
         kernel, bias = self._svm
@@ -131,3 +133,13 @@ class Ensemble:
         share = np.float32(scaled / (plain + scaled) if scaled else 0)
         kernel, bias = ((1 - share) * one + share * other for one, other in zip(*both, strict=True))
         return kernel, bias
+
+
+def _logits(vectors: np.ndarray, head: np.ndarray) -> np.ndarray:
+    return vectors @ head[:-1] + head[-1]
+
+
+def _is_clearly_worse(predicted: np.ndarray, other: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether it makes more mistakes than `other`, by over a standard error of the sign test."""
+    more_mistakes = np.count_nonzero(predicted != truth) - np.count_nonzero(other != truth)
+    return bool(more_mistakes > np.sqrt(np.count_nonzero((predicted == truth) != (other == truth))))

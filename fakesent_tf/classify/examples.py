@@ -24,7 +24,7 @@ _MOST_TABLE_CLASSES = 128  # With more, a token's logits are left out of the tab
 _PROSE_SHARE, _PCA_TEXTS, _VALIDATION_ROWS = 0.05, 1_500, 256
 _TIME_SHARE = 0.25  # Of --max_minutes.
 _FEWEST_AND_MOST_REPEATS = 0.5, 3
-_PART = "fakes"
+_PART, _COLUMN = "fakes", "teachers"  # The progress bar shows both names.
 
 
 def table_columns(classes: int, vector_size: int) -> int:
@@ -90,42 +90,47 @@ class ExampleMaker:
           How many real rows there are. They are the first examples.
         """
         config, held = self._network.settings, validation[:_VALIDATION_ROWS]
-        texts = [*held, *self._real, *self._made]
+        texts, start = [*held, *self._real, *self._made], len(held)
+        targets = self._labelled(folder, texts, start + len(self._real))
+        if outranking:
+            _correct(targets[start:, : self._classes], outranking.labels[: len(self._real)])
+        ids = self._ids(texts[: len(targets)])
+        rows, sources = self._examples(ids[start:], targets[start:, : self._classes])
+        rows = [row[: config.training_tokens] for row in rows]
+        training = TokenRows(rows, {TARGETS: targets[start + sources]})
+        write_token_rows(folder, training, TokenRows(ids[:start], {TARGETS: targets[:start]}))
+        return len(self._real)
+
+    def _labelled(self, folder: Path, texts: list[str], real: int) -> np.ndarray:
+        """The targets of the first `real` texts, and of as many others as there is time for."""
         folder.mkdir(exist_ok=True)
         index = columns.ColumnIndex.open(folder)
         say(f"Labelling {len(self._real):,} rows and {len(self._made):,} fakes.")
         part = columns.Part(_PART, len(texts), lambda rows: [texts[n] for n in rows], _TIME_SHARE)
-        real_rows = part._replace(size=len(held) + len(self._real), share=math.inf)
-        limit = 60 * (config.max_minutes or math.inf)
-        columns.fill(folder, index, [real_rows, part], {TARGETS: self.targets}, limit)
-        count = index.rows[_PART]
+        parts = [part._replace(size=real, share=math.inf), part]
+        limit = 60 * (self._network.settings.max_minutes or math.inf)
+        columns.fill(folder, index, parts, {_COLUMN: self.targets}, limit)
         say(f"Labelled them in {duration(index.seconds)}.")
-        targets = index.columns(folder, _PART)[TARGETS].read(np.arange(count)).copy()
-        if outranking:
-            _correct(targets[len(held) :, : self._classes], outranking.labels[: len(self._real)])
-        ids = self._ids(texts[:count])
-        random, end = np.random.default_rng(config.seed), len(held) + len(self._real)
-        real, made = np.arange(len(held), end), np.arange(end, count)
-        best = targets[:, : self._classes].argmax(axis=1)
+        return index.columns(folder, _PART)[_COLUMN].read(np.arange(index.rows[_PART]))
+
+    def _examples(
+        self, ids: list[np.ndarray], logits: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each example's ids, and the number of the real row or fake whose targets it takes."""
+        random, best = np.random.default_rng(self._network.settings.seed), logits.argmax(axis=1)
+        real, made = np.split(np.arange(len(ids)), [len(self._real)])
         repeats = _repeats(best[made], best[real], random)
         sources = np.concatenate([real, made.repeat(repeats), real])  # Real rows count twice.
         rows = [ids[source] for source in sources]
-        if not self._plan.has_long_texts:
-            prose = np.concatenate(self._ids(self._prose))
-            prose = fakes.with_decoys(prose, rows[: len(real)], random)
-            # A fake with no clear label would be lost in the prose, and teach only noise.
-            logits = targets[sources, : self._classes].astype(np.float32)
-            leads = logits.max(axis=1) - logits.mean(axis=1)
-            is_clear = (leads >= np.median(leads)) | (sources < end)
-            chosen = random.choice(sources[is_clear], int(WRAPPED_SHARE * len(sources)))
-            rows += [fakes.wrapped(ids[source], prose, random) for source in chosen]
-            sources = np.concatenate([sources, chosen])
-        write_token_rows(
-            folder,
-            TokenRows([row[: config.training_tokens] for row in rows], {TARGETS: targets[sources]}),
-            TokenRows(ids[: len(held)], {TARGETS: targets[: len(held)]}),
-        )
-        return len(self._real)
+        if self._plan.has_long_texts:
+            return rows, sources
+        prose = fakes.with_decoys(np.concatenate(self._ids(self._prose)), ids[: len(real)], random)
+        # A fake with no clear label would be lost in the prose, and teach only noise.
+        leads = (logits.max(axis=1) - logits.mean(axis=1, dtype=np.float32))[sources]
+        is_clear = (leads >= np.median(leads)) | (sources < len(real))
+        chosen = random.choice(sources[is_clear], int(WRAPPED_SHARE * len(sources)))
+        rows += [fakes.wrapped(ids[source], prose, random) for source in chosen]
+        return rows, np.concatenate([sources, chosen])
 
     def _ids(self, texts: list[str]) -> list[np.ndarray]:
         ids = token_ids(self._network.encoder.tokenizer, texts)

@@ -28,33 +28,20 @@ def best_mix(parts: np.ndarray, truth: np.ndarray, prior: Prior) -> np.ndarray:
     bounds: list[tuple[float | None, None]] = [(0, None)] * len(usual)
     if truth.ndim == 2:
         usual, spread, bounds = [*usual, 0], [*spread, _INTERCEPT_SPREAD], [*bounds, (None, None)]
-        targets = truth
-    else:
-        known = truth < parts.shape[1]
-        parts, targets = parts[known], truth[known, None] == np.arange(parts.shape[1])
 
     def loss(mix: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, strays = parts @ mix, (mix - usual) / spread
-        if truth.ndim == 2:
-            misfit, probabilities = sigmoid_loss(logits, targets), expit(logits)
-        else:
-            logs = log_softmax(logits, axis=1)
-            misfit, probabilities = -logs[targets].sum(), np.exp(logs)
-        slopes = np.einsum("nc,ncp->p", probabilities - targets, parts)
-        return misfit + (strays**2).sum() / 2, slopes + strays / spread
+        (misfit, slopes), strays = _cross_entropy(parts @ mix, truth), (mix - usual) / spread
+        return misfit + (strays**2).sum() / 2, np.tensordot(slopes, parts, 2) + strays / spread
 
     return minimize(loss, usual, jac=True, bounds=bounds).x
 
 
 def best_intercepts(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """What to add to each class's logit [classes]. It stays near zero without evidence."""
-    known = truth < logits.shape[1]
-    logits, targets = logits[known], truth[known, None] == np.arange(logits.shape[1])
 
-    def loss(intercepts: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, strays = log_softmax(logits + intercepts, axis=1), intercepts / _CLASS_SPREAD
-        slopes = (np.exp(logs) - targets).sum(axis=0)
-        return (strays**2).sum() / 2 - logs[targets].sum(), slopes + strays / _CLASS_SPREAD
+    def loss(added: np.ndarray) -> tuple[float, np.ndarray]:
+        (misfit, slopes), strays = _cross_entropy(logits + added, truth), added / _CLASS_SPREAD
+        return misfit + (strays**2).sum() / 2, slopes.sum(axis=0) + strays / _CLASS_SPREAD
 
     return minimize(loss, np.zeros(logits.shape[1]), jac=True, method="L-BFGS-B").x
 
@@ -62,3 +49,11 @@ def best_intercepts(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def stacked(logits: Sequence[np.ndarray], multilabel: bool) -> np.ndarray:
     """As `best_mix` takes them."""
     return np.stack([*logits, np.ones_like(logits[0])] if multilabel else logits, axis=2)
+
+
+def _cross_entropy(logits: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    """Its sum, and its gradient for each logit. A row of an unknown class counts for nothing."""
+    if truth.ndim == 2:
+        return sigmoid_loss(logits, truth), expit(logits) - truth
+    logs, targets = log_softmax(logits, axis=1), truth[:, None] == np.arange(logits.shape[1])
+    return -logs[targets].sum(), np.exp(logs) * targets.any(axis=1, keepdims=True) - targets

@@ -16,6 +16,7 @@ import tensorflow as tf
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.hub import Repository
 from fakesent_tf.core.machine import usable_cores
+from fakesent_tf.nn.gpus import visible_gpus
 
 WEIGHTS = "model.safetensors"
 _FAMILIES = "bert", "distilbert", "roberta", "xlm-roberta", "camembert"
@@ -33,7 +34,7 @@ _NAMES = {
     r"classifier(?:\.out_proj)?": "classifier",
 }
 _TABLES = "words", "positions", "token_types"
-_BATCH_TOKENS = 512
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 512, 8_192  # A CPU's batch stays in its cache.
 MASKED = -1e9
 
 
@@ -139,6 +140,7 @@ def over_texts(
     function: Callable[[np.ndarray], np.ndarray], tokenize: Callable[[str], Sequence[int]]
 ) -> Callable[[list[str]], np.ndarray]:
     """Makes a function of a `Bert`'s ids into one of texts, which it runs in batches."""
+    tokens = _GPU_BATCH_TOKENS if visible_gpus() else _CPU_BATCH_TOKENS
 
     def run_batch(rows: list[Sequence[int]], numbers: np.ndarray) -> np.ndarray:
         ids = np.zeros((len(numbers), len(rows[numbers[0]])), np.int32)
@@ -151,7 +153,7 @@ def over_texts(
         order = np.argsort([-len(row) for row in rows], kind="stable")
         batches, left = [], order
         while len(left):
-            batch, left = np.split(left, [max(1, _BATCH_TOKENS // len(rows[left[0]]))])
+            batch, left = np.split(left, [max(1, tokens // len(rows[left[0]]))])
             batches.append(batch)
         # Much of a batch's work uses only one core, so batches run side by side.
         with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:

@@ -23,7 +23,7 @@ def best_thresholds(scores: np.ndarray, truth: np.ndarray) -> Thresholds:
         hits[number], given[number] = (chosen & truth).sum(axis=0), chosen.sum(axis=0)
     f1 = 2 * hits.sum(axis=1) / np.maximum(given.sum(axis=1) + truth.sum(), 1)
     shared = _middle_of_best(candidates, f1)
-    # Giving a label raises micro-F1 if the chance that it is right is above half of that F1.
+    # Giving a label raises micro-F1 if its probability is above half of that F1.
     own = np.array([_middle_of_best(candidates, gain) for gain in (hits - given * f1.max() / 2).T])
     trust = truth.sum(axis=0) / (truth.sum(axis=0) + _HALF_TRUST)
     return Thresholds((shared + trust * (own - shared)).tolist(), at_least_one)

@@ -1,4 +1,4 @@
-"""The other rival: logistic regression on unit vectors as they are, not standardised. Internal."""
+"""Logistic regression on unit vectors as they are, not standardised."""
 
 import warnings
 
@@ -9,14 +9,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-_COSTS = 1.0, 3.0, 10.0, 30.0, 100.0, 300.0  # scikit-learn's `C`.
+_C_VALUES = 1.0, 3.0, 10.0, 30.0, 100.0, 300.0
 _ABSENT = -20.0  # The logit of a class that the training rows lack.
 
 
 def tuned_logistic(
     vectors: np.ndarray, labels: np.ndarray, classes: int, held: np.ndarray, truth: np.ndarray
 ) -> np.ndarray:
-    """Weights [dim + 1, classes], with the bias last, at the cost of least loss on `held`.
+    """Weights [dim + 1, classes], with the bias last, at the C of least loss on `held`.
 
     `labels` and `truth` are classes [rows], or for several labels a row bool [rows, classes].
     """
@@ -27,10 +27,10 @@ def tuned_logistic(
     best[-1] = np.where(np.isin(np.arange(classes), present), 0, _ABSENT)
     model, known = LogisticRegression(warm_start=True), np.isin(truth, present)
     shares = np.array([-0.5, 0.5] if len(present) == 2 else 1)  # Two classes share one logit.
-    for cost in _COSTS if len(present) > 1 else ():
+    for c in _C_VALUES if len(present) > 1 else ():
         with warnings.catch_warnings(), threadpool_limits(1):  # More threads only wait.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model.set_params(C=cost).fit(vectors, labels)
+            model.set_params(C=c).fit(vectors, labels)
         weights = best.copy()
         weights[:, present] = np.vstack([model.coef_.T, model.intercept_]) * shares
         logs = log_softmax(held[known] @ weights[:-1] + weights[-1], axis=1)
@@ -50,18 +50,18 @@ def _one_against_the_rest(
     scale = float(vectors.std(axis=0).mean()) * 3 or 1.0
     features = np.pad(vectors - mean, [(0, 0), (0, 1)], constant_values=scale).astype(np.float32)
 
-    def penalised_loss(flat: np.ndarray, cost: float) -> tuple[float, np.ndarray]:
+    def penalised_loss(flat: np.ndarray, c: float) -> tuple[float, np.ndarray]:
         weights = flat.reshape(shape)
         logits = features @ weights.astype(np.float32)
-        decay = np.pad(weights[:-1], [(0, 1), (0, 0)]) / cost
+        decay = np.pad(weights[:-1], [(0, 1), (0, 0)]) / c
         loss = sigmoid_loss(logits, labels) + (decay * weights).sum() / 2
         return loss, (features.T @ (expit(logits) - labels) + decay).ravel()
 
     flat, best, least = np.zeros(shape).ravel(), np.zeros(shape), np.inf
-    for cost in _COSTS:
+    for c in _C_VALUES:
         options = {"maxiter": 100, "ftol": 1e-6}
         with threadpool_limits(1):
-            flat = minimize(penalised_loss, flat, (cost,), "L-BFGS-B", True, options=options).x
+            flat = minimize(penalised_loss, flat, (c,), "L-BFGS-B", True, options=options).x
         kernel, bias = np.split(flat.reshape(shape), [-1])
         weights = np.vstack([kernel, scale * bias - mean @ kernel])
         loss = sigmoid_loss(held @ weights[:-1] + weights[-1], truth)

@@ -42,11 +42,6 @@ def label_of(text):
     return "Früh, sehr" if "dawn" in text else "007" if "today" in text else "Never"
 
 
-def mistakes(model):
-    """One of the tiny model's teachers is a transformer with random weights, so it may make one."""
-    return sum(model.predict(NEW) != [*map(label_of, NEW)])
-
-
 def write_table(path, texts, labels=None):
     labels = [*map(label_of, texts)] if labels is None else labels
     pandas.DataFrame({"id": range(len(texts)), "text": texts, "label": labels}).to_csv(
@@ -87,7 +82,7 @@ def classifier(folder):
 
 def test_it_learns_the_labels_as_they_are_spelled(folder, classifier):
     assert classifier.classes == ["007", "Früh, sehr", "Never"]
-    assert mistakes(classifier) <= 1
+    assert classifier.predict(NEW).tolist() == [*map(label_of, NEW)]
     assert classifier.predict([]).shape == (0,) and classifier.predict_proba([]).shape == (0, 3)
     np.testing.assert_allclose(classifier.predict_proba(TEXTS).sum(axis=1), 1, atol=1e-6)
     assert classifier.encode(TEXTS).shape == (len(TEXTS), classifier.dim)
@@ -147,6 +142,7 @@ def test_the_walk_through_gets_the_same_answers_every_way(folder, monkeypatch, c
 def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monkeypatch):
     table = pandas.read_csv(folder / "tickets.csv", dtype=str)
     table.loc[[201, 301], "label"] = "007"
+    table.loc[len(table)] = ["new", "The fox sees hills today at dawn.", None]
     table.to_csv(tmp_path / "tickets.csv", index=False)
     monkeypatch.chdir(tmp_path)
     model = f"--model={folder / 'runs/classify/light'}"
@@ -160,7 +156,7 @@ def test_review_lists_wrong_labels_and_then_rows_to_label(folder, tmp_path, monk
     light = fakesent_tf.load(folder / "runs/classify/light")
     second, first = np.sort(light.predict_proba(unlabelled["text"]))[:, -2:].T
     assert unsure["id"].iloc[0] == unlabelled["id"].iloc[(first - second).argmin()]
-    assert unsure["label"].isna().all()
+    assert "new" in unsure["id"][:5].tolist() and unsure["label"].isna().all()
     assert unsure["text"].is_unique and set(unsure["reason"]) == {"worth labelling"}
 
 
@@ -189,17 +185,14 @@ def test_the_end_of_a_long_text_counts(folder):
     assert not np.allclose(*model.encode([start, f"{start} at dawn"]), atol=1e-3)
 
 
-def test_eval_scores_its_own_predictions_beside_the_baselines(
-    folder, classifier, monkeypatch, capsys
-):
+def test_eval_scores_its_own_predictions_beside_the_baselines(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     assert execute([*commands("eval")[0], "--folds=2"]) == 0
     result = json.loads((folder / "runs/classify/eval/results.json").read_text())["tickets/"]
     assert list(result["controls"]) == ["untrained twin", "mean word vectors", "TF-IDF", "teacher"]
-    # One more mistake is the text in capitals, which `label_of` takes for "Never".
-    right = len(NEW) - mistakes(classifier)
-    assert result["own_predictions"] and result["accuracy"] == 100 * (right / (len(NEW) + 1))
-    assert ("Never", "007") in [(row["label"], row["predicted"]) for row in result["confusions"]]
+    # The one mistake is the text in capitals, which `label_of` takes for "Never".
+    assert result["own_predictions"] and result["accuracy"] == 100 * (len(NEW) / (len(NEW) + 1))
+    assert [(row["label"], row["predicted"]) for row in result["confusions"]] == [("Never", "007")]
     assert f"1 of the {len(NEW) + 1} texts that are scored were among" in capsys.readouterr().err
 
 
@@ -208,7 +201,7 @@ def test_a_finished_run_goes_on_without_its_table_or_teacher(folder, tmp_path, n
     steps = json.loads((run / "metrics.json").read_text())["steps"]
     model = fakesent_tf.train(run_dir=run, max_steps=steps + 2)
     assert json.loads((run / "metrics.json").read_text())["resumed_from_step"] == steps
-    assert mistakes(model) <= 1
+    assert model.predict(NEW).tolist() == [*map(label_of, NEW)]
 
 
 def test_labels_from_python_keep_their_type_on_two_replicas(drop_run, tmp_path, no_export):
@@ -316,7 +309,7 @@ def test_the_work_is_bounded_however_large_the_table():
 
 @pytest.mark.parametrize("present", [[0, 2], [0, 1, 3]])
 def test_the_teachers_classifier_is_a_logistic_regression(present, monkeypatch):
-    monkeypatch.setattr("fakesent_tf.teachers.unit_logistic._COSTS", [1.0])
+    monkeypatch.setattr("fakesent_tf.teachers.unit_logistic._C_VALUES", [1.0])
     random = np.random.default_rng(0)
     labels = random.choice(present, 90)
     vectors = np.eye(4)[labels] + random.normal(size=(90, 4))

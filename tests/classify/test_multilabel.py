@@ -125,7 +125,7 @@ def test_rows_keep_their_labels_through_the_split():
 
 
 def test_the_teachers_classifier_is_a_regression_for_each_label(monkeypatch):
-    monkeypatch.setattr("fakesent_tf.teachers.unit_logistic._COSTS", [3.0])
+    monkeypatch.setattr("fakesent_tf.teachers.unit_logistic._C_VALUES", [3.0])
     random = np.random.default_rng(0)
     vectors = random.normal(1, 0.5, (200, 4))
     truth = vectors[:, :3] + random.normal(size=(200, 3)) > [0, 1, 2]
