@@ -4,17 +4,20 @@ With neither --tasks nor --data_dir, it probes the model on its run's held-out s
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.light_folder import is_light
 from fakesent_tf.core.storage.model_file import split_paths
 
-if TYPE_CHECKING:
-    from fakesent_tf.model import Model
+# The flags that `evaluate` takes as they are.
+_KEYWORDS = (
+    *("tasks", "data_dir", "folds", "normalize", "controls", "probe", "heldout"),
+    *("label_column", "pair_column", "label_separator"),
+)
 
 
 def define(values: flags.FlagValues) -> None:
@@ -52,35 +55,26 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     with options.load_model(values) as model:
-        _evaluate(model, values)
+        from fakesent_tf.eval import EvaluationError, evaluate, format_results
+
+        try:
+            results = evaluate(
+                model,
+                compare={path: path for path in values.compare},
+                output=values.output or _default_output(model.run_dirs, values),
+                **{name: getattr(values, name) for name in _KEYWORDS},
+                **options.given(values, ReadOptions),
+            )
+        except EvaluationError as error:
+            print(format_results(error.results))
+            raise
+        print(format_results(results))
 
 
-def _evaluate(model: "Model", values: flags.FlagValues) -> None:
-    from fakesent_tf.eval import EvaluationError, evaluate, format_results
-
+def _default_output(run_dirs: list[Path], values: flags.FlagValues) -> Path:
     paths = split_paths(values.model)
-    one_run = len(paths) == len(model.run_dirs) == 1 and not values.dim
-    default_output = (model.run_dirs[0] if one_run else Path()) / layout.EVALUATION
-    if one_run and is_light(paths[0]):  # The Keras model's report stays.
-        default_output /= layout.LIGHT
-    try:
-        results = evaluate(
-            model,
-            values.tasks,
-            values.data_dir,
-            folds=values.folds,
-            normalize=values.normalize,
-            controls=values.controls,
-            compare={path: path for path in values.compare},
-            probe=values.probe,
-            heldout=values.heldout,
-            label_column=values.label_column,
-            pair_column=values.pair_column,
-            label_separator=values.label_separator,
-            reading=options.reading(values),
-            output=values.output or default_output,
-        )
-    except EvaluationError as error:
-        print(format_results(error.results))
-        raise
-    print(format_results(results))
+    if values.dim or not len(paths) == len(run_dirs) == 1:
+        return Path(layout.EVALUATION)
+    folder = run_dirs[0] / layout.EVALUATION
+    # A light model's report mustn't replace that of the run's Keras model.
+    return folder / layout.LIGHT if is_light(paths[0]) else folder

@@ -11,7 +11,7 @@ from sklearn import preprocessing
 from fakesent_tf.core.errors import FakesentError, SettingsError
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.objective_table import CORPUS_TEACHER
-from fakesent_tf.core.settings import EncoderOptions, ObjectiveOptions, is_stand_in
+from fakesent_tf.core.settings import Casing, ObjectiveOptions, is_stand_in
 from fakesent_tf.eval.encoding import Encode
 from fakesent_tf.eval.plan import CUSTOM, SEARCH, Job
 from fakesent_tf.eval.tasks.dataset import Dataset
@@ -26,11 +26,11 @@ VECTORS, BM25, TEACHER_AND_BM25 = "vectors alone", "BM25", "teacher + BM25"
 class Contender(NamedTuple):
     encode: Encode | None  # None for TF-IDF, which is fitted to each task.
     model: Any = None  # What the user named, which may have classes.
-    settings: EncoderOptions | None = None  # How TF-IDF reads text.
-    groups: frozenset[str] | None = None  # Of the tasks that it enters, if not all.
+    casing: Casing = True  # How TF-IDF reads letter case.
+    groups: frozenset[str] | None = None  # The groups of tasks that it enters, if not all.
 
     def enters(self, job: Job) -> bool:
-        if self.settings and isinstance(job.data, Dataset) and job.data.has_pairs:
+        if self.encode is None and isinstance(job.data, Dataset) and job.data.has_pairs:
             return False
         return self.groups is None or job.group in self.groups
 
@@ -53,7 +53,7 @@ def contenders(
     compare: Mapping[str, Any],
     groups: frozenset[str],
 ) -> dict[str, Contender]:
-    """For tasks of these `groups`. Only a model has controls."""
+    """The columns for tasks of these `groups`, by name. Only a model has controls."""
 
     def scaled(source: Any) -> Encode:
         if hasattr(source, "untrained_twin"):
@@ -78,7 +78,7 @@ def contenders(
             found[_MEAN] = Contender(scaled(encoder.mean_word_vectors), groups=probed)
         if model and (own := groups & {CUSTOM, SEARCH}):
             settings = info_of(model).settings[0]
-            found[TFIDF] = Contender(None, settings=settings, groups=groups & {CUSTOM})
+            found[TFIDF] = Contender(None, casing=settings.casing, groups=groups & {CUSTOM})
             if teacher := _teacher(settings):
                 found[TEACHER] = Contender(teacher, groups=own)
     return found | {name: Contender(scaled(other), other) for name, other in others.items()}

@@ -8,6 +8,7 @@ import numpy as np
 from fakesent_tf.core.errors import InputError
 
 Encode = Callable[[list[str]], Any]  # Anything that NumPy reads as [sentences, dim].
+Report = Callable[[str], None]  # It shows a line of progress.
 _CHUNK = 1024
 
 
@@ -20,7 +21,7 @@ class Encodings:
         self._kept: dict[str, np.ndarray] = {}
         self._dim: int | None = None
 
-    def of_task(self, index: int, report: Callable[[str], None]) -> np.ndarray:
+    def of_task(self, index: int, report: Report) -> np.ndarray:
         """float32 `[sentences, dim]`, in the task's order."""
         texts, known = self._tasks[index], self._kept
         # Sentences of like length need the least padding.

@@ -1,6 +1,5 @@
 """`evaluate`: runs encoders through tasks, and saves the results as they come."""
 
-import dataclasses
 import json
 import os
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fakesent_tf.core import files
+from fakesent_tf.core.arrays import each_text
 from fakesent_tf.core.errors import FakesentError, SettingsError
 from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.messages import duration, say
@@ -16,7 +16,7 @@ from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.core.rules import checked
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.outputs import checked_output
-from fakesent_tf.eval.comparison import Comparison, Rules
+from fakesent_tf.eval.comparison import Comparison
 from fakesent_tf.eval.contenders import contenders, model_in, opened
 from fakesent_tf.eval.plan import plan, warn_of_unused
 from fakesent_tf.eval.reports.page import write_report
@@ -48,7 +48,6 @@ def evaluate(
     label_column: str | None = None,
     pair_column: str | None = None,
     label_separator: str | None = None,
-    reading: ReadOptions | None = None,
     output: PathLike | None = None,
     **reading_flags: Any,
 ) -> dict[str, Result]:
@@ -74,7 +73,6 @@ def evaluate(
       label_column: A labelled file's column of classes, if its name doesn't show it.
       pair_column: A labelled file's column of second sentences, for a task on pairs.
       label_separator: What stands between the labels in a cell, if a text may have several.
-      reading: The reading keywords below, as one object.
       output: A folder for results.json and report.html, or the path of either, to put the other
         beside it under the same stem.
       **reading_flags: How to read a labelled file, as the flags of `eval` say: `text_column`,
@@ -82,7 +80,7 @@ def evaluate(
     """
     if probe not in ("logistic", "mlp"):
         raise SettingsError(f"--probe must be logistic or mlp, but is {probe!r}.")
-    reading = dataclasses.replace(reading or ReadOptions(), **checked(ReadOptions, reading_flags))
+    reading = ReadOptions(**checked(ReadOptions, reading_flags))
     if not isinstance(compare or {}, Mapping):
         raise SettingsError(
             f"compare= takes a dict of names and models. Received: {compare!r:.80}."
@@ -91,22 +89,16 @@ def evaluate(
     run_dirs = getattr(getattr(encoder, "__self__", encoder), "run_dirs", [])
     multilabel = getattr(encoder, "multilabel", False)
     columns = Columns(reading, label_column, pair_column, label_separator, multilabel)
-    sentences = _heldout(run_dirs, heldout, reading)
-    jobs = plan(
-        ("all" if data_dir else "heldout") if tasks is None else tasks,
-        data_dir,
-        folds,
-        sentences,
-        columns,
-    )
+    if tasks is None:
+        tasks = "all" if data_dir else "heldout"
+    jobs = plan(tasks, data_dir, folds, _heldout(run_dirs, heldout, reading), columns)
     warn_of_unused(jobs, columns, data_dir, folds, probe, heldout)
     own = [file for job in jobs for file in job.files]
     inputs = own + ([os.fspath(heldout)] if isinstance(heldout, str | os.PathLike) else [])
     paths = _output_paths(Path(output), inputs) if output else None
-    field = contenders(
-        encoder, normalize, controls, compare or {}, frozenset(job.group for job in jobs)
-    )
-    comparison = Comparison(jobs, field, Rules(folds, probe, controls))
+    groups = frozenset(job.group for job in jobs)
+    field = contenders(encoder, normalize, controls, compare or {}, groups)
+    comparison = Comparison(jobs, field, folds, probe == "mlp", controls)
     # It lets a model card tell a model's own results from another's in the same folder.
     model = model_in(encoder)
     origin = {"model_fingerprint": fingerprint_of(model) if model else ""}
@@ -150,8 +142,7 @@ def _heldout(
         given = path.read_bytes().split(b"\n") if path and path.is_file() else []
     elif isinstance(given, str | os.PathLike):
         given = read_rows(given, ReadOptions(encoding=reading.encoding))
-    texts = (text.decode(errors="replace") if isinstance(text, bytes) else text for text in given)
-    return [" ".join(text.split()) for text in texts if text.strip()]
+    return [" ".join(text.split()) for text in each_text(given) if text.strip()]
 
 
 def _metrics(run_dir: Path) -> dict[str, Any]:

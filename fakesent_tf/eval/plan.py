@@ -57,11 +57,15 @@ class Job(NamedTuple):
     full_size: bool = False  # Whether published scores were measured on data of this size.
 
     @property
+    def is_probe(self) -> bool:
+        return self.group in ("probing", "heldout")
+
+    @property
     def files(self) -> list[str]:
-        """Those of the user's that it reads."""
+        """The user's files that it reads, which no output may replace."""
         if self.group == SEARCH:
             return [*map(str, beir.files_of(Path(self.name)))]
-        return tables_of(Path(self.name)) if self.group in OWN_GROUPS else []
+        return tables_of(Path(self.name)) if self.group == CUSTOM else []
 
 
 def plan(
@@ -125,7 +129,7 @@ def warn_of_unused(
     unused = {name: given and CUSTOM not in groups for name, given in for_tables.items()} | {
         "data_dir": data_dir and not groups - {"heldout", *OWN_GROUPS},
         "folds": folds != FOLDS and not folded,
-        "probe": probe == "mlp" and not groups & {"probing", "heldout"},
+        "probe": probe == "mlp" and not any(job.is_probe for job in jobs),
         "heldout": heldout is not None and "heldout" not in groups,
     }
     for name in filter(unused.get, unused):
@@ -181,8 +185,8 @@ def _standard(task: Task, folder: Path | None) -> Job | tuple[str, str]:
     """The job, or what it lacks and the remedy."""
     if folder is None:
         return "it needs SentEval's data", f"Name the data's folder with --data_dir. {_FETCH}"
-    if path := task.source.missing(folder):
-        return f"{path} is missing", _FETCH
+    if missing := [path for path in task.source.paths(folder) if not path.is_file()]:
+        return f"{missing[0]} is missing", _FETCH
     data = task.source.read(folder)
     return Job(task.name, task.group, data, abs(len(data) - task.size) <= task.size / 1000)
 

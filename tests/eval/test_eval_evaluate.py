@@ -19,7 +19,7 @@ from sklearn.metrics import f1_score
 
 from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.eval import EvaluationError, evaluate, format_results, plan
-from fakesent_tf.eval.reports import plots
+from fakesent_tf.eval.reports.page import training_plots
 from fakesent_tf.eval.scoring import supervised
 from fakesent_tf.eval.scoring.intervals import bootstrap, percentage
 from fakesent_tf.eval.tasks.dataset import Dataset, Example
@@ -70,7 +70,7 @@ def test_test_labels_change_the_score_and_no_choice(data):
     ],
 )
 def test_no_protocol_chooses_by_test_labels(parts, scale, mlp, monkeypatch):
-    monkeypatch.setattr("fakesent_tf.eval.classifiers.mlp._EPOCHS", 60)
+    monkeypatch.setattr("fakesent_tf.eval.classifiers.selection._EPOCHS", 60)
     vectors = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
     vectors = np.vstack([vectors, np.ones_like(vectors)]) if scale else vectors
 
@@ -191,7 +191,7 @@ HISTORY = [
 
 
 def test_training_plots_put_downstream_scores_beside_detection():
-    loss, scores = plots.training({"history": HISTORY, "best_step": 10})
+    loss, scores = training_plots({"history": HISTORY, "best_step": 10})
     assert loss.lines == {"training": [(0.5, 0.7), (1.0, 0.6)], "validation": [(1.0, 0.65)]}
     assert scores.lines == {"fake detection": [(1.0, 70.0)], "$_a.csv$": [(1.0, 75.0)]}
     assert scores.mark == 1.0

@@ -85,7 +85,7 @@ def test_a_test_table_with_no_second_label_keeps_its_rows_that_have_none(tmp_pat
 
 @pytest.mark.usefixtures("untraced")
 def test_the_command_cross_validates_tfidf_on_more_than_the_model_reads(tmp_path, capsys):
-    model_of(new_network(max_tokens=2)).save(tmp_path / "model.keras")
+    model_of(new_network(max_tokens=2, lowercase=False)).save(tmp_path / "model.keras")
     lines = write_task(tmp_path / "rows.tsv", 90, 0).read_text().splitlines()
     write(tmp_path / "rows.tsv", [lines[0], *(f"{'hello ' * 50}{line}" for line in lines[1:])])
     flags = [f"--model={tmp_path}/model.keras", f"--tasks={tmp_path}/rows.tsv", "--folds=2"]

@@ -14,7 +14,7 @@ from tiny_teachers import bag_teacher
 from fakesent_tf import Index, evaluate, export, load
 from fakesent_tf.core.errors import FakesentError, InputError
 from fakesent_tf.eval import format_results
-from fakesent_tf.eval.scoring.bm25 import Bm25
+from fakesent_tf.eval.scoring.search import Bm25
 from fakesent_tf.eval.tasks.collection import read_collection
 from fakesent_tf.eval.validation import validation_scorer
 from fakesent_tf.search.measures import ndcg, recall

@@ -5,9 +5,8 @@ from fakesent_tf.core.errors import InputError, SettingsError
 from fakesent_tf.core.read_options import ReadOptions
 from fakesent_tf.eval import evaluate
 from fakesent_tf.eval.plan import plan
-from fakesent_tf.eval.tasks.catalog import TASKS
+from fakesent_tf.eval.tasks.catalog import TASKS, TextFiles
 from fakesent_tf.eval.tasks.labelled import Columns, read_labelled
-from fakesent_tf.eval.tasks.senteval import TextFiles
 from fakesent_tf.eval.tasks.sources import manifest
 
 SOURCES = {task.name: task.source for task in TASKS}

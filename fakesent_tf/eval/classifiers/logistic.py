@@ -148,7 +148,7 @@ class Fits:
 
 
 def _to_probabilities(logits: np.ndarray) -> np.ndarray:
-    """In place."""
+    """Overwrites the logits, which can take most of the memory."""
     if logits.shape[1] == 1:
         return expit(logits, out=logits)
     logits -= logits.max(axis=1, keepdims=True)
@@ -158,7 +158,7 @@ def _to_probabilities(logits: np.ndarray) -> np.ndarray:
 
 
 def _row_sums(*stacks: np.ndarray) -> np.ndarray:
-    """Their product, summed over the logits `[fits, 1, rows]`."""
+    """The product of the stacks, summed over the logits `[fits, 1, rows]`."""
     return np.einsum(",".join(["flr"] * len(stacks)) + "->fr", *stacks)[:, None]
 
 

@@ -1,19 +1,26 @@
-"""SentEval's splits, and the choice of an L2 penalty on validation data alone. Internal."""
+"""SentEval's splits, and classifiers whose L2 penalty only validation data chooses. Internal."""
 
+import itertools
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from fakesent_tf.eval.classifiers.logistic import Fits, Problem
+from fakesent_tf.eval.encoding import Report
 
 SEED = 1111
 PENALTIES = np.logspace(1, -6, 15)  # Strongest first, so that each fit starts the next.
 _PATIENCE = 2  # The search ends once validation loss has been above its least this many times.
 _BATCH_LOGITS = 30_000_000  # Bounds the memory of the fits that run together.
-_TRIAL_LOGITS = 30_000_000  # And of one trial's, which must.
+_TRIAL_LOGITS = 30_000_000  # Bounds the memory of one trial's folds, which always run together.
+_HIDDEN, _BATCH, _EPOCHS, _MLP_PATIENCE = 100, 128, 200, 5
+_MLP_PENALTIES = (1e-2, 1e-3, 1e-4)
 
 Split = tuple[np.ndarray, np.ndarray]
 Score = Callable[[np.ndarray, np.ndarray], float]  # (probabilities, their rows) -> higher is better
@@ -50,7 +57,7 @@ def logistic_regression(
     targets: np.ndarray,
     trials: list[Trial],
     score: Score,
-    report: Callable[[str], None] = lambda status: None,
+    report: Report = lambda status: None,
 ) -> list[Outcome]:
     """Runs each trial on features `[rows, dim]` and target distributions `[rows, classes]`.
 
@@ -75,11 +82,7 @@ def logistic_regression(
 
 
 def _search(
-    problem: Problem,
-    targets: np.ndarray,
-    trials: list[Trial],
-    score: Score,
-    report: Callable[[str], None],
+    problem: Problem, targets: np.ndarray, trials: list[Trial], score: Score, report: Report
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each trial's best penalty, its validation score, and weights to start the last fit from."""
     trains, held = zip(*(split for trial in trials for split in trial.splits), strict=True)
@@ -110,3 +113,37 @@ def _search(
 
 def _cross_entropy(probabilities: np.ndarray, targets: np.ndarray) -> float:
     return float(-(targets * np.log(probabilities + 1e-12)).sum(axis=1).mean())
+
+
+def perceptron(
+    features: np.ndarray, labels: np.ndarray, trial: Trial, score: Score, report: Report
+) -> Outcome:
+    """Fits one hidden layer of sigmoid units. Validation chooses the penalty and the epoch."""
+    ((train, held),) = trial.splits
+    features = StandardScaler().fit(features[train]).transform(features)
+    inputs, classes, batch = features[train], np.arange(labels.max() + 1), min(_BATCH, len(train))
+    outcomes = []
+    with threadpool_limits(1):  # These products are too small to repay sharing out.
+        for penalty in _MLP_PENALTIES:
+            # scikit-learn divides its penalty by the batch size.
+            network = MLPClassifier(
+                [_HIDDEN],
+                "logistic",
+                alpha=penalty * batch,
+                batch_size=batch,
+                random_state=np.random.RandomState(SEED),
+            )
+            best, last_gain = Outcome(penalty, -np.inf, np.empty(0)), 0
+            for epoch in itertools.count():
+                report(f"penalty {penalty:g}, epoch {epoch + 1}")
+                network.partial_fit(inputs, labels[train], classes=classes)
+                validation = score(network.predict_proba(features[held]), held)
+                if validation > best.validation:
+                    best = Outcome(penalty, validation, network.predict_proba(features[trial.test]))
+                    last_gain = epoch
+                # A small set's epoch is a few steps, too few to show that learning has ended.
+                patience = max(_MLP_PATIENCE, 200 * batch / len(train))
+                if epoch - last_gain >= patience or epoch > _EPOCHS:
+                    break
+            outcomes.append(best)
+    return max(outcomes, key=lambda outcome: outcome.validation)

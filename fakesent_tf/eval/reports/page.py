@@ -1,14 +1,15 @@
 """One HTML file that needs no other file, no network and no script. Internal."""
 
 import base64
+import io
+import warnings
 from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fakesent_tf.core import files
 from fakesent_tf.eval.contenders import TWIN
-from fakesent_tf.eval.reports import plots
 from fakesent_tf.eval.reports.score_tables import Table, details, encoders, notes, tables
 from fakesent_tf.eval.scoring.intervals import Result
 
@@ -38,6 +39,17 @@ _ABOUT_TWIN = (
     "the model is what training added. "
 )
 _INTERVALS = "Intervals cover the choice of test examples, not of seeds."
+_FEWEST = 20  # A length with fewer test sentences is mostly noise.
+_OWN_TASKS = {"fake detection": "validation_accuracy", "neighbour": "validation_neighbor_accuracy"}
+_STYLE: Any = {"svg.fonttype": "none", "text.parse_math": False, "font.size": 9}
+
+
+class Plot(NamedTuple):
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, list[tuple[Any, float]]]
+    mark: float | None = None  # Where on the x axis the kept checkpoint is.
 
 
 def write_report(
@@ -53,9 +65,9 @@ def write_report(
         parts.append(_tag("p", _ABOUT_TWIN + _INTERVALS if TWIN in columns else _INTERVALS))
     parts += (_tag("p", note) for note in notes(results))
     parts += map(_table, [*tables(results), *details(results), *_fakes(results)])
-    parts += _figures("Accuracy by sentence length", plots.by_length(results))
+    parts += _figures("Accuracy by sentence length", length_plots(results))
     for name, metrics in runs.items():
-        parts += _figures(f"Training of {name}", plots.training(metrics))
+        parts += _figures(f"Training of {name}", training_plots(metrics))
     # A file name that isn't valid UTF-8 reaches Python as lone surrogates.
     files.write_text(path, "\n".join([*parts, "</html>\n"]).encode(errors="replace").decode())
 
@@ -87,10 +99,66 @@ def _table(table: Table) -> str:
     return f"{_tag('h2', table.title)}\n<div><table>\n{body}\n</table></div>"
 
 
-def _figures(title: str, figures: Iterable[plots.Plot]) -> list[str]:
+def _figures(title: str, figures: Iterable[Plot]) -> list[str]:
     images = [
         f'<img alt="{escape(f"{plot.title}: {plot.y_label} by {plot.x_label}")}" '
-        f'src="data:image/svg+xml;base64,{base64.b64encode(plots.svg(plot)).decode()}">'
+        f'src="data:image/svg+xml;base64,{base64.b64encode(_svg(plot)).decode()}">'
         for plot in figures
     ]
     return [_tag("h2", title), *images] if images else []
+
+
+def length_plots(results: dict[str, Result]) -> Iterator[Plot]:
+    """The first paper's Figure 2."""
+    for task, result in results.items():
+        if result["group"] in ("downstream", "custom") and "by_length" in result:
+            lines = {
+                name: [
+                    (span["words"], span["accuracy"])
+                    for span in scores["by_length"]
+                    if span["examples"] >= _FEWEST
+                ]
+                for name, scores in encoders(result).items()
+            }
+            if all(len(points) > 1 for points in lines.values()):
+                yield Plot(task, "words in the sentence", "accuracy (%)", lines)
+
+
+def training_plots(metrics: dict[str, Any]) -> Iterator[Plot]:
+    """Loss curves, and the first paper's Figure 3."""
+    history = [row | (row.get("downstream") or {}) for row in metrics.get("history", [])]
+    tasks = {task: task for row in history for task in row.get("downstream") or {}}
+    kept = next((row["epoch"] for row in history if row["step"] == metrics.get("best_step")), None)
+    for title, unit, keys in [
+        ("Loss", "loss", {"training": "training_loss", "validation": "validation_loss"}),
+        ("Perplexity", "perplexity", {"validation": "validation_perplexity"}),
+        ("Validation scores", "score (%)", _OWN_TASKS | tasks),
+    ]:
+        lines = {
+            name: points
+            for name, key in keys.items()
+            if (points := [(row["epoch"], row[key]) for row in history if row.get(key) is not None])
+        }
+        if lines:
+            yield Plot(title, "epoch", unit, lines, kept)
+
+
+def _svg(plot: Plot) -> bytes:
+    import matplotlib  # Here, since most callers draw nothing.
+    from matplotlib.figure import Figure
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser's fonts draw the text.
+        figure = Figure(figsize=(4.6, 3.1), layout="constrained")
+        axes = figure.subplots()
+        for name, points in plot.lines.items():
+            axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=name)
+        if plot.mark is not None:
+            axes.axvline(plot.mark, color="grey", linestyle=":", label="kept checkpoint")
+        axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        axes.legend(frameon=False)
+        drawing = io.BytesIO()
+        figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return drawing.getvalue()

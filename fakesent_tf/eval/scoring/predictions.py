@@ -15,10 +15,14 @@ _BINS, _CONFUSIONS, _EXAMPLES = 10, 10, 3
 
 def accuracy_and_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
     """Macro-F1 is the mean over the classes that are true of some row."""
-    classes, numbers = _numbered(truth, predicted)
+    classes, numbers = np.unique([truth, predicted], return_inverse=True)
 
     def macro_f1(rows: np.ndarray) -> dict[str, float]:
-        return {"macro_f1": _macro_f1(*_counts(numbers[:, rows], len(classes)))}
+        true, found = numbers.reshape(2, -1)[:, rows]
+        counts = (
+            np.bincount(x, minlength=len(classes)) for x in (true, found, true[true == found])
+        )
+        return _macro_f1(*counts)
 
     # Resampling unbalances a stratified set, which lowers the F1 of its rare classes.
     f1 = centred(bootstrap(macro_f1, len(truth)))
@@ -39,32 +43,20 @@ def micro_and_macro_f1(truth: np.ndarray, predicted: np.ndarray) -> Result:
         true, found, hits = counts(rows)
         return {"micro_f1": 200 * hits.sum() / max(1, true.sum() + found.sum())}
 
-    def macro_f1(rows: np.ndarray) -> dict[str, float]:
-        return {"macro_f1": _macro_f1(*counts(rows))}
-
-    return merge(bootstrap(micro_f1, len(truth)), centred(bootstrap(macro_f1, len(truth))))
+    macro_f1 = centred(bootstrap(lambda rows: _macro_f1(*counts(rows)), len(truth)))
+    return merge(bootstrap(micro_f1, len(truth)), macro_f1)
 
 
-def by_class(truth: np.ndarray, predicted: np.ndarray) -> dict[str, dict[str, float]]:
-    classes = np.unique(truth)
-    return _by_name(truth, predicted, classes, classes.tolist())
-
-
-def by_label(
-    truth: np.ndarray, predicted: np.ndarray, classes: Sequence[str]
+def by_class(
+    truth: np.ndarray, predicted: np.ndarray, names: Sequence[str] = ()
 ) -> dict[str, dict[str, float]]:
-    """As `by_class`, for boolean `[rows, classes]`."""
-    present = np.flatnonzero(truth.any(axis=0))
-    return _by_name(truth, predicted, present, [classes[column] for column in present.tolist()])
-
-
-def _by_name(
-    truth: np.ndarray, predicted: np.ndarray, labels: np.ndarray, names: list[str]
-) -> dict[str, dict[str, float]]:
+    """Scores each class that some row has. Boolean `[rows, classes]` need their columns' names."""
+    present = np.flatnonzero(truth.any(axis=0)) if names else np.unique(truth)
     *shares, counts = precision_recall_fscore_support(
-        truth, predicted, labels=labels, zero_division=0
+        truth, predicted, labels=present, zero_division=0
     )
-    rows = zip(names, counts.tolist(), *(100 * np.array(shares)).tolist(), strict=True)
+    labels = [names[column] for column in present.tolist()] if names else present.tolist()
+    rows = zip(labels, counts.tolist(), *(100 * np.array(shares)).tolist(), strict=True)
     return {
         label: {"examples": int(count), "precision": precision, "recall": recall, "f1": f1}
         for label, count, precision, recall, f1 in rows
@@ -92,19 +84,7 @@ def calibration_error(confidence: np.ndarray, hits: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - hits)).sum() / len(hits))
 
 
-def _macro_f1(true: np.ndarray, found: np.ndarray, hits: np.ndarray) -> float:
-    if not true.any():
-        return 0.0
-    return float(np.mean(200 * hits[true > 0] / (true + found)[true > 0]))
-
-
-def _numbered(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    classes, numbers = np.unique(np.concatenate([truth, predicted]), return_inverse=True)
-    return classes, numbers.reshape(2, -1)
-
-
-def _counts(numbers: np.ndarray, classes: int) -> list[np.ndarray]:
-    """For each class: the rows that have it, those that are given it, and those that are both."""
-    truth, predicted = numbers
-    both = truth[truth == predicted]
-    return [np.bincount(rows, minlength=classes) for rows in (truth, predicted, both)]
+def _macro_f1(true: np.ndarray, found: np.ndarray, hits: np.ndarray) -> dict[str, float]:
+    """The arguments count each class's rows: those that have it, are given it, and are both."""
+    scores = 200 * hits[true > 0] / (true + found)[true > 0]
+    return {"macro_f1": float(scores.mean()) if len(scores) else 0.0}

@@ -1,12 +1,12 @@
 """Caption and image retrieval through two learned projections. Internal."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler, normalize
 
 from fakesent_tf.eval.classifiers.selection import SEED
+from fakesent_tf.eval.encoding import Report
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap
 from fakesent_tf.eval.tasks.captions import Captioned
 
@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
     owners: np.ndarray  # [captions], each one's image, ascending
 
 
-def score(data: Captioned, vectors: np.ndarray, report: Callable[[str], None]) -> Result:
+def score(data: Captioned, vectors: np.ndarray, report: Report) -> Result:
     """`caption_*` ranks captions for an image, and `image_*` ranks images for a caption."""
     train, held, test = _standardised(data, vectors)
     validation, epoch, projections = _train(train, held, report)
@@ -40,7 +40,7 @@ def score(data: Captioned, vectors: np.ndarray, report: Callable[[str], None]) -
     return bootstrap(measure, count) | details
 
 
-def validate(data: Captioned, vectors: np.ndarray, report: Callable[[str], None]) -> float:
+def validate(data: Captioned, vectors: np.ndarray, report: Report) -> float:
     """The mean of the six validation recalls."""
     train, held = _standardised(data, vectors)
     return _train(train, held, report)[0]
@@ -73,9 +73,7 @@ def _standardised(data: Captioned, vectors: np.ndarray) -> list[Pairs]:
     ]
 
 
-def _train(
-    train: Pairs, held: Pairs, report: Callable[[str], None]
-) -> tuple[float, int, list[np.ndarray]]:
+def _train(train: Pairs, held: Pairs, report: Report) -> tuple[float, int, list[np.ndarray]]:
     """The best epoch's validation score, number and two projections."""
     import keras  # Here, so that the other tasks don't wait for TensorFlow to load.
     import tensorflow as tf

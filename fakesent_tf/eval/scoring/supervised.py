@@ -1,6 +1,5 @@
 """Scores classification and relatedness tasks from their sentences' vectors. Internal."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -8,13 +7,12 @@ from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
 from fakesent_tf.eval.classifiers import selection
-from fakesent_tf.eval.classifiers.mlp import perceptron
 from fakesent_tf.eval.classifiers.selection import Outcome, Trial
+from fakesent_tf.eval.encoding import Report
 from fakesent_tf.eval.scoring import predictions
 from fakesent_tf.eval.scoring.intervals import Result, bootstrap, merge, percentage
 from fakesent_tf.eval.tasks.dataset import PARTS, Dataset
 
-Report = Callable[[str], None]
 _LENGTH_EDGES = (0, 5, 10, 15, 20, 25, 30, 40, np.inf)
 
 
@@ -22,17 +20,15 @@ def score(
     data: Dataset, vectors: np.ndarray, folds: int, report: Report, mlp: bool = False
 ) -> Result:
     """Test scores, given a vector for each of `data.sentences`."""
-    labels, rows = numbered_labels(data), data.scored_rows()
-    trials = trials_of(data, labels, folds)
-    outcomes = _fit(data, vectors, labels, trials, report, mlp)
+    trials, rows = trials_of(data, folds), data.scored_rows()
+    outcomes = _fit(data, vectors, trials, report, mlp)
     probabilities = in_row_order(trials, [outcome.probabilities for outcome in outcomes])
     if data.scale:
         these, those = normalize(vectors[rows]), normalize(vectors[len(data) + rows])
-        result = _relatedness(
-            labels[rows], _expected(probabilities, data.scale), (these * those).sum(1)
-        )
+        predicted = _expected(probabilities, data.scale)
+        result = _relatedness(data.labels[rows], predicted, (these * those).sum(1))
     else:
-        result = classification(data, classes_of(data)[probabilities.argmax(axis=1)])
+        result = classification(data, np.array(data.classes)[probabilities.argmax(axis=1)])
     return result | {
         "validation": float(np.mean([outcome.validation for outcome in outcomes])),
         "penalties": [outcome.penalty for outcome in outcomes],
@@ -42,27 +38,15 @@ def score(
 
 def validate(data: Dataset, vectors: np.ndarray, folds: int, report: Report) -> float:
     """The best validation accuracy, or 100 times Pearson's r."""
-    labels = numbered_labels(data)
-    return _fit(data, vectors, labels, [_trial(data, labels, folds)], report)[0].validation
+    return _fit(data, vectors, [_trial(data, data.labels, folds)], report)[0].validation
 
 
-def classes_of(data: Dataset) -> np.ndarray:
-    """Only training rows define the classes."""
-    return np.unique([data.examples[row].label for row in data.rows("train")])
-
-
-def numbered_labels(data: Dataset) -> np.ndarray:
-    labels = np.array([example.label for example in data.examples])
-    if data.scale:
-        return labels.astype(float)
-    classes = {label: i for i, label in enumerate(classes_of(data))}
-    return np.array([classes.get(label, -1) for label in labels])  # -1 is never predicted.
-
-
-def trials_of(data: Dataset, labels: np.ndarray, folds: int) -> list[Trial]:
-    return (
-        [_trial(data, labels, folds)] if len(data.rows("test")) else selection.nested(labels, folds)
-    )
+def trials_of(data: Dataset, folds: int) -> list[Trial]:
+    """Rows with several labels belong to no one stratum, so their folds are drawn at random."""
+    strata = np.zeros(len(data), int) if data.multilabel else data.labels
+    if len(data.rows("test")):
+        return [_trial(data, strata, folds)]
+    return selection.nested(strata, folds)
 
 
 def in_row_order(trials: list[Trial], values: list[np.ndarray]) -> np.ndarray:
@@ -77,27 +61,24 @@ def _trial(data: Dataset, labels: np.ndarray, folds: int) -> Trial:
 
 
 def _fit(
-    data: Dataset,
-    vectors: np.ndarray,
-    labels: np.ndarray,
-    trials: list[Trial],
-    report: Report,
-    mlp: bool = False,
+    data: Dataset, vectors: np.ndarray, trials: list[Trial], report: Report, mlp: bool = False
 ) -> list[Outcome]:
+    labels = data.labels
+
     def quality(probabilities: np.ndarray, rows: np.ndarray) -> float:
         if data.scale:
             return 100 * _pearson(_expected(probabilities, data.scale), labels[rows])
         return 100 * float(np.mean(probabilities.argmax(axis=1) == labels[rows]))
 
-    if len(vectors) > len(data):
+    if data.has_pairs:
         these, those = np.split(vectors, 2)
         vectors = np.hstack([np.abs(these - those), these * those])
     if mlp:
-        return [perceptron(vectors, labels, trials[0], quality, report)]
+        return [selection.perceptron(vectors, labels, trials[0], quality, report)]
     if data.scale:  # A score is shared between the two integers around it.
         grades = np.arange(data.scale[0], data.scale[1] + 1)
         targets = np.maximum(0, 1 - np.abs(labels[:, None] - grades)).astype(np.float32)
-    else:  # As booleans, which matters with many classes.
+    else:  # Booleans save memory where there are many classes.
         targets = labels[:, None] == np.arange(max(2, labels.max() + 1))
     return selection.logistic_regression(vectors, targets, trials, quality, report)
 
@@ -109,11 +90,10 @@ def classification(data: Dataset, predicted: np.ndarray) -> Result:
     hits, result = truth == predicted, percentage("accuracy", truth == predicted)
 
     def f1(sample: np.ndarray) -> dict[str, float]:
-        found, true = predicted[sample] == positive, truth[sample] == positive
+        found, true = predicted[sample] == data.classes[-1], truth[sample] == data.classes[-1]
         return {"f1": 200 * (found & true).sum() / max(1, found.sum() + true.sum())}
 
     if data.f1:
-        positive = classes_of(data)[-1]
         result = merge(result, bootstrap(f1, len(examples)))
     if data.own:
         texts = [" | ".join(filter(None, (row.text, row.other))) for row in examples]

@@ -1,6 +1,5 @@
 """Reads images' features and captions: SentEval's COCO pickles, or three plain files. Internal."""
 
-import importlib
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +19,8 @@ _AS_LINES = ReadOptions(format="text")
 _FEWEST_IMAGES = 10
 _ALLOWED = {
     "numpy": {"ndarray", "dtype"},
-    "numpy.core.multiarray": {"_reconstruct", "scalar"},
-    "numpy.core.numeric": {"_frombuffer"},
+    "numpy._core.multiarray": {"_reconstruct", "scalar"},
+    "numpy._core.numeric": {"_frombuffer"},
     "builtins": {"set", "frozenset", "list", "dict", "tuple"},
     "collections": {"OrderedDict", "defaultdict"},
     "_codecs": {"encode"},  # How pickle's protocol 2 spells bytes.
@@ -49,11 +48,8 @@ class Captioned:
 
 
 class CaptionFiles:
-    def missing(self, data_dir: Path) -> Path | None:
-        return next((path for path in self._paths(data_dir) if not path.is_file()), None)
-
     def read(self, data_dir: Path) -> Captioned:
-        paths = self._paths(data_dir)
+        paths = self.paths(data_dir)
         if paths[0].suffix == ".pkl":
             return Captioned([_read_pickle(path) for path in paths])
         features, captions = _read_plain(*paths)
@@ -61,7 +57,8 @@ class CaptionFiles:
         parts = np.split(order, [len(order) * 3 // 5, len(order) * 4 // 5])
         return Captioned([Images(features[rows], [captions[i] for i in rows]) for rows in parts])
 
-    def _paths(self, data_dir: Path) -> list[Path]:
+    def paths(self, data_dir: Path) -> list[Path]:
+        """The files of the layout that is most nearly there."""
         layouts = [[data_dir / _FOLDERS[0] / name for name in _PICKLES]]
         layouts += [[data_dir / folder / name for name in _PLAIN] for folder in _FOLDERS]
         return max(layouts, key=lambda paths: sum(path.is_file() for path in paths))
@@ -71,14 +68,13 @@ class _DataUnpickler(pickle.Unpickler):
     """A pickle can name any function to call. This one allows only those that build data."""
 
     def find_class(self, module: str, name: str) -> Any:
-        known = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
+        # Older pickles have the modules' names in NumPy 1 and Python 2.
+        known = module.replace("numpy.core", "numpy._core").replace("__builtin__", "builtins")
         if name not in _ALLOWED.get(known, ()):
             raise pickle.UnpicklingError(
                 f"it asks for {module}.{name}, and only arrays and plain containers are allowed"
             )
-        if hasattr(np, "_core"):
-            known = known.replace("numpy.core", "numpy._core")
-        return getattr(importlib.import_module(known), name)
+        return super().find_class(known, name)
 
 
 def _read_pickle(path: Path) -> Images:

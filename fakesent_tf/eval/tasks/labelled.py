@@ -5,7 +5,7 @@ from pathlib import Path
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.messages import say, warn
 from fakesent_tf.core.read_options import ReadOptions
-from fakesent_tf.eval.tasks.dataset import Dataset
+from fakesent_tf.eval.tasks.dataset import Dataset, in_senteval_order
 from fakesent_tf.tables.labelled_files import labelled_files, listed, read_texts, warn_of_doubts
 from fakesent_tf.tables.labels import (
     Columns,
@@ -42,7 +42,7 @@ def read_labelled(path: Path, columns: Columns) -> Dataset:
     check_classes(str(path), examples)
     if repeats := len(examples) - len({(example.text, example.other) for example in examples}):
         say(f"{path}: {repeats} rows repeat an earlier row's text, which can flatter the scores.")
-    return Dataset.of(examples, own=True)
+    return Dataset(in_senteval_order(examples), own=True)
 
 
 def tables_of(path: Path) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from fakesent_tf.eval.classifiers.selection import SEED
-from fakesent_tf.eval.tasks.dataset import Dataset, Example
+from fakesent_tf.eval.tasks.dataset import Dataset, Example, in_senteval_order
 
 Labelled = Iterator[tuple[str, str]]  # (label, sentence)
 _TURNS = ("train", "train", "train", "validation", "test")
@@ -26,11 +26,12 @@ def build(label: Callable[[list[str]], Labelled], sentences: list[str]) -> Datas
     classes = {name: texts for name, texts in classes.items() if len(texts) >= _FEWEST}
     if len(classes) < 2:
         return None
-    return Dataset.of(
+    examples = (
         Example(_TURNS[turn % len(_TURNS)], name, text)
         for name, texts in classes.items()
         for turn, text in enumerate(texts)
     )
+    return Dataset(in_senteval_order(examples))
 
 
 def length(sentences: list[str]) -> Labelled:
