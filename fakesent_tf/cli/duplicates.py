@@ -3,13 +3,14 @@
 Rows are counted from 1, without any header. Each row of a group is near to the group's first.
 """
 
-from collections.abc import Iterator
+import itertools
 
 from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.core.messages import one_line, say
 from fakesent_tf.core.settings import NEAR
+from fakesent_tf.model import load
 
 
 def define(values: flags.FlagValues) -> None:
@@ -20,18 +21,11 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    chunks, texts = options.input_chunks(values), []
-
-    def remembered() -> Iterator[str]:
-        for chunk in chunks:
-            texts.extend(chunk)
-            yield from chunk
-
-    from fakesent_tf.model import load
-
+    streamed, remembered = itertools.tee(options.input_texts(values))
     # Pairs of texts are compared one at a time, so a Keras model is worth tracing.
     model = load(options.required(values, "model"), dim=values.dim)
-    groups = model.duplicates(remembered(), values.threshold)
+    groups = model.duplicates(streamed, values.threshold)
+    texts = list(remembered)
     for number, rows in enumerate(groups, 1):
         for row in rows:
             print(f"{number}\t{row + 1}\t{one_line(texts[row])}")

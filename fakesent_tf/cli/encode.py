@@ -3,6 +3,7 @@
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.core.arrays import write_rows
 from fakesent_tf.core.messages import say
 
 
@@ -21,8 +22,6 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.core.arrays import write_rows
-
     output = options.output_file(values)
     chunks = options.input_chunks(values)
     with options.load_model(values) as model:

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import itertools
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -69,16 +70,10 @@ def define_input(values: flags.FlagValues) -> None:
     define_reading(values)
 
 
-def input_rows(values: flags.FlagValues) -> Iterable[str]:
-    """The texts of --input, one for each line or record."""
-    from fakesent_tf.tables.reading import read_rows
-
-    return read_rows(required(values, "input"), reading(values))
-
-
 def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
-    """The same in lists, with progress. The file is opened, and so checked, at once."""
+    """The texts of --input in lists, with progress. The file is opened, and so checked, at once."""
     from fakesent_tf.core.arrays import chunked
+    from fakesent_tf.tables.reading import read_rows
 
     def counted(chunks: Iterator[list[str]]) -> Iterator[list[str]]:
         count = 0
@@ -88,7 +83,11 @@ def input_chunks(values: flags.FlagValues) -> Iterator[list[str]]:
             progress.show(f"{count:,} rows")
 
     progress = Progress(in_place=False)  # Results may be going to the same terminal.
-    return counted(chunked(input_rows(values)))
+    return counted(chunked(read_rows(required(values, "input"), reading(values))))
+
+
+def input_texts(values: flags.FlagValues) -> Iterator[str]:
+    return itertools.chain.from_iterable(input_chunks(values))
 
 
 def output_file(values: flags.FlagValues) -> Path:

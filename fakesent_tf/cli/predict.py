@@ -9,15 +9,17 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.core.messages import one_line, say, silenced, warn
-
-if TYPE_CHECKING:
-    from fakesent_tf.model import Model
+from fakesent_tf.inference.classifier import USUAL_FAMILIARITY, Abstention
+from fakesent_tf.inference.prediction_columns import prediction_columns
+from fakesent_tf.model import Model, classifier_of, info_of
+from fakesent_tf.tables.records import read_table
 
 _DRIFT_SHARE, _DRIFT_TEXTS = 0.15, 20  # Of texts like the validation rows, 5% are unfamiliar.
 
@@ -38,10 +40,6 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.inference.classifier import USUAL_FAMILIARITY, Abstention
-    from fakesent_tf.inference.prediction_columns import prediction_columns
-    from fakesent_tf.model import classifier_of
-
     least = None if values.abstain is None else Abstention.checked(values.abstain)
     tally: Counter[str] = Counter()
 
@@ -82,14 +80,11 @@ def line(cells: Iterable[Any], text: str) -> str:
     return "\t".join([*map(_printed, cells), one_line(text)])
 
 
-def use_trained_column(model: "Model", values: flags.FlagValues) -> None:
+def use_trained_column(model: Model, values: flags.FlagValues) -> None:
     """Reads a table's text from the column that the model was trained on, unless one is named.
 
     Where training found its column by itself, a table that lacks it is read in the same way.
     """
-    from fakesent_tf.model import info_of
-    from fakesent_tf.tables.records import read_table
-
     info, path = info_of(model), options.required(values, "input")
     named = info.settings[0].text_column
     trained = named or info.findings[0].get("text_column")
@@ -105,8 +100,6 @@ def use_trained_column(model: "Model", values: flags.FlagValues) -> None:
 
 
 def _printed(value: Any) -> str:
-    import numpy as np
-
     if isinstance(value, list):
         return "|".join(map(_printed, value))
     if isinstance(value, np.floating):

@@ -7,17 +7,19 @@ print them. --signature=classes takes no input, and prints a classifier's classe
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+import numpy as np
 from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.cli.predict import line
+from fakesent_tf.core.arrays import write_rows
 from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.messages import one_line, say
 from fakesent_tf.core.rules import rules
 from fakesent_tf.serving.client_options import ClientOptions
 
 if TYPE_CHECKING:
-    from fakesent_tf.serving.connection import Answer
+    from fakesent_tf.serving.connection import Answer, Connection
 
 
 def define(values: flags.FlagValues) -> None:
@@ -33,28 +35,29 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     settings = ClientOptions(**options.given(values, ClientOptions))
     if values.signature == "classes":
-        _print_classes(settings, values)
+        if values.input or values.output:
+            raise SettingsError("--signature=classes only prints. Leave out --input and --output.")
+        with _connect(settings) as connection:
+            print(*map(one_line, connection.classes()), sep="\n")
         return
     output = options.output_file(values) if values.output else None
     if output and output.suffix.lower() not in ("", ".npy"):
         raise SettingsError(f"`query` writes a NumPy array, so name a .npy file, not {output}.")
     chunks = options.input_chunks(values)
-
-    import numpy as np
-
-    from fakesent_tf.core.arrays import write_rows
-    from fakesent_tf.serving.connection import Connection
-
-    with closing(Connection(settings)) as connection:
+    with _connect(settings) as connection:
+        answered = connection.answers(chunks, values.signature)
         if output:
-            answered = connection.answers(chunks, values.signature)
-            count = write_rows(
-                output, (np.array([a.numbers for a in some]) for _, some in answered)
-            )
-            say(f"Wrote {count:,} rows to {output}.")
-            return
-        for chunk, answers in connection.answers(chunks, values.signature):
-            print(*map(_line, answers, chunk), sep="\n")
+            rows = (np.array([answer.numbers for answer in answers]) for _, answers in answered)
+            say(f"Wrote {write_rows(output, rows):,} rows to {output}.")
+        else:
+            for chunk, answers in answered:
+                print(*map(_line, answers, chunk), sep="\n")
+
+
+def _connect(settings: ClientOptions) -> "closing[Connection]":
+    from fakesent_tf.serving.connection import Connection  # It needs the serving extra.
+
+    return closing(Connection(settings))
 
 
 def _line(answer: "Answer", text: str) -> str:
@@ -64,14 +67,3 @@ def _line(answer: "Answer", text: str) -> str:
     if answer.numbers.ndim:
         return "\t".join(map(str, answer.numbers))
     return f"{answer.numbers:.6f}\t{one_line(text)}"
-
-
-def _print_classes(settings: ClientOptions, values: flags.FlagValues) -> None:
-    if values.input or values.output:
-        raise SettingsError("--signature=classes only prints. Leave out --input and --output.")
-
-    from fakesent_tf.serving.connection import Connection
-
-    with closing(Connection(settings)) as connection:
-        for name in connection.classes():
-            print(one_line(name))

@@ -23,22 +23,18 @@ def hide_start_up_noise() -> None:
 
 @contextmanager
 def _quietly(tensorflow: Any) -> Iterator[None]:
-    """Some of the noise ignores every setting: C++ writes it to descriptor 2 during the import."""
-    with _standard_error_held():
-        yield
-        tensorflow.get_logger().setLevel(logging.ERROR)
-        tensorflow.config.list_physical_devices("GPU")  # The search for them is noisy too.
+    """Some of the noise ignores every setting: C++ writes it to descriptor 2 during the import.
 
-
-@contextmanager
-def _standard_error_held() -> Iterator[None]:
-    """What was written is shown only if the block fails."""
+    So what is written there is held back, and shown only if the import fails.
+    """
     sys.stderr.flush()
     original = os.dup(2)
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), 2)
         try:
             yield
+            tensorflow.get_logger().setLevel(logging.ERROR)
+            tensorflow.config.list_physical_devices("GPU")  # The search for them is noisy too.
         except Exception:
             held.seek(0)
             os.write(original, held.read())

@@ -10,6 +10,8 @@ from fakesent_tf.cli import options
 from fakesent_tf.cli.predict import use_trained_column
 from fakesent_tf.core.messages import say
 from fakesent_tf.core.settings import Config
+from fakesent_tf.model import classifier_of
+from fakesent_tf.tables.labels import Columns
 
 
 def define(values: flags.FlagValues) -> None:
@@ -20,9 +22,6 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    from fakesent_tf.model import classifier_of
-    from fakesent_tf.tables.labels import Columns
-
     with options.load_model(values) as model:
         classifier = classifier_of(model, "review")
         use_trained_column(model, values)

@@ -7,16 +7,14 @@ import dataclasses
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from absl import flags
 
 from fakesent_tf.cli import options
 from fakesent_tf.core.messages import one_line
-
-if TYPE_CHECKING:
-    from fakesent_tf.inference.words import Word
-    from fakesent_tf.model import Model
+from fakesent_tf.inference.words import DOUBTFUL, Word
+from fakesent_tf.model import Model
 
 _RED_AND_UNDERLINED, _PLAIN = "\x1b[4;31m", "\x1b[0m"
 
@@ -58,17 +56,15 @@ def _write(values: flags.FlagValues) -> None:
             table.write(records, results)
 
 
-def _doubtful(model: "Model", texts: list[str]) -> list[list["Word"]]:
-    from fakesent_tf.inference.words import DOUBTFUL
-
+def _doubtful(model: Model, texts: list[str]) -> list[list[Word]]:
     return [[word for word in row if word.score < DOUBTFUL] for row in model.score_words(texts)]
 
 
-def _record(word: "Word") -> dict[str, Any]:
+def _record(word: Word) -> dict[str, Any]:
     return dataclasses.asdict(word) | {"score": round(word.score, 6)}
 
 
-def _marked(line: str, words: list["Word"]) -> str:
+def _marked(line: str, words: list[Word]) -> str:
     parts: list[str] = []
     done = 0
     for word in words:
@@ -77,7 +73,7 @@ def _marked(line: str, words: list["Word"]) -> str:
     return "".join(parts) + line[done:]
 
 
-def _listed(line: str, words: list["Word"]) -> str:
+def _listed(line: str, words: list[Word]) -> str:
     """The text, a tab, and the words as JSON."""
     listed = json.dumps([*map(_record, words)], ensure_ascii=False)
     return f"{line}\t{one_line(listed)}"

@@ -8,17 +8,16 @@ With several queries, or with --queries, each line starts with its query and a t
 import json
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from absl import flags
 
 from fakesent_tf.cli import options
+from fakesent_tf.core.arrays import as_texts
 from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.messages import one_line
 from fakesent_tf.core.read_options import ReadOptions
-
-if TYPE_CHECKING:
-    from fakesent_tf.model import Hit
+from fakesent_tf.model import Hit
+from fakesent_tf.tables.reading import read_rows
 
 
 def define(values: flags.FlagValues) -> None:
@@ -52,7 +51,7 @@ def run(values: flags.FlagValues) -> None:
                 print(f"{start}{hit.score:.4f}\t{one_line(hit.sentence)}")
 
 
-def _from_index(values: flags.FlagValues, queries: list[str]) -> Iterator[list["Hit"]]:
+def _from_index(values: flags.FlagValues, queries: list[str]) -> Iterator[list[Hit]]:
     from fakesent_tf.search.index import Index
 
     for name in "model", "input", "vectors", "dim":
@@ -69,15 +68,15 @@ def _from_index(values: flags.FlagValues, queries: list[str]) -> Iterator[list["
         yield hits
 
 
-def _from_file(values: flags.FlagValues, queries: list[str]) -> list[list["Hit"]]:
+def _from_file(values: flags.FlagValues, queries: list[str]) -> list[list[Hit]]:
     if values.within:
         raise SettingsError("--within needs the ids of an --index. Name one, or leave it out.")
-    texts = (text for chunk in options.input_chunks(values) for text in chunk)
+    texts = options.input_texts(values)
     with options.load_model(values) as model:
         return model.search(queries, texts, values.top_k, vectors=values.vectors)
 
 
-def _json_line(query: str, rank: int, hit: "Hit") -> str:
+def _json_line(query: str, rank: int, hit: Hit) -> str:
     """Without an index, the id is the row's number, from 1."""
     id = str(hit.index + 1) if hit.id is None else hit.id
     record = {"query": query, "rank": rank, "id": id, "score": round(hit.score, 4)}
@@ -89,9 +88,6 @@ def _json_line(query: str, rank: int, hit: "Hit") -> str:
 
 
 def _queries(values: flags.FlagValues) -> list[str]:
-    from fakesent_tf.core.arrays import as_texts
-    from fakesent_tf.tables.reading import read_rows
-
     if values.queries == values.input == "-":
         raise SettingsError("Only one of --queries and --input can be standard input.")
     queries = as_texts(values.query or [])
