@@ -122,7 +122,7 @@ class Detection(Objective):
             bias += layer.bias.numpy() @ weights
             weights = layer.kernel.numpy() @ weights
         score = graph.Sigmoid(graph.Add(graph.MatMul(encoded.pooled, weights), bias))
-        if self._rejects_blank:  # It has only its start and its end.
+        if self._rejects_blank:  # A blank text has only its start and end tokens.
             score = graph.Where(graph.Greater(encoded.text.lengths, 2), score, 0.0)
         assert encoded.reading
         score = graph.Mul(score, loops.light_factors(graph, encoded.reading))

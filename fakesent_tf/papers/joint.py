@@ -6,29 +6,18 @@ from fakesent_tf.core.settings import Config
 from fakesent_tf.nn.encoder import SentenceEncoder
 from fakesent_tf.nn.objective import Batch, Measures, Objective, encode_roles
 from fakesent_tf.nn.recurrent import Engine
-from fakesent_tf.papers.contrastive import (
-    NEIGHBOR_WORDS,
-    Contrastive,
-    pick_neighbors,
-)
+from fakesent_tf.papers.contrastive import Contrastive, pick_neighbors
 from fakesent_tf.papers.detection import Detection
-from fakesent_tf.training.data.pipeline import clip_neighbors
 
 
-class Joint(Detection):
+class Joint(Detection, Contrastive):
     """An example is a source, its neighbours and then its fakes."""
-
-    validation_batch_size = Contrastive.validation_batch_size
 
     def __init__(
         self, config: Config, encoder: SentenceEncoder, rejects_blank: bool = False
     ) -> None:
         super().__init__(config, encoder, rejects_blank)
-        self.offsets = tuple(range(1 + config.window))
-        self._temperature, self._weight = config.temperature, config.detection_weight
-
-    def prepare(self, batch: Batch) -> Batch:
-        return clip_neighbors(NEIGHBOR_WORDS)(batch)
+        self._weight = config.detection_weight
 
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool

@@ -32,21 +32,13 @@ class SkipThought(Objective):
 
     def __init__(self, config: Config, encoder: SentenceEncoder, classes: int) -> None:
         super().__init__(config, encoder)
-        self.offsets = (0, *self.targets(config))
+        self.offsets = (0, *_targets(config))
         self._longest = config.training_tokens
         self._samples = config.softmax_samples if config.softmax_samples < classes else 0
         count = len(self.offsets) - 1 if config.objective == "skip_thought" else 1
         sizes = encoder.embedding.size, encoder.state_size
         self.decoders = [ConditionalGru(*sizes, config.gru) for _ in range(count)]
         self.softmax = TokenSoftmax(classes, encoder.state_size)
-
-    @staticmethod
-    def targets(config: Config) -> tuple[int, ...]:
-        """Where the sentences to decode lie. The next one comes first."""
-        if config.objective == "next":
-            return (1,)
-        around = [side * distance for distance in range(1, config.window + 1) for side in (1, -1)]
-        return (*around, 0) if config.autoencoder else tuple(around)
 
     @staticmethod
     def options(config: ObjectiveOptions, token_counts: np.ndarray) -> dict[str, Any]:
@@ -133,6 +125,14 @@ class SkipThought(Objective):
             targets.append(wanted.values[real])
         values = losses(tf.concat(states, axis=0), tf.concat(targets, axis=0))
         return tf.reduce_sum(values), tf.cast(tf.size(values), tf.float32)
+
+
+def _targets(config: Config) -> tuple[int, ...]:
+    """Where the sentences to decode lie. The next one comes first."""
+    if config.objective == "next":
+        return (1,)
+    around = [side * distance for distance in range(1, config.window + 1) for side in (1, -1)]
+    return (*around, 0) if config.autoencoder else tuple(around)
 
 
 def _readable(outputs: Outputs) -> Outputs:

@@ -15,12 +15,12 @@ from fakesent_tf.core.special_tokens import UNKNOWN
 from fakesent_tf.nn.text.tokenizer import Tokenizer
 from fakesent_tf.scoring.junk import SMILEYS, Junk
 
-SMALL_WORDS = 150  # The commonest, punctuation included.
+SMALL_WORDS = 150  # The small words are the commonest ones, punctuation included.
 _MOST_WORDS = 30_000  # Rarer words are only moved, lost or replaced at random.
 _MOST_MISSPELLINGS, _MOST_GARBLED, _MOST_STUMPS, _MOST_LINES = 100_000, 12_000, 12_000, 10_000
 _CHOICES = 12  # Draws for each word, among its near words.
 _STEM, _ENDING = 3, 4  # Two forms share at least so many letters, and differ in at most so many.
-_LEAST_COSINE = 0.4  # Of two forms.
+_LEAST_COSINE = 0.4  # Two forms of a word have at least this cosine.
 _NEAREST, _SHARED_DIRECTIONS = 8, 2
 _LONGEST_JUNK = 32  # tokens
 
@@ -33,7 +33,7 @@ class EditTables:
 
     spellings: tf.RaggedTensor  # [all the words, (tokens)]
     counts: np.ndarray  # [the corpus's words]
-    names: list[str]  # Of the corpus's words.
+    names: list[str]  # How the corpus's words are written.
     forms: Choices
     near_small_words: Choices
     misspellings: Choices

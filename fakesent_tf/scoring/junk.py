@@ -21,15 +21,8 @@ _STRANGE = range(0xA1, 0x180), range(0x391, 0x3CA), range(0x410, 0x450), range(0
 _ACCENTS = "\u0300\u0301\u0301\u0303\u0308"
 _OTHER_SCRIPTS = range(0x430, 0x450), range(0x3B1, 0x3CA), range(0x4E00, 0x7000)
 _SMALL_WORDS = 40
-SMILEYS = [
-    "🙂",
-    "😂😂",
-    "❤",
-    ":)",
-    ":(",
-    ";)",
-    ":D",
-]  # These are no junk, though few corpora have them.
+# These are no junk, though few corpora have them.
+SMILEYS = ["🙂", "😂😂", "❤", ":)", ":(", ";)", ":D"]
 
 
 class Junk:
@@ -100,7 +93,7 @@ class Junk:
         return f"<{self._tag_name()}{attributes}>"
 
     def _name(self) -> str:
-        """Of a variable, a style or a page."""
+        """The name of a variable, a style or a page."""
         choose = self._random.choice
         if self._random.random() < 0.15:
             return str(self._random.randrange(1_000))

@@ -10,9 +10,9 @@ from fakesent_tf.scoring.likely_edits import RIGHT, LikelyEdits, Marked
 MARKED_IDS, MARKS = "marked_ids", "marks"
 
 _REAL_SHARE = 0.25  # Without real rows, a model would find a fault in every text.
-_SMILEY_SHARE = 0.03  # Of the rows. They are among the real ones.
+_SMILEY_SHARE = 0.03  # This share of the rows gets a smiley. All of them are real rows.
 _JOINED = 1, 1, 1, 1, 2, 3  # Sentences a row, drawn for each batch.
-_STREAM = 2  # Of randomness, apart from that of the batch's other fakes.
+_STREAM = 2  # It keeps this randomness apart from that of the batch's other fakes.
 
 
 class MarkedRows:

@@ -14,11 +14,10 @@ from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.text.ragged import leading, owners
 from fakesent_tf.nn.text.tokenizer import Tokens
 from fakesent_tf.scoring import loops
-from fakesent_tf.scoring import word_scorer_onnx as light
 from fakesent_tf.scoring.likely_edits import RIGHT
 from fakesent_tf.scoring.marked import MARKED_IDS, MARKS
 from fakesent_tf.scoring.odds import MIDDLES, calibrated, histogram, thresholds
-from fakesent_tf.scoring.word_scorer import WordScorer, token_odds
+from fakesent_tf.scoring.word_scorer import WordScorer, light_scores, token_odds
 
 
 def measure(
@@ -81,7 +80,7 @@ def signatures(scorer: WordScorer) -> dict[str, Signature]:
 
 def light_outputs(scorer: WordScorer, graph: Graph, encoded: Encoded) -> list[LightOutput]:
     assert encoded.reading
-    texts, tokens = light.scores(graph, scorer, encoded.reading)
+    texts, tokens = light_scores(graph, scorer, encoded.reading)
     shape: list[Any] = ["tokens"]
     description = "The probability that each token after the first is right, and 1 from the last on"
     return [
