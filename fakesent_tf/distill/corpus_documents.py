@@ -17,16 +17,16 @@ _FEWEST_DOCUMENTS = 8
 _SHORTEST = 150  # Characters. Two short sentences are a message, and no document.
 _LONGEST_PAGE = 30_000  # Characters of plain text. A longer file is a speech or a book.
 _MOST_LINES = 50  # With more, a file that has a sentence a line is a list of them.
-_JUDGED_FILES, _JUDGED_ROWS = 40, 300
+_SAMPLED_FILES, _SAMPLED_ROWS = 40, 300
 
 
 def has_documents(corpus: Corpus) -> bool:
-    """Whether most of its rows or files hold several sentences, to judge by a sample."""
+    """Whether most of a sample of the corpus's rows or files hold several sentences."""
     config = corpus.config
     if config.layout == "lines":
         return False
     if corpus.files:
-        files = corpus.files[:: 1 + len(corpus.files) // _JUDGED_FILES]
+        files = corpus.files[:: 1 + len(corpus.files) // _SAMPLED_FILES]
         verdicts = [verdict for file in files for verdict in _verdicts(file, corpus)]
     else:
         verdicts = _row_verdicts(corpus.items(), config.language)
@@ -34,7 +34,7 @@ def has_documents(corpus: Corpus) -> bool:
 
 
 def holds_sentences(text: str, language: str) -> bool:
-    """Whether it has several. A long text is taken to, since Thai doesn't mark their ends."""
+    """Whether a text has several sentences. Any long text counts, since Thai has no full stops."""
     if (width := passages.width(text[: passages.SIZE + 1])) > passages.SIZE:
         return True
     return width >= _SHORTEST and len(list(sentences.split(text, language))) > 1
@@ -68,6 +68,7 @@ def _is_page(file: str, table: Table, corpus: Corpus) -> bool:
 
 
 def _verdicts(file: str, corpus: Corpus) -> list[bool]:
+    """Whether the file is a document, or for a table, whether each of its first rows is one."""
     config = corpus.config
     table = read_table(file, config)
     _, texts = table.texts(config.text_column)
@@ -85,12 +86,12 @@ def _verdicts(file: str, corpus: Corpus) -> list[bool]:
 
 
 def _row_verdicts(texts: Iterator[str], language: str) -> list[bool]:
-    sample = itertools.islice(filter(str.strip, texts), _JUDGED_ROWS)
+    sample = itertools.islice(filter(str.strip, texts), _SAMPLED_ROWS)
     return [holds_sentences(text, language) for text in sample]
 
 
 def _path_id(file: str, names: tuple[str, ...]) -> str:
-    """Its path within the folder that the user named, or else its name."""
+    """A file's path within the folder that the user named, or else its name."""
     path = Path(os.path.abspath(file))
     for name in names:
         if (folder := Path(os.path.abspath(os.path.expanduser(name)))) in path.parents:

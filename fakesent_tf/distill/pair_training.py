@@ -1,7 +1,7 @@
-"""Teaches a student's meaning table to find a passage from a question, or from a run of its tokens.
+"""Teaches a student's meaning table to find a passage from a question, or from a span of it.
 
-The rest of the student stays as it is. So its recurrent layer reads each text only once, and a run
-of tokens keeps the gates that it had in its passage.
+The rest of the student stays as it is. So its recurrent layer reads each text only once, and a span
+keeps the gates that it had in its passage.
 """
 
 import time
@@ -21,12 +21,10 @@ from fakesent_tf.nn.student import StudentEncoder
 from fakesent_tf.nn.text.ragged import between
 from fakesent_tf.papers.contrastive import pick
 
-BATCH = 512  # Cut pairs a step.
-SHORTEST_CUT, LONGEST_CUT = 4, 19  # Tokens.
-_QUESTIONS = 256  # A step.
-_CUTS_A_PASSAGE, _TURNS_A_QUESTION, _FEWEST_STEPS = 10, 12, 120
+_SPANS_A_STEP, _QUESTIONS_A_STEP = 512, 256
+_SHORTEST_SPAN, _LONGEST_SPAN = 4, 19  # tokens
+_SPANS_A_PASSAGE, _TURNS_A_QUESTION, _FEWEST_STEPS = 10, 12, 120
 _TEMPERATURE = 1 / 15
-_ANCHOR_WEIGHT = 1.0
 _LEARNING_RATE = 0.035
 _CHUNK = 512
 
@@ -36,13 +34,13 @@ class Reading(NamedTuple):
 
     ids: tf.Tensor  # [all the tokens], with each text's start and end
     gates: tf.Tensor  # [all the tokens]
-    lengths: tf.Tensor  # [texts], without those two
+    lengths: tf.Tensor  # [texts], without the start and the end
     pooled: tf.Tensor  # [texts, state size]
 
     def meanings(
         self, layer: Meaning, rows: tf.Tensor, skipped: tf.Tensor, lengths: tf.Tensor
     ) -> tf.Tensor:
-        """Of some texts [n], each as if it had only `lengths` tokens after the `skipped` ones."""
+        """The vectors of spans of some texts [n]: `lengths` tokens after the `skipped` ones."""
         firsts = tf.gather(tf.cumsum(self.lengths + 2, exclusive=True), rows)
         ends = firsts + tf.gather(self.lengths, rows) + 1
         starts = tf.stack([firsts, firsts + 1 + skipped, ends], axis=1)
@@ -74,9 +72,9 @@ def read(encoder: StudentEncoder, texts: list[str]) -> Reading:
 
 
 def planned_steps(pairs: Pairs) -> int:
-    for_cuts = _CUTS_A_PASSAGE * len(pairs.cut) / BATCH
-    for_questions = _TURNS_A_QUESTION * len(pairs.questions) / _QUESTIONS
-    return max(round(for_cuts), round(for_questions), _FEWEST_STEPS)
+    for_spans = _SPANS_A_PASSAGE * len(pairs.cut) / _SPANS_A_STEP
+    for_questions = _TURNS_A_QUESTION * len(pairs.questions) / _QUESTIONS_A_STEP
+    return max(round(for_spans), round(for_questions), _FEWEST_STEPS)
 
 
 class PairTrainer:
@@ -100,11 +98,11 @@ class PairTrainer:
     def train(self, steps: int, seconds: float) -> int:
         """Returns the number of steps that there was time for."""
         random, began = np.random.default_rng(self._seed), time.monotonic()
-        cuts = _batches(np.array(self._pairs.cut, np.int32), BATCH, random)
-        questions = _batches(self._asked, _QUESTIONS, random)
+        to_cut = _batches(np.array(self._pairs.cut, np.int32), _SPANS_A_STEP, random)
+        questions = _batches(self._asked, _QUESTIONS_A_STEP, random)
         with Progress() as progress:
             for step in range(1, steps + 1):
-                cut, asked = next(cuts), next(questions)
+                cut, asked = next(to_cut), next(questions)
                 queries, passages = (np.concatenate([cut, rows]) for rows in asked.T)
                 loss = self._step(queries, passages, tf.constant([self._seed, step]))
                 spent = time.monotonic() - began
@@ -115,18 +113,11 @@ class PairTrainer:
                     break
         return step
 
-    def percent_found(self, rows: np.ndarray) -> float:
-        """Of runs that training doesn't cut, how many pick their passage among those of `rows`."""
-        rows = tf.constant(rows, tf.int32)
-        _, hits, _ = self._measure(rows, rows, tf.constant([self._seed, 0]))
-        return 100 * float(tf.reduce_mean(hits))
-
     def _update(self, queries: tf.Tensor, passages: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
         table = self._layer.table.value
         with tf.GradientTape() as tape:
-            losses, _, drifts = self._measure(queries, passages, seed)
-            loss = tf.reduce_mean(losses + _ANCHOR_WEIGHT * drifts)
-        gradient = tape.gradient(loss, table)  # Each row that is in use, once.
+            loss = self._loss(queries, passages, seed)
+        gradient = tape.gradient(loss, table)  # It is sparse, and repeats no row.
         # Adagrad moves a rare token as far in its few steps as a common one in its many.
         tf.raw_ops.ResourceSparseApplyAdagrad(
             var=table.handle,
@@ -137,36 +128,35 @@ class PairTrainer:
         )
         return loss
 
-    def _measure(
-        self, queries: tf.Tensor, passages: tf.Tensor, seed: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """For each pair of rows, the loss and the hit of `pick`, and how far its passage has moved.
+    def _loss(self, queries: tf.Tensor, passages: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """Each query must pick its passage, and each passage must stay near its first vector.
 
-        A query that is its own passage is cut from it.
+        Both are rows of the reading. Where they are the same row, the query is a span of it.
         """
         asked, whole = (tf.gather(self._reading.lengths, rows) for rows in (queries, passages))
-        skipped, lengths = cut_runs(asked, seed)
-        is_cut = queries == passages
+        skipped, lengths = random_spans(asked, seed)
+        is_span = queries == passages
         vectors = self._reading.meanings(
             self._layer,
             tf.concat([queries, passages], axis=0),
-            tf.concat([tf.where(is_cut, skipped, 0), tf.zeros_like(whole)], axis=0),
-            tf.concat([tf.where(is_cut, lengths, asked), whole], axis=0),
+            tf.concat([tf.where(is_span, skipped, 0), tf.zeros_like(whole)], axis=0),
+            tf.concat([tf.where(is_span, lengths, asked), whole], axis=0),
         )
         of_queries, of_passages = tf.split(vectors, 2)
         # Another passage of the same document, or another answer to the same question, isn't wrong.
         documents = tf.gather(self._documents, passages)
         is_wrong = (documents[:, None] != documents) & (queries[:, None] != queries)
-        allowed = tf.linalg.set_diag(is_wrong, tf.ones_like(is_cut))
+        allowed = tf.linalg.set_diag(is_wrong, tf.ones_like(is_span))
         cosines = tf.matmul(of_queries, of_passages, transpose_b=True)
         drifts = 1 - tf.reduce_sum(of_passages * tf.gather(self._anchors, passages), axis=1)
-        return *pick(cosines / _TEMPERATURE, allowed), drifts
+        losses, _ = pick(cosines / _TEMPERATURE, allowed)
+        return tf.reduce_mean(losses + drifts)
 
 
-def cut_runs(lengths: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A random run in each text of so many tokens: the number before it, and its own number."""
+def random_spans(lengths: tf.Tensor, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The start and the length of a random span in each text, given the texts' lengths."""
     size, place = tf.unstack(tf.random.stateless_uniform([2, tf.size(lengths)], seed))
-    wanted = SHORTEST_CUT + tf.cast(size * (LONGEST_CUT - SHORTEST_CUT + 1), tf.int32)
+    wanted = _SHORTEST_SPAN + tf.cast(size * (_LONGEST_SPAN - _SHORTEST_SPAN + 1), tf.int32)
     kept = tf.minimum(wanted, lengths)
     return tf.cast(place * tf.cast(lengths - kept + 1, tf.float32), tf.int32), kept
 

@@ -22,9 +22,9 @@ _Passage = tuple[int, int, str]  # Its document's number, its place there, and i
 
 
 class Pairs(NamedTuple):
-    passages: list[str]  # Each after its title, and in the order of their documents.
+    passages: list[str]  # Each starts with its title. They are in the order of their documents.
     documents: list[int]  # The number of each passage's document.
-    cut: list[int]  # The passages to cut runs of tokens from.
+    cut: list[int]  # The numbers of the passages to take spans from.
     questions: list[str]
     answers: list[tuple[int, int]]  # The number of a question, and of a document that answers it.
 
@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
 
 def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pairs | None:
     """A random sample of at most `most` passages and as many of the user's pairs, with answers."""
-    config, chance = corpus.config, random.Random(corpus.config.seed)
+    config, draws = corpus.config, random.Random(corpus.config.seed)
     if config.pairs == "none":
         return None
     cuts = config.pairs == "cut" or corpus_documents.has_documents(corpus)
@@ -52,7 +52,7 @@ def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pair
         return None
     asked = questions.pairs if questions else []
     if len(asked) > most:
-        asked = chance.sample(asked, most)
+        asked = draws.sample(asked, most)
 
     answers = _Answers({pair.answer for pair in asked})
     sample: list[tuple[float, _Passage]] = []
@@ -65,7 +65,7 @@ def gather_pairs(corpus: Corpus, questions: Questions | None, most: int) -> Pair
         if cuts and corpus_documents.holds_sentences(document.text, config.language):
             for passage in _passages(number, document):
                 keep = heapq.heappush if len(sample) < most else heapq.heappushpop
-                keep(sample, (chance.random(), passage))
+                keep(sample, (draws.random(), passage))
         if cuts and sentences_left is not None:
             sentences_left -= len(list(split(document.text, config.language)))
             cuts = sentences_left > 0
@@ -127,7 +127,7 @@ class _Answers:
         return id in self._blank and id not in self._by_id
 
     def documents(self, questions: Questions) -> dict[str, tuple[int, Document]]:
-        """Each answer's document, after its number. A text that the corpus lacks becomes one."""
+        """Each answer's document with its number. A text that the corpus lacks is a new one."""
         ids = questions.ids(self._by_id, self._example)
         found = {}
         for _, answer in questions.pairs:

@@ -32,7 +32,7 @@ from fakesent_tf.training.data.prepared import open_texts
 from fakesent_tf.training.data.statistics import CorpusStatistics
 from fakesent_tf.training.preparation import COLUMNS_SHARE, Preparation, fill_columns
 
-_TOKENS_SHARE = 0.2  # Of --max_minutes.
+_TOKENS_SHARE, _VALIDATION_SHARE = 0.2, 0.05  # The teacher may spend these shares of --max_minutes.
 _EPOCHS = Config.epochs or 1
 
 
@@ -44,14 +44,11 @@ class Budget(NamedTuple):
 
 
 class StudentPreparation(Preparation):
-    """With --teacher=none, which only a subclass allows, it prepares a plain encoder."""
+    """Chooses the teacher, the tokens and the limits, for `distill` and for `classify`."""
 
-    budgets = {"small": Budget(700_000, 4_000_000), "base": Budget(6_000_000, 22_000_000)}
     has_columns = True
     remedy_for_poor_tokens = "--teacher=corpus"
-    validation_share = 0.05  # Of --max_minutes.
     _fetch_error: FetchError | None = None
-    _word_mean: WordVectors | None = None
 
     def check_sources(self) -> None:
         try:
@@ -80,16 +77,62 @@ class StudentPreparation(Preparation):
 
     def plan(self, statistics: CorpusStatistics) -> tuple[Settings, int]:
         """The preset's limits for this corpus, and the most sentences for the teacher."""
-        config = self.asked
-        budget, epochs = self.budgets[config.preset], config.epochs or _EPOCHS
-        sentences = min(statistics.sentences, int(budget.teacher_words / statistics.mean_words))
-        examples = min(epochs * sentences, budget.training_words / statistics.mean_words)
-        return {"epochs": epochs, "max_steps": math.ceil(examples / config.batch_size)}, sentences
+        raise NotImplementedError
 
     def token_source(self, config: Config) -> VectorSource | None:
         found = self._sources(config)
         self.has_english_tokens = found.english
         return found.tokens
+
+    @cached_property
+    def _named_teacher(self) -> Teacher:
+        return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
+
+    def _teacher(self, config: Config) -> Teacher | None:
+        """It is None with --teacher=none, and with --teacher=corpus, which is fitted later."""
+        if config.is_student and config.teacher != CORPUS_TEACHER:
+            return self._named_teacher
+        return None
+
+    def _teacher_dim(self, config: Config) -> int:
+        teacher = self._teacher(config)
+        return teacher.dim if teacher else LSA_DIM
+
+    def _sources(self, config: Config) -> sources.Sources:
+        return sources.find_sources(config, self._teacher(config))
+
+
+class DistillPreparation(StudentPreparation):
+    """Keeps the pairs to learn from, runs the teacher, and makes the student's first table."""
+
+    budgets = {"small": Budget(700_000, 4_000_000), "base": Budget(6_000_000, 22_000_000)}
+    most_passages = {"small": 50_000, "base": 400_000}
+    _word_mean: WordVectors | None = None
+
+    def check_sources(self) -> None:
+        name = str(self.asked.teacher)
+        if find_classifier(name, self.request.function("teacher")):
+            raise InputError(
+                f"The teacher {name} is a classifier, and --objective=distill learns an encoder's "
+                "vectors. To learn its labels, pass --objective=classify."
+            )
+        super().check_sources()
+
+    def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
+        most = self.most_passages[self.asked.preset]
+        if questions and len(questions.pairs) > most:
+            say(f"Training takes a random {most:,} of the {len(questions.pairs):,} pairs.")
+        with silenced():  # The corpus has been read once, with its warnings.
+            pairs = gather_pairs(corpus, questions, most)
+        if pairs:
+            pairs.write(folder)
+
+    def plan(self, statistics: CorpusStatistics) -> tuple[Settings, int]:
+        config = self.asked
+        budget, epochs = self.budgets[config.preset], config.epochs or _EPOCHS
+        sentences = min(statistics.sentences, int(budget.teacher_words / statistics.mean_words))
+        examples = min(epochs * sentences, budget.training_words / statistics.mean_words)
+        return {"epochs": epochs, "max_steps": math.ceil(examples / config.batch_size)}, sentences
 
     def vocabulary(self, config: Config, words: dict[str, int]) -> Vocabulary:
         if config.subwords and not config.learns_vectors:  # The teacher fills their table later.
@@ -100,8 +143,6 @@ class StudentPreparation(Preparation):
         self, config: Config, tokens: Vocabulary, words: dict[str, int], trained: Network | None
     ) -> dict[str, Any]:
         encoder = new_encoder(config, tokens)
-        if not config.is_student:
-            return encoder
         if old := getattr(trained and trained.encoder, "word_mean", None):
             self._word_mean = WordVectors(old.tokens.split("\n"), old.table.numpy())
         elif source := self._sources(config).word_mean:
@@ -123,7 +164,7 @@ class StudentPreparation(Preparation):
             else:
                 keeps_meaning = config.teacher == trained.settings.teacher == CORPUS_TEACHER
             transfer(trained, network, keeps_meaning)
-        self.facts["needs_starting_table"] = config.is_student and not keeps_meaning
+        self.facts["needs_starting_table"] = not keeps_meaning
 
     def finish(self, network: Network, folder: Path, index: columns.ColumnIndex) -> Network:
         config = network.settings
@@ -136,7 +177,7 @@ class StudentPreparation(Preparation):
         if "planned_sentences" not in self.facts and config.max_steps is not None:
             most = max(config.max_steps * config.batch_size, teacher_vectors.FITTED_SENTENCES)
         parts = [
-            columns.Part.of_sentences("validation", validation, self.validation_share),
+            columns.Part.of_sentences("validation", validation, _VALIDATION_SHARE),
             columns.Part.of_sentences("training", training, COLUMNS_SHARE, most),
         ]
         teacher_vectors.check_same_teacher(teacher, folder, parts[0])
@@ -153,44 +194,3 @@ class StudentPreparation(Preparation):
         if needs_table:
             start_meaning(network, folder)
         return network
-
-    @cached_property
-    def _named_teacher(self) -> Teacher:
-        return open_teacher(str(self.asked.teacher), self.request.function("teacher"))
-
-    def _teacher(self, config: Config) -> Teacher | None:
-        """None too for the corpus's own, which is fitted later."""
-        if config.is_student and config.teacher != CORPUS_TEACHER:
-            return self._named_teacher
-        return None
-
-    def _teacher_dim(self, config: Config) -> int:
-        teacher = self._teacher(config)
-        return teacher.dim if teacher else LSA_DIM
-
-    def _sources(self, config: Config) -> sources.Sources:
-        return sources.find_sources(config, self._teacher(config))
-
-
-class DistillPreparation(StudentPreparation):
-    """Also keeps the pairs that the student learns to search from."""
-
-    most_passages = {"small": 50_000, "base": 400_000}
-
-    def check_sources(self) -> None:
-        name = str(self.asked.teacher)
-        if find_classifier(name, self.request.function("teacher")):
-            raise InputError(
-                f"The teacher {name} is a classifier, and --objective=distill learns an encoder's "
-                "vectors. To learn its labels, pass --objective=classify."
-            )
-        super().check_sources()
-
-    def keep_documents(self, corpus: Corpus, questions: Questions | None, folder: Path) -> None:
-        most = self.most_passages[self.asked.preset]
-        if questions and len(questions.pairs) > most:
-            say(f"Training takes a random {most:,} of the {len(questions.pairs):,} pairs.")
-        with silenced():  # The corpus has been read once, with its warnings.
-            pairs = gather_pairs(corpus, questions, most)
-        if pairs:
-            pairs.write(folder)

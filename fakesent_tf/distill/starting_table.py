@@ -23,7 +23,7 @@ from fakesent_tf.training.data.columns import ColumnIndex
 from fakesent_tf.training.data.prepared import Prepared
 
 _SMOOTHING = 3e-3  # Arora et al.'s (2017) `a`: a token of this frequency has half its weight.
-_PENALTY = 0.1  # Of the mean variance.
+_PENALTY = 0.1  # The ridge penalty is this share of the mean variance.
 _LEAST_PENALTY = 1.0
 
 

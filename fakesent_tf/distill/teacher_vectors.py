@@ -23,12 +23,12 @@ from fakesent_tf.training.data.examples import sentences_of
 from fakesent_tf.training.data.prepared import Prepared
 from fakesent_tf.training.data.shards import Shards
 
-COLUMN, TOKENS = "teacher", "tokens"  # The column of its vectors, and the part that is not text.
+COLUMN, TOKENS = "teacher", "tokens"  # They name the vectors' column, and its part for tokens.
 FITTED_SENTENCES = 40_000  # The most that a corpus's teacher or a starting table is fitted to.
 
 
 def corpus_teacher(options: EncoderOptions, texts: Shards, student: Network | None) -> Teacher:
-    """A `student` that goes on from another corpus keeps its space, so the teacher turns to it."""
+    """Fits LSA to the texts. It is rotated into the space of a continued `student`."""
     sample = texts.texts(sentences_of(np.arange(min(len(texts), FITTED_SENTENCES)), texts))
     say("Fitting a teacher to the corpus.")
     teacher = lsa.Lsa(sample, options.casing, options.max_tokens)
@@ -39,7 +39,7 @@ def corpus_teacher(options: EncoderOptions, texts: Shards, student: Network | No
 
 
 def is_student_of(network: Network, teacher: Teacher, texts: list[str]) -> bool:
-    """Judged by their vectors, since one teacher has many names and two functions may share one."""
+    """Compares vectors, since one teacher has many names and two functions may share one."""
     if network.encoder.teacher_dim != teacher.dim:
         return False
     texts = texts[:: 1 + len(texts) // 64]
@@ -47,7 +47,7 @@ def is_student_of(network: Network, teacher: Teacher, texts: list[str]) -> bool:
 
 
 def check_same_teacher(teacher: Teacher, folder: Path, first: Part) -> None:
-    """Before a pass goes on, since one column mustn't mix two teachers' spaces."""
+    """Refuses to go on with another teacher, whose vectors would mix with those in the column."""
     column = ColumnIndex.open(folder).columns(folder, first.name).get(COLUMN)
     if column and len(rows := np.arange(min(column.shape[0], 64))):
         old, new = column.read(rows), teacher(first.texts(rows))

@@ -15,7 +15,7 @@ import fakesent_tf
 from fakesent_tf import FakesentError
 from fakesent_tf.cli.main import execute
 from fakesent_tf.core.storage.run_folder import RunFolder
-from fakesent_tf.distill.preparation import Budget, StudentPreparation
+from fakesent_tf.distill.preparation import Budget, DistillPreparation
 from fakesent_tf.distill.teacher_vectors import is_student_of
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.teachers.teacher import Teacher
@@ -171,7 +171,7 @@ def test_a_presets_work_follows_from_the_corpus_and_not_from_the_clock(
 ):
     words = np.mean([len(text.split()) + 1 for text in sentences(1200)])
     budget = Budget(teacher_words=int(500.5 * words), training_words=int(19.5 * 16 * words))
-    monkeypatch.setitem(StudentPreparation.budgets, "small", budget)
+    monkeypatch.setitem(DistillPreparation.budgets, "small", budget)
     fakesent_tf.train(run_dir=tmp_path, **slow)
     assert len(Prepared.open(tmp_path / "prepared").training) == 500
     assert json.loads((tmp_path / "metrics.json").read_text())["steps"] == 20

@@ -19,7 +19,6 @@ from fakesent_tf.core.presets import resolve
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.distill import pair_training
 from fakesent_tf.distill.corpus_documents import has_documents
-from fakesent_tf.distill.outcome import search_report
 from fakesent_tf.distill.pairs import gather_pairs
 from fakesent_tf.distill.preparation import DistillPreparation
 from fakesent_tf.search.documents import read_documents
@@ -157,9 +156,9 @@ def test_reading_the_corpus_again_repeats_no_warning(tmp_path, capsys):
     assert (tmp_path / "pairs.json").exists() and not capsys.readouterr().err
 
 
-def test_a_cut_is_any_run_of_4_to_19_tokens():
+def test_a_span_is_any_run_of_4_to_19_tokens():
     lengths = np.repeat(np.int32([0, 3, 25]), 4_000)
-    skipped, kept = map(np.array, pair_training.cut_runs(tf.constant(lengths), [0, 1]))
+    skipped, kept = map(np.array, pair_training.random_spans(tf.constant(lengths), [0, 1]))
     runs = {
         (length, size, start)
         for length in [25]
@@ -224,6 +223,7 @@ def test_it_learns_to_search_and_an_interrupted_run_ends_the_same(settings, tmp_
     assert metrics["validation_teacher_cosine"] == pytest.approx(cosine, abs=1e-3)
     report = "\n".join(outcome_of(network_of(model)).scores(metrics))
     assert "passages of 24 documents and 12 of your pairs (40 steps" in report
+    assert "an index of the teacher's with --dim, train with --pairs=none" in report
 
     monkeypatch.chdir(tmp_path)
     printed = final_report(model, metrics | {"export": "1"}, RunFolder(tmp_path))
@@ -239,14 +239,6 @@ def test_it_learns_to_search_and_an_interrupted_run_ends_the_same(settings, tmp_
     encoder.meaning.table.assign(kept[0])
     before = percent_found(model, queries), percent_found(model, questions)
     assert max(before) < 50 and min(after) > 80
-
-
-def test_the_report_says_when_a_teachers_index_is_out_of_reach():
-    before = {"teacher_cosine": 0.9, "teacher_neighbors": 70, "in_teachers_space": True}
-    learned = {"passages": 0, "given": 9, "steps": 10, "seconds": 1, "before": before}
-    changes = {"teacher_cosine": 0.7}, {"teacher_neighbors": 60}, {"in_teachers_space": False}
-    reports = [search_report(learned | {"after": before | change}) for change in changes]
-    assert ["too far for --dim" in report[-1] for report in reports] == [False, True, True]
 
 
 def test_other_objectives_take_no_pairs(tmp_path):
