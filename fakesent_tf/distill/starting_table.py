@@ -37,7 +37,7 @@ def start_meaning(network: Network, folder: Path) -> None:
     config = network.settings
     if config.subwords and not (config.learns_vectors or config.init_from):
         encoder.embedding.fill_table(rescaled(centred(alone[len(SPECIAL_TOKENS) :])))
-    inputs = encoder.embedding.lookup(tf.range(count)).numpy()
+    inputs = encoder.embedding.all_vectors()
     encoder.meaning.table.assign(starting_table(alone, inputs, counts, _examples(data, count)))
 
 

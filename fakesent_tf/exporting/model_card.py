@@ -9,6 +9,8 @@ from typing import Any
 from fakesent_tf.core.objective_table import CORPUS_TEACHER
 from fakesent_tf.core.settings import Config
 from fakesent_tf.inference.backend import ModelInfo
+from fakesent_tf.inference.light_inputs import TOKENS, file_name, mask_name
+from fakesent_tf.nn.objective import LightOutput
 
 _USAGE = """\
 ## Usage
@@ -23,6 +25,19 @@ vectors = encoder(["A sentence.", "Another."])
 In Keras 3, use `keras.layers.TFSMLayer("PATH", call_endpoint="serve")`. For TF-Serving, give the
 folder above this one as `--model_base_path`.
 """
+_LIGHT_USAGE = """\
+## Usage
+
+```python
+import fakesent_tf
+
+model = fakesent_tf.load("PATH")  # It needs no TensorFlow.
+vectors = model.encode(["A sentence.", "Another."])
+```
+
+Any runtime that has ONNX's standard operators can run `model.onnx`. Each input is int64
+[batch, length], with zeros after a row's end. Each output is float32.
+"""
 _PATHS = (
     *("corpus", "run_dir", "init_from", "word_vectors", "expand_vectors", "focus_words"),
     *("eval_tasks", "data_dir", "teacher", "validation", "pairs"),
@@ -33,13 +48,36 @@ _HUB_NAMES = "word_vectors", "teacher"  # These may instead name a model on Hugg
 def model_card(
     info: ModelInfo, all_metrics: Sequence[dict[str, Any]], signatures: dict[str, str]
 ) -> str:
-    """`all_metrics` are those of each part of the model, or none."""
+    """The card of a SavedModel. `all_metrics` are those of each part of the model, or none."""
     rows = [f"| `{name}` | {text} |" for name, text in signatures.items()]
     header = "| Signature, on `sentences`: string [batch] | Output |\n| --- | --- |"
-    return card_around(info, all_metrics, [header, *rows, f"\n{_USAGE}"])
+    return _card(info, all_metrics, [header, *rows, f"\n{_USAGE}"])
 
 
-def card_around(info: ModelInfo, all_metrics: Sequence[dict[str, Any]], usage: list[str]) -> str:
+def light_card(
+    info: ModelInfo,
+    all_metrics: Sequence[dict[str, Any]],
+    inputs: Sequence[str],
+    outputs: Sequence[LightOutput],
+    agreement: str,
+) -> str:
+    """The card of a light model, with the inputs and outputs of its graph."""
+    usage = [_LIGHT_USAGE, "| Input | What to give it |\n| --- | --- |"]
+    masks = {mask_name(ids): f"1 for each of `{ids}`" for ids in inputs if ids.startswith(TOKENS)}
+    for name in inputs:
+        source = masks.get(name) or f"The ids that `{file_name(name)}` gives"
+        usage.append(f"| `{name}` | {source} |")
+    usage.append("\n| Output | Shape | What it holds |\n| --- | --- | --- |")
+    for output in outputs:
+        shape = ", ".join(["batch", *map(str, output.shape)])
+        usage.append(f"| `{output.name}` | [{shape}] | {output.description} |")
+    usage.append(
+        f"\nThis is the light export of a Keras model, whose scores are below. {agreement}\n"
+    )
+    return _card(info, all_metrics, usage)
+
+
+def _card(info: ModelInfo, all_metrics: Sequence[dict[str, Any]], usage: list[str]) -> str:
     """What every format's card says, around its own lines on `usage`."""
     classes = info.classes
     outputs = "labels and vectors" if classes else "vectors"
@@ -59,8 +97,8 @@ def card_around(info: ModelInfo, all_metrics: Sequence[dict[str, Any]], usage: l
         scores = {name: value for name, value in metrics.items() if name.startswith("validation")}
         for name in metrics.keys() & {"downstream", "evaluation"}:
             scores[name] = {_file_names(task): score for task, score in metrics[name].items()}
-        cuts = "thresholds", "confidence", "abstention"
-        scores |= {key: metrics[key] for key in cuts if key in metrics}
+        thresholds = "thresholds", "confidence", "abstention"
+        scores |= {key: metrics[key] for key in thresholds if key in metrics}
         sections += [
             f"## {title}{config.encoder}, trained with the {config.objective} objective\n",
             f"Texts are clipped to {config.max_tokens} tokens.\n",
@@ -93,7 +131,7 @@ def _teacher(name: str | None, labelled_by: dict[str, Any] | None) -> list[str]:
 
 
 def _file_names(value: Any) -> Any:
-    """An export travels, and the folders of the machine that made it are nobody's business."""
+    """Drops the folders from paths, since an export is passed on and they may be private."""
     if isinstance(value, list):
         return [_file_names(item) for item in value]
     if not isinstance(value, str):

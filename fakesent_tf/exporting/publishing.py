@@ -4,7 +4,6 @@ import errno
 import json
 import tarfile
 from collections.abc import Sequence
-from os.path import getmtime
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +41,17 @@ def export(
     format: str = "saved_model",
     quantize: bool = False,
 ) -> Path:
-    """Returns the new version's folder. `export_dir` defaults to export/ in the run folder.
+    """Writes a model as the next numbered SavedModel of a folder, or as a light model.
 
-    `archive` also writes `<version>.tar.gz` beside it, which TF Hub loads from a URL.
-    `quantize` stores the SavedModel's tables of token vectors in bytes, and freezes them.
-    With `format="light"`, `export_dir` becomes the light model, and defaults to light/.
+    Args:
+      model: A Keras model, or the path of one.
+      export_dir: It defaults to export/ in the run folder, or to light/ for a light model.
+      archive: Whether to also write `<version>.tar.gz`, which TF Hub loads from a URL.
+      format: "saved_model" or "light".
+      quantize: Whether the SavedModel holds its tables of token vectors in bytes, and frozen.
+
+    Returns:
+      The folder of the new version, or of the light model.
 
     >>> fakesent_tf.export(model, "served").as_posix()
     'served/1'
@@ -139,7 +144,6 @@ def _verify(model: KerasBackend, folder: Path) -> None:
                     f"Nothing was exported: {key} gives {name} in the shape {output.shape}, and "
                     "TF-Serving mixes up rows whose size varies. Pad that output to a fixed size."
                 )
-    for key, signature in reloaded.signatures.items():
         if key == saved_model.CLASSES:  # It has no numbers.
             continue
         expected = model.outputs(key, tf.constant(_SAMPLES), Engine.choose(), LIBRARY_OPS)
@@ -172,17 +176,15 @@ def _take_next_number(partial: Path, export_dir: Path) -> Path:
 
 
 def _recorded_scores(folder: RunFolder, model: KerasBackend) -> dict[str, Any]:
-    path = folder.evaluation / layout.RESULTS
     try:
-        results, is_newer = json.loads(path.read_bytes()), getmtime(path) >= getmtime(folder.model)
+        results = json.loads((folder.evaluation / layout.RESULTS).read_bytes())
     except (OSError, ValueError):
-        results, is_newer = {}, False
+        results = {}
     # The file may be of an earlier model of this run, or of a pair that it was part of.
-    # Those of format 1 have only their date to show it.
     fingerprint = model.fingerprint()
     own = {
         task: {name: value for name, value in result.items() if isinstance(value, float)}
         for task, result in results.items()
-        if result.get("model_fingerprint", is_newer and fingerprint) == fingerprint
+        if result.get("model_fingerprint") == fingerprint
     }
     return (folder.read_metrics() or {}) | ({"evaluation": own} if own else {})

@@ -99,7 +99,7 @@ class Corruption:
         return tf.gather(self._weights, words)
 
     def substitutes(self, words: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-        """Another word of like frequency for each, so that rarity doesn't give a fake away."""
+        """Another word for each, of like frequency so that a rare word doesn't give a fake away."""
         ranks, last = tf.gather(self._ranks, words), tf.size(self._by_rank) - 1
         reach = tf.maximum(_NEAREST_RANKS, ranks // 10)
         low, high = tf.maximum(ranks - reach, 0), tf.minimum(ranks + reach, last)
@@ -116,8 +116,9 @@ def corrupt_texts(
     fakes = []
     for number, batch in enumerate(batched(sentences, 1_000)):
         words = split_words(tf.constant(batch), False, _LONGEST_TEXT)[:, :_LONGEST_TEXT]
+        # The empty string takes id 0, which is padding. With the stop, there is always a word.
         lowered = tf.concat([["", "."], tf.strings.lower(words.values, "utf-8")], axis=0)
-        names, ids, counts = tf.unique_with_counts(lowered)  # The stop is so that there is a word.
+        names, ids, counts = tf.unique_with_counts(lowered)
         padded = tf.pad(words.with_values(ids[2:]).to_tensor(), [[0, 0], [0, 1]])
         chosen = [word for word, name in enumerate(names.numpy()) if name.decode() in focus]
         corruption = Corruption(EDITS[kind], counts.numpy(), chosen)

@@ -49,7 +49,7 @@ class Embedding(keras.Layer):
             self.projection.assign(uniform(self.projection.shape, random, _PROJECTION_RANGE))
 
     def fill_table(self, rows: np.ndarray) -> None:
-        """In slices, since assigning the whole would copy it twice more."""
+        """Fills it in slices, since assigning the whole would copy it twice more."""
         if rows.shape != (self.table.shape[0] - 1, self.table.shape[1]):
             raise ValueError(f"rows of shape {rows.shape} don't fit a table of {self.table.shape}")
         for replica in getattr(self.table.value, "values", [self.table.value]):
@@ -64,6 +64,10 @@ class Embedding(keras.Layer):
         else:
             self.projection.assign(store["1"])
             self.fill_table(store["2"][1:])
+
+    def all_vectors(self) -> np.ndarray:
+        """The vector of each token [tokens, size]."""
+        return self.lookup(tf.range(self.learned + self.table.shape[0] - 1)).numpy()
 
     def lookup(self, ids: tf.Tensor) -> tf.Tensor:
         """Ids [n] to vectors [n, size]."""

@@ -19,7 +19,7 @@ from fakesent_tf.nn.text.ragged import between, owners
 from fakesent_tf.nn.text.tokenizer import TextOps, Tokenizer, Tokens
 from fakesent_tf.nn.text_layer import TextLayer
 
-WIDEST_GATE = 30.0  # The attention's scores are clipped to this, so that their exponentials add up.
+WIDEST_GATE = 30.0  # Attention scores are clipped to this, so that no exponential overflows.
 
 
 class States(NamedTuple):
@@ -78,6 +78,15 @@ def run_recurrent(
         found = shared()
     halves = zip(found, orders, strict=True)
     return [States(nodes, rows.with_values(paths), order) for (nodes, paths), order in halves]
+
+
+def mean_of_known(lookup: Callable[[tf.Tensor], tf.Tensor], rows: tf.RaggedTensor) -> tf.Tensor:
+    """The mean vector of each row's known tokens [batch, size], or zeros if it has none."""
+    known = rows.values != UNKNOWN
+    ids, places = tf.unique(rows.values[known])
+    return tf.sparse.segment_mean(
+        lookup(ids), places, owners(rows)[known], num_segments=rows.nrows()
+    )
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")
@@ -194,15 +203,7 @@ class SentenceEncoder(TextLayer):
         return tf.concat([self.pooled(states), means], axis=1)
 
     def mean_of_tokens(self, tokens: tf.RaggedTensor) -> tf.Tensor:
-        """The mean vector of the known tokens [batch, embedding size]; zeros if there is none."""
-        known = tokens.values != UNKNOWN
-        ids, places = tf.unique(tokens.values[known])
-        return tf.sparse.segment_mean(
-            self.embedding.lookup(ids),
-            places,
-            owners(tokens)[known],
-            num_segments=tokens.nrows(),
-        )
+        return mean_of_known(self.embedding.lookup, tokens)
 
     def encode_tokens(self, tokens: tf.RaggedTensor, engine: Engine) -> tf.Tensor:
         """Ids [batch, (time)] to what the objectives see [batch, state size]."""

@@ -12,6 +12,10 @@ import numpy as np
 import tensorflow as tf
 
 from fakesent_tf.core.machine import check_not_forked
+from fakesent_tf.core.messages import warn
+from fakesent_tf.core.storage import layout
+from fakesent_tf.core.storage.model_file import read_settings
+from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.inference.backend import (
     EMBED,
     MEAN_WORD_VECTORS,
@@ -22,16 +26,16 @@ from fakesent_tf.inference.backend import (
 )
 from fakesent_tf.nn.combined import CombinedEncoder
 from fakesent_tf.nn.network import Network, read_network
-from fakesent_tf.nn.recurrent import Engine
+from fakesent_tf.nn.recurrent import Engine, uniform
 from fakesent_tf.nn.text.tokenizer import LIBRARY_OPS, TextOps, Tokens
 from fakesent_tf.nn.text_layer import TextLayer, at_least_one
-from fakesent_tf.nn.untrained import untrained_twin
+from fakesent_tf.nn.weights import copy_weights
 
 # A large batch projects each distinct token, and reads the recurrent weights, fewer times.
 _BATCH_TOKENS, _BATCH_ROWS, _BYTES_PER_TOKEN = 32_768, 2_048, 4
 _AT_ONCE = min(os.cpu_count() or 1, 4)
 _NOT_WORTH_TRACING = 16  # texts
-_NARROW = 1_024  # States. Wider ones keep every core busy by themselves, and need more memory.
+_NARROW = 1_024  # With a wider state, one batch keeps every core busy, and takes more memory.
 
 Tensors = dict[str, tf.Tensor]
 
@@ -49,6 +53,8 @@ class KerasBackend:
     ) -> None:
         self.networks, self.precision = list(networks), networks[0].precision
         self._short_lived, self._traced = short_lived, functools.cache(self._trace)
+        ids = tf.RaggedTensorSpec([None, None], tf.int32)
+        self._traced_scores = tf.function(self._token_scores, [ids], autograph=False)
         encoders, objective = [network.encoder for network in networks], networks[0].objective
         is_single = len(networks) == 1
         self.encoder: TextLayer = encoders[0] if is_single else CombinedEncoder(encoders)
@@ -78,7 +84,7 @@ class KerasBackend:
         return unpickle, (parts, self.precision, self.info.dim)
 
     def untrained(self, run_dirs: Sequence[Path]) -> "KerasBackend":
-        twins = [untrained_twin(network, run_dirs) for network in self.networks]
+        twins = [_untrained_twin(network, run_dirs) for network in self.networks]
         return KerasBackend(twins, self.info.dim, self._short_lived)
 
     def run(self, signature: str, texts: list[str]) -> tuple[Outputs, Coverage]:
@@ -100,9 +106,7 @@ class KerasBackend:
         return self.networks[0].encoder.tokenizer(tf.constant(words, tf.string)).to_list()
 
     def score_tokens(self, rows: list[list[int]]) -> list[np.ndarray]:
-        function = self._token_scores
-        if self._is_worth_tracing(rows):
-            function = self._traced_token_scores
+        function = self._traced_scores if self._is_worth_tracing(rows) else self._token_scores
         scores: dict[int, np.ndarray] = {}
         for numbers in _by_size(np.array([len(row) for row in rows]), _BATCH_TOKENS):
             lengths = [len(rows[number]) for number in numbers]
@@ -119,7 +123,7 @@ class KerasBackend:
         return digest.hexdigest()[:16]
 
     def outputs(self, signature: str, texts: tf.Tensor, engine: Engine, ops: TextOps) -> Tensors:
-        """In the graph, for strings [batch], as an export gives them."""
+        """A signature's outputs for strings [batch], in the graph and as an export gives them."""
 
         def run(texts: tf.Tensor) -> Tensors:
             tokens = self.encoder.read(at_least_one(texts), ops)
@@ -141,11 +145,6 @@ class KerasBackend:
     def _token_scores(self, ids: tf.RaggedTensor) -> tf.Tensor:
         scorer, lookup = self.networks[0].objective.word_scorer, self.encoder.embedding.lookup
         return scorer.token_scores(scorer.faults(lookup, ids, Engine.choose())).values
-
-    @functools.cached_property
-    def _traced_token_scores(self) -> Any:
-        ids = tf.RaggedTensorSpec([None, None], tf.int32)
-        return tf.function(self._token_scores, input_signature=[ids], autograph=False)
 
     def _compute(self, signature: str, tokens: list[Tokens], engine: Engine) -> Tensors:
         if signature == EMBED:
@@ -197,6 +196,32 @@ def unpickle(
         network.set_weights(weights)
         network.set_precision(precision)
     return KerasBackend(networks, dim)
+
+
+def _untrained_twin(network: Network, run_dirs: Sequence[Path]) -> Network:
+    """The network as it was before training, which is a control for evaluation."""
+    encoder = network.encoder
+    if not (network.settings.init_from or encoder.teacher_dim or encoder.attention is not None):
+        return _from_seed(network)
+    for folder in map(RunFolder, run_dirs):
+        if folder.is_prepared() and read_settings(folder.model) == network.settings:
+            return read_network(folder.initial_model)
+    warn(
+        "This model started from another's weights or from a teacher's table, which only its "
+        f"run's {layout.PREPARED}/ folder holds. Without that, its twin is random."
+    )
+    return _from_seed(network)
+
+
+def _from_seed(network: Network) -> Network:
+    twin = Network.from_config(network.get_config() | {"findings": None})
+    copy_weights(network, twin)
+    twin.initialize()
+    if network.settings.learns_vectors:  # Then a table is an expansion of what was learned.
+        rows, size = twin.encoder.embedding.table.shape
+        random = np.random.default_rng([network.settings.seed, 1])
+        twin.encoder.embedding.fill_table(uniform((rows - 1, size), random))
+    return twin
 
 
 def _first(count: tf.Tensor, outputs: Tensors) -> Tensors:

@@ -11,7 +11,7 @@ from fakesent_tf.nn.token_tables import gather_rows
 from fakesent_tf.nn.weights import copy_rows, copy_weights
 
 # Adam moves every weight at one rate, so these scales set how fast each part learns.
-ROW_LENGTH = 6.0  # The mean for the table, as it starts.
+ROW_LENGTH = 6.0  # The table's rows start with this mean length.
 INPUT_SCALE, OUTPUT_SCALE = 2.25, 0.006
 _HIDDEN_UNITS, _HIDDEN_RANGE = 512, 0.44
 

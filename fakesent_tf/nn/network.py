@@ -39,7 +39,7 @@ class Network(keras.Model):
     ) -> None:
         super().__init__(name="fakesent", dtype="float32")
         self.settings = Config.from_record(settings)
-        # As text, since Keras would wrap a dictionary in order to track it.
+        # These are kept as text, since Keras would wrap a dictionary in order to track it.
         self._options, self._findings = json.dumps(objective or {}), json.dumps(findings or {})
         self.encoder = SentenceEncoder.from_config(encoder)
         self.retired, row = retired, self.settings.row
@@ -107,7 +107,7 @@ class Network(keras.Model):
             return self
         config["encoder"] |= {"table_size": None, "tune_table": False}
         narrow = Network.from_config(config)
-        rows = embedding.lookup(tf.range(self.encoder.tokens.count("\n") + 1)).numpy()
+        rows = embedding.all_vectors()
         narrow.encoder.embedding.offsets.assign(rows[: embedding.learned])
         narrow.encoder.embedding.fill_table(rows[embedding.learned :])
         for part in "rnn", "attention":

@@ -9,7 +9,7 @@ from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.machine import memory_bytes
 from fakesent_tf.nn.network import Network
 
-# Of a trainable weight: itself, its gradient, the best so far, and its transpose in a step.
+# Training holds each weight, its gradient, its best value so far and its transpose. Adam adds two.
 _COPIES, _ADAMS_COPIES = 4, 2
 
 

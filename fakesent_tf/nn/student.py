@@ -8,16 +8,40 @@ import tensorflow as tf
 
 from fakesent_tf.core.special_tokens import END, SPECIAL_TOKENS, START
 from fakesent_tf.core.storage.migrations import check_options
-from fakesent_tf.nn.encoder import SentenceEncoder, States
+from fakesent_tf.nn.encoder import SentenceEncoder, States, mean_of_known
 from fakesent_tf.nn.meaning import Meaning
 from fakesent_tf.nn.recurrent import Engine
 from fakesent_tf.nn.text.ragged import between, distinct_pairs, leading, owners
-from fakesent_tf.nn.text.tokenizer import Tokens
-from fakesent_tf.nn.word_mean import WordMean
+from fakesent_tf.nn.text.tokenizer import Tokenizer, Tokens
+from fakesent_tf.nn.token_tables import gather_rows
 
-# The other parts, beside a meaning of length 1. Classifiers rescale them and lose nothing; longer,
-# they would cost the cosine its sense.
+# The meaning has length 1, and the other parts are short so that it dominates a cosine.
+# A classifier rescales them, and loses nothing.
 STATES_LENGTH, TOKENS_LENGTH, WORDS_LENGTH = 0.2, 0.4, 0.2
+
+
+class WordMean(keras.Layer):
+    """The mean of a text's word vectors, for a student whose own tokens are word pieces.
+
+    `tokens` has one a line, the specials first, and the frozen table has a row for each.
+    """
+
+    def __init__(self, tokens: str, size: int) -> None:
+        super().__init__(name="word_mean", dtype="float32")
+        self.tokens, self.size = tokens, size
+        words = tokens.split("\n")
+        self.tokenizer = Tokenizer(
+            words, lowercase=False, subwords=False, strip_accents=False, max_tokens=1
+        )
+        self.table = self.add_weight(
+            shape=(len(words), size), initializer="zeros", trainable=False, name="table"
+        )
+        self.built = True
+
+    def vectors(self, words: tf.RaggedTensor) -> tf.Tensor:
+        """Words [batch, (words)] to [batch, size]. With no known word, it is zeros."""
+        ids = words.with_values(self.tokenizer.word_ids(words.values)).merge_dims(1, 2)
+        return mean_of_known(lambda some: tf.stop_gradient(gather_rows(self.table, some)), ids)
 
 
 @keras.saving.register_keras_serializable("fakesent_tf")

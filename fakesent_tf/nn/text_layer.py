@@ -83,9 +83,6 @@ class TextLayer(keras.Layer):
         engine = Engine.choose(bool(training) and self.trainable and not tf.executing_eagerly())
         return self.embed(tf.ensure_shape(texts, [None]), engine)
 
-    def compute_output_spec(self, inputs: Any, training: bool | None = None) -> keras.KerasTensor:
-        return keras.KerasTensor(self.compute_output_shape(inputs.shape), "float32")
-
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, int]:
         return input_shape[0], self.dim
 

@@ -1,4 +1,4 @@
-"""The export's twins give what tensorflow-text gives."""
+"""The export's core ops give what tensorflow-text gives."""
 
 import numpy as np
 import pytest

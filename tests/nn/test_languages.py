@@ -17,8 +17,8 @@ from fakesent_tf.core.special_tokens import UNKNOWN
 from fakesent_tf.distill import preparation, sources
 from fakesent_tf.nn.corruption import corrupt_texts
 from fakesent_tf.nn.text.fit import measure_fit
-from fakesent_tf.nn.text.subwords import learn_pieces
 from fakesent_tf.nn.text.tokenizer import normalize
+from fakesent_tf.nn.text.vocabulary import learn_pieces
 from fakesent_tf.teachers.lsa import Lsa
 
 pytestmark = pytest.mark.usefixtures("eager")

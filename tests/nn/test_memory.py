@@ -7,9 +7,9 @@ from tensorflow.python.framework import op_callbacks
 
 from fakesent_tf.classify.retired_ngrams import Ngrams, character_ngrams, word_ngrams
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
+from fakesent_tf.nn.student import WordMean
 from fakesent_tf.nn.text.tokenizer import CORE_OPS, LIBRARY_OPS, Tokenizer
 from fakesent_tf.nn.text.vocabulary import count_parts
-from fakesent_tf.nn.word_mean import WordMean
 
 TOKENS = [*SPECIAL_TOKENS, "a", "##a", "1", ","]
 LONG = {

@@ -1,5 +1,6 @@
 """How closely a light model follows the Keras model that it was made from."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +31,7 @@ _SAMPLES = [
 @dataclass(frozen=True)
 class Agreement:
     texts: int
-    held_out: bool  # Or else they are built in.
+    held_out: bool  # Whether the texts are a run's held-out ones, or built in.
     mean_cosine: float
     least_cosine: float
     mean_change: float | None  # Of the other outputs. A text counts with its largest change.
@@ -64,8 +65,7 @@ class Reference:
         heldout = [text for run in run_dirs for text in _heldout(RunFolder(run))]
         self._held_out = bool(heldout)
         self._texts = heldout[:: 1 + (len(heldout) - 1) // _MOST_TEXTS] if heldout else _made(model)
-        self._model = model
-        self._results: dict[str, dict[str, np.ndarray]] = {}
+        self._results = functools.cache(lambda signature: model.run(signature, self._texts)[0])
 
     def compare(self, light: Backend) -> Agreement:
         changes, accuracy_cost = [], None
@@ -73,12 +73,10 @@ class Reference:
         for signature in light.info.signatures:
             if signature == SCORE_WORDS:  # Its shape varies, and `score` is made of it.
                 continue
-            if signature not in self._results:
-                self._results[signature] = self._model.run(signature, self._texts)[0]
             for key, found in light.run(signature, self._texts)[0].items():
                 if key == "chosen":  # It follows from the probabilities, and has no small changes.
                     continue
-                exact = self._results[signature][key]
+                exact = self._results(signature)[key]
                 if signature == EMBED:
                     cosines = _cosines(exact, found)
                     continue
@@ -97,7 +95,7 @@ class Reference:
 
 
 def _cosines(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """Of each pair of rows. Two rows of zeros agree."""
+    """The cosine of each pair of rows. Two rows of zeros agree."""
     cosines = np.sum(unit_length(these) * unit_length(those), axis=1)
     return np.where(these.any(axis=1) | those.any(axis=1), cosines, 1.0)
 

@@ -24,7 +24,7 @@ def assemble(model: KerasBackend, bits: int) -> Assembled:
     graph, outputs = _graph(model, bits)
     contents = {layout.LIGHT_GRAPH: graph.model().SerializeToString()}
     contents[layout.LIGHT_FINDINGS] = json.dumps(model.info.findings).encode()
-    contents |= tokenizer_files(model.networks, list(graph.inputs))
+    contents |= tokenizer_files(model.networks)
     config = light_folder.sealed(_config(model, graph, outputs), contents)
     return Assembled(config, contents, outputs)
 

@@ -10,11 +10,11 @@ from fakesent_tf.core.messages import say
 from fakesent_tf.core.storage import light_folder
 from fakesent_tf.exporting.light.agreement import Reference
 from fakesent_tf.exporting.light.assembly import assemble
-from fakesent_tf.exporting.light.card import light_card
+from fakesent_tf.exporting.model_card import light_card
 from fakesent_tf.inference.light_backend import LightBackend
 from fakesent_tf.nn.keras_backend import KerasBackend
 
-_SMALL_MODEL = 8_000_000  # Weights. With a byte for each, it is light already.
+_SMALL_MODEL = 8_000_000  # A model of so few weights is light enough with a byte for each.
 
 
 def publish_light(
@@ -23,7 +23,9 @@ def publish_light(
     """`run_dirs` give the held-out text. `metrics` has an entry for each part, or none."""
     light_folder.check_replaceable(folder)
     reference = Reference(model, run_dirs)
-    for bits in _bits_to_try(model):
+    weights = sum(network.encoder.count_params() for network in model.networks)
+    bits_to_try = (8, 32) if weights <= _SMALL_MODEL else (4, 5, 8, 32)
+    for bits in bits_to_try:
         config, contents, outputs = assemble(model, bits)
         agreement = reference.compare(LightBackend(config, contents))
         if agreement.is_close():
@@ -34,12 +36,7 @@ def publish_light(
             "Use the run folder or the SavedModel instead."
         )
     config["agreement"] = dataclasses.asdict(agreement)
-    card = light_card(model.info, config["inputs"], outputs, agreement, metrics)
+    card = light_card(model.info, metrics, config["inputs"], outputs, str(agreement))
     light_folder.write(folder, config, contents, card)
     megabytes = sum(map(len, contents.values())) / 1e6
     say(f"The light model takes {megabytes:.1f} MB. {agreement}")
-
-
-def _bits_to_try(model: KerasBackend) -> tuple[int, ...]:
-    is_small = sum(network.encoder.count_params() for network in model.networks) <= _SMALL_MODEL
-    return (8, 32) if is_small else (4, 5, 8, 32)

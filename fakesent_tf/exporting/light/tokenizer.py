@@ -29,17 +29,17 @@ _SEPARATORS = "'.,-"
 _SUBSCRIPT_IOTA = "\u0345"
 
 
-def tokenizer_files(networks: Sequence[Network], input_names: Collection[str]) -> dict[str, bytes]:
-    """The file that makes each of these inputs of the graph, by its name."""
+def tokenizer_files(networks: Sequence[Network]) -> dict[str, bytes]:
+    """The file that makes each input of the networks' graph, by the file's name."""
     found = {}
     for part, network in enumerate(networks):
-        encoder = network.encoder
-        tokens, lowercase = encoder.tokens.split("\n"), encoder.tokenizer.lowercase
-        if (name := input_name(TOKENS, part)) in input_names:
-            found[name] = token_tokenizer(tokens, encoder.tokenizer)
-        if (name := input_name(WORDS, part)) in input_names and encoder.word_mean:
-            words = encoder.word_mean.tokens.split("\n")
-            found[name] = word_tokenizer(words, lowercase)
+        tokens, tokenizer = network.encoder.tokens.split("\n"), network.encoder.tokenizer
+        found[input_name(TOKENS, part)] = token_tokenizer(tokens, tokenizer)
+        if word_mean := getattr(network.encoder, "word_mean", None):
+            # This one isn't truncated. The graph does that, since the limit counts words, not ids.
+            words = word_mean.tokens.split("\n")
+            ids = _numbered(words) | clitic_ids(words)
+            found[input_name(WORDS, part)] = _whole_words(ids, tokenizer.lowercase)
     return {
         file_name(name): json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()
         for name, content in found.items()
@@ -68,11 +68,6 @@ def token_tokenizer(tokens: Sequence[str], tokenizer: Tokenizer) -> dict[str, An
         "stride": 0,
     }
     return content
-
-
-def word_tokenizer(words: Sequence[str], lowercase: Casing) -> dict[str, Any]:
-    """For the mean of word vectors. The graph clips these, since it counts words, not ids."""
-    return _whole_words(_numbered(words) | clitic_ids(words), lowercase)
 
 
 def _whole_words(ids: dict[str, int], lowercase: Casing) -> dict[str, Any]:
@@ -151,10 +146,10 @@ def _keep_unknown(tokens: Collection[str]) -> Step:
     return _replace(spelled(strange), chr(last))
 
 
-def _normalizers(lowercase: Casing, tokens: Collection[str] | None = None) -> list[Step]:
-    """As `text.tokenizer.normalize`. With `tokens`, unknown words may be spelled otherwise."""
-    steps = [] if tokens is None else [_keep_unknown(tokens)]
-    steps += [
+def _normalizers(lowercase: Casing, tokens: Collection[str]) -> list[Step]:
+    """As `text.tokenizer.normalize`, though words that `tokens` lack may be spelled otherwise."""
+    steps = [
+        _keep_unknown(tokens),
         {"type": "Prepend", "prepend": " "},  # Before 1.0, a filler at the very start is a crash.
         _replace(r"\x{1B}\[[0-9;]*m", ""),
         _replace(spelled(matching(r"[\p{Cc}\p{Zl}\p{Zp}\x{1680}\x{200B}\x{FEFF}]")), " "),
@@ -168,7 +163,7 @@ def _normalizers(lowercase: Casing, tokens: Collection[str] | None = None) -> li
     return [*steps, _replace("  +", " "), _replace(f" (?={clitic}(?:[^0-9A-Z_a-z]|$))", "")]
 
 
-def _case_folding(tokens: Collection[str] | None) -> list[Step]:
+def _case_folding(tokens: Collection[str]) -> list[Step]:
     """ICU's NFKC_Casefold: lower case, but for a hundred letters, and no invisible characters."""
     folds, marks = characters.folds(), matching(r"\pM")
     invisible = [letter for letter, folded in folds.items() if not folded]
@@ -178,11 +173,13 @@ def _case_folding(tokens: Collection[str] | None) -> list[Step]:
     left = [
         letter
         for letter in sorted(lowered)
-        if folds.get(letter) and _decomposed(letter) == letter and _is_assigned(letter)
+        if folds.get(letter)
+        and _decomposed(letter) == letter
+        and unicodedata.category(letter) != "Cn"
     ]
-    if tokens is not None:  # A step takes time, and is needless if both spellings are unknown.
-        known = set(_decomposed("".join(tokens)))
-        left = [letter for letter in left if _matters(letter + folds[letter], known)]
+    # Each swap takes time, and is needless if the tokens have neither spelling.
+    known = {*_decomposed("".join(tokens)), _SUBSCRIPT_IOTA}
+    left = [letter for letter in left if known.intersection(letter + folds[letter])]
     return [
         # A subscript iota becomes a letter, so marks must stay in place until it has.
         _replace(f"(?={spelled(marks | among(like_marks))})", _FILLER),
@@ -194,16 +191,8 @@ def _case_folding(tokens: Collection[str] | None) -> list[Step]:
     ]
 
 
-def _matters(letters: str, known: set[str]) -> bool:
-    return any(letter in known or letter == _SUBSCRIPT_IOTA for letter in letters)
-
-
 def _decomposed(letter: str) -> str:
     return unicodedata.normalize("NFKD", letter)
-
-
-def _is_assigned(letter: str) -> bool:
-    return unicodedata.category(letter) != "Cn"
 
 
 def _any_case(pattern: str) -> str:

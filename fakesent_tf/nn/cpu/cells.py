@@ -2,11 +2,12 @@
 
 Each gate has tensors and a matrix product of its own, which saves slicing and joining them. The
 first inputs are added to the recurrent products, one each, so that an input's gradient is also its
-product's.
+product's. `backward` gives the gradients of the inputs and of the earlier state, and its `times`
+multiplies by the transposed matrices.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -21,19 +22,6 @@ class Step(NamedTuple):
     memo: Tensors  # What else the backward step needs.
 
 
-class Cell(Protocol):
-    states: int
-    memos: int
-    operand_of_gate: tuple[int, ...]
-
-    def forward(self, inputs: Tensors, state: Tensors, times: Times) -> Step: ...
-
-    def backward(
-        self, d_state: Tensors, operands: Tensors, memo: Tensors, times: Times
-    ) -> tuple[Tensors, Tensors]:
-        """The gradients of the inputs and of the earlier state. `times` is transposed here."""
-
-
 def _d_sigmoid(output: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
     return tf.raw_ops.SigmoidGrad(y=output, dy=gradient)
 
@@ -44,7 +32,7 @@ def _d_tanh(output: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
 
 class Lstm:
     states, memos = 2, 6
-    operand_of_gate: tuple[int, ...] = (0, 0, 0, 0)
+    operand_of_gate = (0, 0, 0, 0)
 
     def gates(self, inputs: Tensors, hidden: tf.Tensor, times: Times) -> Tensors:
         return [x + times(gate, hidden) for gate, x in enumerate(inputs)]
@@ -84,7 +72,7 @@ class CudnnGru:
     """Resets after the product. The third input is that product's bias."""
 
     states, memos = 1, 4
-    operand_of_gate: tuple[int, ...] = (0, 0, 0)
+    operand_of_gate = (0, 0, 0)
 
     def forward(self, inputs: Tensors, state: Tensors, times: Times) -> Step:
         (hidden,) = state
@@ -112,7 +100,7 @@ class PaperGru:
     """Resets before the product. Keras's `keep` gate is one minus the paper's update gate."""
 
     states, memos = 1, 3
-    operand_of_gate: tuple[int, ...] = (0, 0, 1)
+    operand_of_gate = (0, 0, 1)
 
     def forward(self, inputs: Tensors, state: Tensors, times: Times) -> Step:
         (hidden,) = state
@@ -132,6 +120,9 @@ class PaperGru:
         d_reset = _d_sigmoid(reset, d_recalled * hidden)
         d_earlier = tf.add_n([d_kept, d_recalled * reset, times(0, d_keep), times(1, d_reset)])
         return (d_keep, d_reset, d_new), (d_earlier,)
+
+
+Cell = Lstm | CudnnGru | PaperGru
 
 
 def equations(cell: keras.Layer) -> Cell:

@@ -6,7 +6,7 @@ import tensorflow as tf
 from fakesent_tf.nn.cpu.cells import equations, with_biases
 from fakesent_tf.nn.text.ragged import owners
 
-_FEW_TOKENS = 256  # With padding. From about here, `scan` is as fast.
+_FEW_TOKENS = 256  # From about this many tokens, padding included, `scan` is as fast.
 _GATE_PLACES = [0, 2, 1, 3]  # Where `BlockLSTM` wants each of Keras's gates.
 
 
@@ -20,7 +20,8 @@ def scan_few_rows(
     """As `scan_rows`, always in float32."""
     row_of = owners(rows)
     steps = tf.range(tf.size(row_of)) - tf.gather(rows.row_splits, row_of)
-    used = vectors[: tf.reduce_max(rows.values) // 4 * 4 + 4]  # Less of `distinct`'s padding.
+    # This drops most of `distinct`'s padding.
+    used = vectors[: tf.reduce_max(rows.values) // 4 * 4 + 4]
     states = _padded_scan(cell, used, tf.transpose(rows.to_tensor()))
     return tf.reshape(states, [-1, cell.units]), steps * rows.nrows() + row_of
 

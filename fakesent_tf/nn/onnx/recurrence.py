@@ -13,7 +13,7 @@ import onnx
 from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
 from fakesent_tf.nn.onnx.quantized import Rows, matrix
 
-_FEW_TOKENS = 112  # Distinct ones. Up to here, the LSTM operator is quicker than a Scan.
+_FEW_TOKENS = 112  # Up to this many distinct tokens, the LSTM operator is quicker than a Scan.
 
 
 def gru_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value]) -> Value:
@@ -23,15 +23,7 @@ def gru_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value]) 
     """
     vectors, halves = rows.vectors(), []
     for cell, slots in zip(cells, orders, strict=True):
-        kernel, recurrent, *bias = cell.get_weights()
-        states = graph.GRU(
-            graph.Gather(vectors, slots),
-            _for_operator(graph, matrix(graph, kernel)),
-            _for_operator(graph, matrix(graph, recurrent)),
-            bias[0].reshape(1, -1) if bias else None,
-            hidden_size=cell.units,
-            linear_before_reset=int(cell.reset_after),
-        )
+        states, _ = all_states(graph, [cell], graph.Gather(vectors, slots), None)
         halves.append(graph.Squeeze(states, [1]))
     return graph.Concat(*halves, axis=2)
 
@@ -51,10 +43,11 @@ def lstm_states(graph: Graph, cells: list[Any], rows: Rows, orders: list[Value])
     return graph.If(are_few, then_branch=both(_fused), else_branch=both(_scanned))
 
 
-def all_states(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) -> list[Value]:
+def all_states(graph: Graph, cells: list[Any], inputs: Value, lengths: Value | None) -> list[Value]:
     """The states [time, cells, batch, units] in the text's order, and each cell's last ones.
 
     It reads vectors [time, batch, size], and suits narrow ones, since it projects every token's.
+    Without `lengths`, it reads the padding too.
     """
     is_lstm = isinstance(cells[0], keras.layers.LSTMCell)
     weights = [cell.get_weights() for cell in cells]
@@ -65,7 +58,8 @@ def all_states(graph: Graph, cells: list[Any], inputs: Value, lengths: Value) ->
         graph.Concat(*(_for_operator(graph, matrix(graph, kernel)) for kernel in pair), axis=0)
         for pair in (kernels, recurrents)
     ]
-    lengths = graph.Cast(lengths, to=onnx.TensorProto.INT32)
+    if lengths is not None:
+        lengths = graph.Cast(lengths, to=onnx.TensorProto.INT32)
     direction = "bidirectional" if len(cells) == 2 else "forward"
     shared = {"hidden_size": cells[0].units, "direction": direction, "results": 2}
     if is_lstm:

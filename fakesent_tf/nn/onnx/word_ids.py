@@ -7,8 +7,8 @@ import numpy as np
 
 from fakesent_tf.core.special_tokens import PAD, UNKNOWN
 from fakesent_tf.nn.onnx.graph import INT64, Graph, Value
+from fakesent_tf.nn.student import WordMean
 from fakesent_tf.nn.text.tokenizer import CLITICS
-from fakesent_tf.nn.word_mean import WordMean
 
 
 def clitic_ids(words: Sequence[str]) -> dict[str, int]:

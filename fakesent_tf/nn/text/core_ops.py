@@ -1,4 +1,4 @@
-"""Twins of tensorflow-text's two steps in core TensorFlow ops, so that an export loads anywhere."""
+"""tensorflow-text's two steps, ported to core TensorFlow ops so that an export loads anywhere."""
 
 import tensorflow as tf
 

@@ -11,7 +11,7 @@ from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.nn.text.tokenizer import UNSPACED_BLOCKS, Tokenizer
 from fakesent_tf.nn.text.vocabulary import count_parts
 
-_POOR = 70  # Percent. The default table has 90 or more on English.
+_POOR = 70  # In English, the default table keeps 90 percent or more of the words whole.
 # These are a fifth or more of English prose or requests, and a few percent of other languages.
 _ENGLISH = "the and of to is that with for you your my it was are this what how have not can i"
 _LEAST_ENGLISH, _LEAST_TURKISH = 0.07, 0.05
@@ -32,7 +32,7 @@ class Fit(NamedTuple):
 
 
 def looks_english(words: Mapping[str, int]) -> bool:
-    """A guess that needs no table."""
+    """Whether the counted words are English, by a guess that needs no table."""
     uses = sum(words.get(word, 0) for word in _ENGLISH.split())
     return uses > _LEAST_ENGLISH * sum(words.values())
 
@@ -49,7 +49,7 @@ def measure_fit(
     english: bool,
     words: Mapping[str, int],
 ) -> Fit:
-    """Over the uses of the words that are made of letters.
+    """Measures the fit over the uses of the words that are made of letters.
 
     An `english` table has some characters of unspaced scripts, but they are no words to it.
     """

@@ -17,7 +17,7 @@ from fakesent_tf.core.special_tokens import BYTES_PER_TOKEN, SPECIAL_TOKENS, UNK
 from fakesent_tf.nn.text import core_ops
 from fakesent_tf.nn.text.ragged import leading, owners
 
-WORD_WIDTHS, CHARACTER_WIDTHS = (1, 2), (2, 5)  # Of the n-grams of TF-IDF.
+WORD_WIDTHS, CHARACTER_WIDTHS = (1, 2), (2, 5)  # TF-IDF's n-grams have these lengths.
 
 # Scripts that are written without spaces count one word a character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -106,7 +106,7 @@ class Tokens(NamedTuple):
     spellings: tf.RaggedTensor  # int32 [all the words, (tokens)], never clipped
 
     def unknown_share(self) -> tf.Tensor:
-        """Of each text's tokens [batch]."""
+        """The share of each text's tokens that are unknown [batch]."""
         is_unknown = tf.cast(self.ids.values == UNKNOWN, tf.float32)
         return tf.math.unsorted_segment_mean(is_unknown, owners(self.ids), self.ids.nrows())
 

@@ -14,7 +14,7 @@ import tensorflow_text as tf_text
 CODE_BITS = 21
 # The planes that Unicode uses, less ASCII's controls and the surrogates.
 _CODES = np.r_[0x20:0xD800, 0xE000:0x40000, 0xE0000:0xE1000].astype(np.int32)
-_LAST_MARK, _FIRST_MARK = "\u0345", "\u0334"  # In the canonical order.
+_LAST_MARK, _FIRST_MARK = "\u0345", "\u0334"  # They sort last and first in the canonical order.
 
 
 class Table(NamedTuple):

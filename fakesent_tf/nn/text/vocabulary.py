@@ -1,24 +1,28 @@
 """Chooses a model's tokens and their first vectors."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
 from fakesent_tf.core.arrays import batched
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.settings import VocabularyOptions
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.nn.text.ragged import owners
-from fakesent_tf.nn.text.subwords import learn_pieces
 from fakesent_tf.nn.text.tokenizer import Tokenizer, split_parts
 from fakesent_tf.nn.text.vectors import VectorSource, WordVectors
 
-_TABLE_DEVIATION = 0.4  # GloVe's. One scale lets one learning rate suit any table.
+_TABLE_DEVIATION = 0.4  # This is GloVe's. One scale lets one learning rate suit any table.
 _FREQUENT = 5
 _SHATTERED = 4  # A word in this many pieces is as good as missing from the table.
+_MOST_WORDS = 50_000  # The learner sees only the commonest, which bounds its time and memory.
+_LONGEST_WORD = 30  # characters
+_COVERAGE = 0.9999  # Learned pieces cover this share of the corpus's characters.
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,45 @@ def of_subwords(size: int, words: Mapping[str, int], dim: int, learned: bool) ->
     return Vocabulary([*SPECIAL_TOKENS, *pieces], table, subwords=True)
 
 
+def learn_pieces(words: Counter[str], size: int) -> list[str]:
+    """Learns at most `size` word pieces, unless the common characters alone are more."""
+    alphabet = _alphabet(words)
+    common = [pair for pair in words.most_common(_MOST_WORDS) if len(pair[0]) <= _LONGEST_WORD]
+    if not common:
+        return alphabet
+    learned = learner.learn(
+        common,
+        # It adds both forms of every character, of which the alphabet needs fewer.
+        size + 2 * len({letter for word, _ in common for letter in word}) - len(alphabet),
+        reserved_tokens=[],
+        # The search for the least count of a piece is much of the time, so it starts near.
+        upper_thresh=max(2, 4 * common[min(size, len(common)) // 2][1]),
+        lower_thresh=2,
+        num_iterations=3,
+        max_token_length=_LONGEST_WORD,
+        max_unique_chars=_MOST_WORDS,
+    )
+    longer = [piece for piece in learned if len(piece.removeprefix("##")) > 1]
+    return alphabet + longer[: max(0, size - len(alphabet))]
+
+
+def _alphabet(words: Counter[str]) -> list[str]:
+    """The common characters, and the ## forms of those that occur in longer words."""
+    counts: Counter[str] = Counter()
+    joined: set[str] = set()
+    for word, count in words.items():
+        for letter in word:
+            counts[letter] += count
+        joined.update(word if len(word) > 1 else "")
+    letters, uses = zip(*counts.most_common(), strict=True) if counts else ((), ())
+    enough = _COVERAGE * counts.total()
+    before = itertools.accumulate(uses, initial=0)
+    kept = [letter for letter, seen in zip(letters, before, strict=False) if seen < enough]
+    return kept + [f"##{letter}" for letter in kept if letter in joined]
+
+
 def rescaled(table: np.ndarray) -> np.ndarray:
-    """In place."""
+    """Gives the table the usual deviation, in place."""
     table *= _TABLE_DEVIATION / (table[:100_000].std() or _TABLE_DEVIATION)
     return table
 
