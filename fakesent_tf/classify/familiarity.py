@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fakesent_tf.core.arrays import unit_length
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS, UNKNOWN
 from fakesent_tf.nn.onnx.encoding import Text
-from fakesent_tf.nn.onnx.graph import FLOAT, INT64, Graph, Value
+from fakesent_tf.nn.onnx.graph import Graph, Value
 from fakesent_tf.nn.onnx.quantized import matrix
 
 _A_CLASS, _FEWEST, _MOST = 2, 256, 2_048  # More centres tell off-topic text no better.
@@ -37,10 +37,10 @@ def mostly_known(ids: tf.RaggedTensor) -> tf.Tensor:
 
 
 def mostly_known_in_graph(graph: Graph, text: Text) -> Value:
-    is_known = graph.Cast(graph.GreaterOrEqual(text.ids, len(SPECIAL_TOKENS)), to=INT64)
-    known = graph.ReduceSum(is_known, [1], keepdims=0)
-    # A length counts the start and the end.
-    return graph.Cast(graph.Greater(graph.Mul(known, 2), graph.Sub(text.lengths, 2)), to=FLOAT)
+    """As `mostly_known`. A known token has one vote for, and an unknown one has one against."""
+    votes = [-1.0 if token == UNKNOWN else 0.0 for token in range(len(SPECIAL_TOKENS))] + [1.0]
+    of_tokens = graph.Gather(votes, graph.Min(text.ids, len(SPECIAL_TOKENS)))
+    return graph.Clip(graph.ReduceSum(of_tokens, [1], keepdims=0), 0.0, 1.0)
 
 
 class Familiarity(keras.Layer):

@@ -152,7 +152,6 @@ class NarrowClassifier(Objective):
 
     def light_outputs(self, graph: Graph, encoded: Encoded) -> list[LightOutput]:
         logits, vectors = self._light_head(graph, encoded)
-        has_tokens = graph.Cast(graph.Greater(encoded.text.lengths, 2), to=FLOAT)
         shares = self.familiarity.in_graph(graph, vectors, logits)
         shares = graph.Mul(shares, mostly_known_in_graph(graph, encoded.text))
         if self.multilabel:  # ONNX Runtime's Sigmoid rounds small probabilities to zero.
@@ -171,6 +170,7 @@ class NarrowClassifier(Objective):
             if self.at_least_one.numpy():
                 needs_one = graph.Sub(1.0, graph.ReduceMax(chosen, [1]))
                 chosen = graph.Add(chosen, graph.Mul(needs_one, graph.Hardmax(logits)))
+            has_tokens = graph.Cast(graph.Greater(encoded.text.lengths, 2), to=FLOAT)
             chosen = graph.Mul(chosen, graph.Unsqueeze(has_tokens, [1]))
             outputs.append(("chosen", chosen, each_class, "1 for each label of the text, else 0"))
         return [LightOutput(*output, "predict", output[0]) for output in outputs]

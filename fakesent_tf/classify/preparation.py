@@ -35,7 +35,6 @@ from fakesent_tf.distill.preparation import StudentPreparation
 from fakesent_tf.nn.network import Network, new_encoder
 from fakesent_tf.nn.text import vocabulary
 from fakesent_tf.nn.text.vocabulary import Vocabulary
-from fakesent_tf.nn.transfer import transfer
 from fakesent_tf.tables.labels import text_hashes
 from fakesent_tf.teachers.classifiers import Logits, TeachingClassifier, find_classifier
 from fakesent_tf.teachers.names import open_teacher
@@ -101,10 +100,6 @@ class ClassifierPreparation(StudentPreparation):
 
     def objective_options(self, config: Config) -> dict[str, Any]:
         return {"vector_size": self._vector_size(config)}
-
-    def initialize(self, network: Network, trained: Network | None, heldout: list[str]) -> None:
-        if trained:
-            transfer(trained, network)
 
     def finish(self, network: Network, folder: Path, index: ColumnIndex) -> Network:
         config, plan = network.settings, Plan(**self.facts["plan"])

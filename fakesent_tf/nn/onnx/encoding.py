@@ -7,7 +7,6 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from fakesent_tf.core.special_tokens import SPECIAL_TOKENS
 from fakesent_tf.inference.light_inputs import TOKENS, WORDS, input_name, mask_name
@@ -41,7 +40,7 @@ def encode(graph: Graph, encoder: SentenceEncoder, part: int = 0) -> Encoded:
         return _narrow(graph, encoder, text)
     reading = Reading(graph, encoder, text)
     if isinstance(encoder, StudentEncoder):
-        return _student(graph, encoder, reading, part)
+        return _student(graph, encoder, text, reading, part)
     parts = [reading.pooled]
     if encoder.mean_states:
         parts.append(reading.sum_of_states())
@@ -93,11 +92,13 @@ class Reading:
 
     def __init__(self, graph: Graph, encoder: SentenceEncoder, text: Text) -> None:
         self._graph, self.lengths, self.present = graph, text.lengths, text.present
-        self.text, self.tokens = text, _Tokens(graph, text.ids)
+        self.tokens = _Tokens(graph, text.ids)
 
         self._cells = cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
         kernels = np.hstack([cell.kernel.numpy() for cell in cells])
-        self.rows = Rows(graph, _table(encoder), self.tokens.distinct, reader=kernels)
+        self.rows = Rows(
+            graph, encoder.embedding.all_vectors(), self.tokens.distinct, reader=kernels
+        )
 
         # States are [time, batch, state size], with each direction's in its own order of reading.
         orders = [graph.Transpose(self.tokens.slots)]
@@ -139,17 +140,13 @@ class Reading:
         return graph.Transpose(graph.Add(self._states, graph.Unsqueeze(drops, [2])), perm=[1, 2, 0])
 
 
-def _table(encoder: SentenceEncoder) -> np.ndarray:
-    return encoder.embedding.lookup(tf.range(encoder.tokens.count("\n") + 1)).numpy()
-
-
 def _narrow(graph: Graph, encoder: SentenceEncoder, text: Text) -> Encoded:
     """With so little arithmetic, the number of operators sets the time, so this has few.
 
     A runtime unpacks the whole table once, as it loads.
     """
     assert encoder.attention is not None
-    table = _table(encoder)
+    table = encoder.embedding.all_vectors()
     unpacked = lookup(graph, table, graph.Range(0, len(table), 1))
     vectors = graph.Gather(unpacked, graph.Transpose(text.ids))
     cells = [layer.cell for layer in recurrent.directions(encoder.rnn)]
@@ -168,7 +165,9 @@ def _narrow(graph: Graph, encoder: SentenceEncoder, text: Text) -> Encoded:
     return Encoded(vectors, pooled, text)
 
 
-def _student(graph: Graph, encoder: StudentEncoder, reading: Reading, part: int) -> Encoded:
+def _student(
+    graph: Graph, encoder: StudentEncoder, text: Text, reading: Reading, part: int
+) -> Encoded:
     repeats = reading.tokens.repeats()  # A token that repeats counts once.
     parts = [(reading.pooled, STATES_LENGTH)]
     if encoder.mean_states:
@@ -186,7 +185,7 @@ def _student(graph: Graph, encoder: StudentEncoder, reading: Reading, part: int)
     meaning = _meaning(graph, encoder.meaning, reading, repeats)
     scaled = [graph.Mul(unit_length(graph, values), length) for values, length in parts]
     vectors = graph.Concat(meaning, *scaled, axis=1)
-    return Encoded(vectors, reading.pooled, reading.text, reading, meaning)
+    return Encoded(vectors, reading.pooled, text, reading, meaning)
 
 
 def _meaning(graph: Graph, layer: Meaning, reading: Reading, repeats: Value) -> Value:
