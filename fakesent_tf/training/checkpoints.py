@@ -43,15 +43,15 @@ class Checkpoints:
         with files.atomic(path) as partial:
             np.savez(partial, **_packed(arrays))
         # Any that are newer were damaged, and have now been overtaken.
-        sound = [other for other in saved(self._folder) if other <= path][:_KEPT]
-        for other in set(saved(self._folder)) - set(sound):
+        sound = [other for other in self._saved() if other <= path][:_KEPT]
+        for other in set(self._saved()) - set(sound):
             other.unlink()
         end = time.monotonic()
         self._due = end + max(_SECONDS, (end - start) / _MOST_TIME)
 
     def restore(self) -> tuple[State, list[np.ndarray]]:
         """Loads the newest sound checkpoint. Returns its state, and any other, better weights."""
-        paths = saved(self._folder)
+        paths = self._saved()
         for path in paths:
             try:
                 with path.open("rb") as stream, np.load(stream) as archive:
@@ -74,6 +74,10 @@ class Checkpoints:
             )
         return State(), []
 
+    def _saved(self) -> list[Path]:
+        """The checkpoints' files, the newest first."""
+        return sorted(self._folder.glob(layout.CHECKPOINT), reverse=True)
+
 
 def _packed(arrays: list[np.ndarray]) -> dict[str, Any]:
     """Leaves out rows of zeros, which Adam has for each token that the corpus lacks."""
@@ -93,8 +97,3 @@ def _unpacked(archive: Mapping[str, np.ndarray]) -> list[np.ndarray]:
             array[used] = rows
         arrays.append(array)
     return arrays
-
-
-def saved(folder: Path) -> list[Path]:
-    """Newest first."""
-    return sorted(folder.glob(layout.CHECKPOINT), reverse=True)

@@ -8,10 +8,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from fakesent_tf.core.errors import SettingsError
-from fakesent_tf.core.messages import warn
 from fakesent_tf.nn.gpus import visible_gpus
-
-_LEAST_ROWS = 64  # For each of several GPUs: a rule of thumb.
 
 
 def make_strategy(replicas: int | None) -> tf.distribute.Strategy:
@@ -32,17 +29,8 @@ def make_strategy(replicas: int | None) -> tf.distribute.Strategy:
 
 
 def one_device() -> tf.distribute.Strategy:
-    """For work that the chief does alone."""
+    """The strategy for work that the chief does alone."""
     return tf.distribute.OneDeviceStrategy("GPU:0" if visible_gpus() else "CPU:0")
-
-
-def check_batch_size(batch_size: int, replicas: int) -> None:
-    if visible_gpus() and replicas > 1 and batch_size < _LEAST_ROWS * replicas:
-        warn(
-            f"--batch_size={batch_size} gives each of {replicas} GPUs only "
-            f"{batch_size / replicas:.3g} sentences a step, so they will mostly wait for each "
-            f"other. Use --batch_size={_LEAST_ROWS * replicas} or more, or fewer --replicas."
-        )
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
@@ -58,7 +46,7 @@ def any_worker(strategy: tf.distribute.Strategy, vote: bool) -> bool:
 
 
 def choose_precision(precision: str) -> str:
-    """ "auto" is bfloat16 on a CPU that has it. Unlike float16, it needs no loss scaling.
+    """Picks bfloat16 on a CPU that has it. Unlike float16, it needs no loss scaling.
 
     On a GPU, cuDNN's recurrent op would only cast it back, and float32 already uses TensorFloat-32.
     """

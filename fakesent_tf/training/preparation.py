@@ -24,7 +24,7 @@ COLUMNS_SHARE = 0.4  # The most of --max_minutes that goes on the training sente
 
 
 class Preparation:
-    """As most objectives prepare."""
+    """The steps as most objectives take them. An objective's row may name a subclass."""
 
     remedy_for_poor_tokens = "--subwords=8000"
 

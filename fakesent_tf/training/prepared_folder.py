@@ -6,14 +6,13 @@ import json
 import os
 import pkgutil
 import time
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from fakesent_tf.core import files
 from fakesent_tf.core.errors import InputError
-from fakesent_tf.core.settings import Config, EncoderOptions, RunOptions, is_stand_in
+from fakesent_tf.core.settings import Config, EncoderOptions, is_stand_in
 from fakesent_tf.core.storage import layout
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.nn.network import read_network
@@ -31,6 +30,7 @@ from fakesent_tf.training.request import Request
 from fakesent_tf.training.schedule import Schedule, State
 
 Record = dict[str, Any]
+_OTHER_TEXTS = "focus_words", "validation", "pairs"  # The settings that name text, beside corpus.
 
 
 def prepare_folder(request: Request) -> None:
@@ -38,20 +38,26 @@ def prepare_folder(request: Request) -> None:
     folder, config = request.folder, request.config
     preparation = pkgutil.resolve_name(config.row.preparation)(request)
     record = None if config.overwrite else folder.read_record()
-    if record and folder.is_prepared():
+    is_prepared = folder.is_prepared()
+    if record and is_prepared:
         folder.check_unchanged(record, config, _fingerprints_now(request, record))
         if is_finished(folder, config):
             return
-        _check_not_retired(folder, record)
-        request.function("corruption")
+    if record and record.get("retired"):
+        raise InputError(
+            f"{folder.path} holds a classifier of an earlier design, which predicts as it did but "
+            "can't be trained further. Train in a new --run_dir, on the same table or with "
+            f"--teacher={folder.path}."
+        )
+    corruption = request.function("corruption")
+    if record and is_prepared:
         folder.write_record(config, record)
         preparation.facts = record
     else:
-        _check_not_retired(folder, record or {})
+        if corruption:
+            check_own_corruption(corruption)
         if request.sentences is None and any(map(is_stand_in, config.corpus)):
             raise request.lacks("sentences", config.corpus[0])
-        if corruption := request.function("corruption"):
-            check_own_corruption(corruption)
         with _corpus(request, record) as corpus:
             config = _start(request, preparation, corpus, record)
     index = ColumnIndex.open(folder.prepared)
@@ -69,23 +75,15 @@ def is_finished(folder: RunFolder, config: Config) -> bool:
     )
 
 
-def _check_not_retired(folder: RunFolder, record: Record) -> None:
-    if record.get("retired"):
-        raise InputError(
-            f"{folder.path} holds a classifier of an earlier design, which predicts as it did but "
-            "can't be trained further. Train in a new --run_dir, on the same table or with "
-            f"--teacher={folder.path}."
-        )
-
-
 def _start(
     request: Request, preparation: Preparation, corpus: Corpus, record: Record | None
 ) -> Config:
     """Writes the record, the shards and the initial network. Returns the recorded settings."""
     folder, asked = request.folder, request.config
     facts: Record = {"corpus_fingerprint": corpus.fingerprint}
-    facts["named_settings"] = sorted(request.named)
-    facts |= _of_focus_words(asked) | _of_validation(asked) | _of_pairs(request)
+    for name in _OTHER_TEXTS:
+        if getattr(asked, name):
+            facts[f"{name}_fingerprint"] = _fingerprint(request, name, record)
     if record:
         folder.check_unchanged(record, asked, facts)
     else:
@@ -149,44 +147,30 @@ def _corpus(request: Request, record: Record | None) -> AbstractContextManager[C
 
 
 def _fingerprints_now(request: Request, record: Record) -> Record:
-    """Of a prepared run's texts. It can do without those that have gone, unless they are named."""
-
-    def of_corpus(config: RunOptions) -> Record:
-        with _corpus(request, record) as corpus:
-            return {"corpus_fingerprint": corpus.fingerprint}
-
-    found: Record = {}
-    texts: dict[str, Callable[[Config], Record]] = {
-        "corpus": of_corpus,
-        "focus_words": _of_focus_words,
-        "validation": _of_validation,
-    }
-    if "pairs" in request.named or not is_stand_in(request.config.pairs):
-        texts["pairs"] = lambda _: _of_pairs(request)
-    for name, fingerprint_of in texts.items():
+    """A prepared run can do without the texts that have gone, unless the user names them."""
+    found = {}
+    for name in "corpus", *_OTHER_TEXTS:
+        value = getattr(request.config, name)
+        if value is None or (is_stand_in(value) and name not in request.named):
+            continue
         try:
-            found |= fingerprint_of(request.config)
+            found[f"{name}_fingerprint"] = _fingerprint(request, name, record)
         except InputError:
             if name in request.named:
                 raise
     return found
 
 
-def _of_validation(config: RunOptions) -> Record:
-    if not config.validation:
-        return {}
-    return {"validation_fingerprint": fingerprint([os.path.expanduser(config.validation)])}
-
-
-def _of_pairs(request: Request) -> Record:
-    if not request.config.pairs:
-        return {}
-    pairs = request.questions.pairs if request.questions else []
-    return {"pairs_fingerprint": hashlib.sha256(json.dumps(pairs).encode()).hexdigest()}
-
-
-def _of_focus_words(config: Config) -> Record:
-    if not config.focus_words:
-        return {}
-    words = sorted(read_focus_words(config.focus_words, config.casing))
-    return {"focus_words_fingerprint": hashlib.sha256(str(words).encode()).hexdigest()}
+def _fingerprint(request: Request, name: str, record: Record | None) -> str:
+    """A checksum of the text that the setting `name` gives."""
+    value = getattr(request.config, name)
+    if name == "corpus":
+        with _corpus(request, record) as corpus:
+            return corpus.fingerprint
+    if name == "validation":
+        return fingerprint([os.path.expanduser(value)])
+    if name == "pairs":
+        content = json.dumps(request.questions.pairs if request.questions else [])
+    else:
+        content = str(sorted(read_focus_words(value, request.config.casing)))
+    return hashlib.sha256(content.encode()).hexdigest()

@@ -49,7 +49,7 @@ def report(model: Model, metrics: dict[str, Any], folder: RunFolder) -> str:
 
 
 def _some_heldout(folder: RunFolder) -> list[str]:
-    """A few that fit on a line."""
+    """A few held-out sentences that each fit on a line."""
     texts = folder.heldout.read_text("utf-8").splitlines() if folder.heldout.exists() else []
     texts = [text for text in texts if 30 <= len(text) <= 85] or [text[:85] for text in texts]
     return texts[:: max(1, len(texts) // _EXAMPLES)][:_EXAMPLES]

@@ -16,13 +16,13 @@ from fakesent_tf.core.storage.model_file import read_settings
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.tables.questions import Questions, questions_of, read_questions
 
-# What --init_from settles, and what it only suggests.
+# The settings that --init_from fixes, and those that it only suggests.
 _FIXED = (
     *("encoder", "hidden_size", "gru", "lowercase", "dotless_i"),
     *("word_vectors", "subwords", "embedding_size"),
 )
 _SUGGESTED = ("objective", "mean_vectors", "mean_states", "max_tokens", "head_size")
-_FUNCTIONS = ("corruption", "teacher")  # The settings that take one.
+_FUNCTIONS = ("corruption", "teacher")  # These settings can take a function.
 
 
 class Request:
@@ -44,7 +44,7 @@ class Request:
         given = {name: settings.get(name) for name in _FUNCTIONS}
         self._functions = {name: value for name, value in given.items() if _is_function(value)}
         self.named = checked(Config, settings | self._stand_ins(settings))
-        self.folder = RunFolder(self.named.get("run_dir") or default_run_dir(self._objective()))
+        self.folder = RunFolder(self.named.get("run_dir") or self._default_run_dir())
         record = None if self.named.get("overwrite") else self.folder.read_record()
         self.has_begun = bool(record)  # Whether the folder holds this run, and not an earlier one.
         if record:
@@ -53,7 +53,7 @@ class Request:
                 del named["word_vectors"]
             self.config = resumed(Config.from_record(record["settings"]), named)
         else:
-            self.config = resolve(self.named, *self._inherited())
+            self.config = resolve(self.named, *self._inherited)
         warn_of_unused(self.config, set(self.named))
         for keyword in self.arguments.keys() - set(self.config.row.takes):
             raise SettingsError(f"{keyword}= goes with objective={_taker(keyword)!r}.")
@@ -67,7 +67,7 @@ class Request:
         return name in LIMITS or not self.config.init_from
 
     def config_with(self, chosen: dict[str, Any]) -> Config:
-        return resolve(self.named | chosen, *self._inherited()) if chosen else self.config
+        return resolve(self.named | chosen, *self._inherited) if chosen else self.config
 
     def function(self, name: str) -> Any:
         """The user's function or model for a setting. A run that began with one needs it again."""
@@ -123,10 +123,11 @@ class Request:
             raise SettingsError("Give either corpus= a path, or sentences= several sentences.")
         return names | {"corpus": stand_in("sentences")}
 
-    def _objective(self) -> str:
-        _, suggested = self._inherited()
-        return (suggested | self.named).get("objective", Config.objective)
+    def _default_run_dir(self) -> str:
+        _, suggested = self._inherited
+        return default_run_dir((suggested | self.named).get("objective", Config.objective))
 
+    @cached_property
     def _inherited(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings that --init_from fixes, and those that it suggests."""
         if "init_from" not in self.named:
@@ -138,15 +139,14 @@ class Request:
         suggested = {name: old[name] for name in _SUGGESTED}
         objective = self.named.get("objective", old["objective"])
         # Having no teacher carries over only to the objective that allowed it.
-        if old["teacher"] == "none" and objective != old["objective"]:
-            return fixed, suggested
-        if old["teacher"] and "teacher" in OBJECTIVES[objective].settings:
+        carries_over = old["teacher"] != "none" or objective == old["objective"]
+        if old["teacher"] and carries_over and "teacher" in OBJECTIVES[objective].settings:
             suggested["teacher"] = old["teacher"]
         return fixed, suggested
 
 
 def _is_function(value: Any) -> bool:
-    """A model counts as one, for its `encode`."""
+    """A model counts as a function too, since it has `encode`."""
     return not isinstance(value, str) and callable(getattr(value, "encode", value))
 
 

@@ -115,7 +115,7 @@ def _shared_record(strategy: tf.distribute.Strategy, folder: RunFolder) -> dict[
 
 @contextmanager
 def _explained(request: Request) -> Iterator[None]:
-    """Whatever stops a run, says how to go on with it. That is never with --overwrite."""
+    """Tells the user how to go on with a run that stops, which is never with --overwrite."""
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
@@ -150,15 +150,13 @@ def _train(
     kind = "GPU" if visible_gpus() else "CPU"
     where = f"{replicas} {kind} {'replica' if replicas == 1 else 'replicas'}"
     say(f"Training {config.objective} with {config.encoder} on {where}, in {precision}.")
-    devices.check_batch_size(config.batch_size, replicas)
     network.set_precision(precision)
     if scorer:
         encode = Model(KerasBackend([network])).encode
         hooks = hooks._replace(downstream=functools.partial(scorer, encode))
-    metrics = Trainer(
-        strategy, network, Prepared.for_training(folder.prepared), folder, hooks
-    ).run()
-    network.set_precision("float32")  # As it is served.
+    data = Prepared.for_training(folder.prepared)
+    metrics = Trainer(strategy, network, data, folder, hooks).run()
+    network.set_precision("float32")  # It is served in float32.
     return network.folded(), metrics | {"precision": precision, "replicas": replicas}
 
 

@@ -39,7 +39,7 @@ class StopRequest:
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """For long work that can be done again, since a scheduler won't wait for it."""
+        """Lets a signal end long work that can be done again, since a scheduler won't wait."""
         with handled_by(end):
             if self.signal:
                 end(self.signal)

@@ -74,14 +74,10 @@ def test_the_kernel_check_can_fail():
         assert not has_gpu_kernel(tf.fingerprint([[1]]).op.node_def)
 
 
-def test_gpus_train_in_float32_and_are_not_starved_in_silence(two_gpus, monkeypatch, capsys):
+def test_gpus_train_in_float32(two_gpus, monkeypatch):
     monkeypatch.setattr(devices, "cpu_has_bfloat16", lambda: True)
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
     assert devices.choose_precision("auto") == "float32"
-    devices.check_batch_size(128, 2)
-    devices.check_batch_size(64, 2)
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert "only 32 sentences" in warning and "--batch_size=128" in warning
 
 
 def test_a_set_of_devices_has_one_strategy():

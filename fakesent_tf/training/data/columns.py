@@ -51,8 +51,8 @@ class Part(NamedTuple):
 
     name: str
     size: int
-    texts: Callable[[np.ndarray], list[str]]  # Those of some rows.
-    share: float  # Of the time limit. The part ends once the columns have cost this much in all.
+    texts: Callable[[np.ndarray], list[str]]  # It gives the texts of some rows.
+    share: float  # The part ends once the columns have used this share of the time limit in all.
 
     @staticmethod
     def of_sentences(name: str, texts: Shards, share: float, most: float = math.inf) -> "Part":
@@ -73,7 +73,8 @@ def fill(
         for part, size, texts, share in parts:
             end, began, first = share * time_limit, index.seconds, index.rows.get(part, 0)
             while (done := index.rows.get(part, 0)) < size and (not done or index.seconds < end):
-                count = min(max(done, _FIRST_CHUNK), _CHUNK)  # A slow teacher soon shows itself.
+                # The first chunks are small, so that a slow teacher's progress shows soon.
+                count = min(max(done, _FIRST_CHUNK), _CHUNK)
                 chunk = texts(np.arange(done, min(done + count, size)))
                 for name, maker in makers.items():
                     values = _checked(name, np.asarray(maker(list(chunk))), len(chunk), index)
@@ -90,12 +91,8 @@ def fill(
 
 
 def append(folder: Path, index: ColumnIndex, name: str, parts: dict[str, np.ndarray]) -> None:
-    """Adds a whole column. Where the others are shorter, they get rows of zeros."""
-    others = {part: index.columns(folder, part).values() for part in parts}
+    """Writes a whole column, from its values for each part."""
     for part, values in parts.items():
-        for column in others[part]:
-            if column.shape[0] < len(values):  # Writing the last row fills those before it.
-                _write(column.path, len(values) - 1, np.zeros((1, *column.shape[1:]), column.dtype))
         _write(_path(folder, part, name), 0, _checked(name, values, len(values), index))
         index.rows[part] = len(values)
 

@@ -73,7 +73,7 @@ class Corpus:
             yield text, following if document == next_document else ""
 
     def items(self) -> Iterator[str]:
-        """Those of `sentences=`."""
+        """The texts that were given as `sentences=`."""
         assert self._spool
         self._spool.seek(0)
         return (line[:-1].decode() for line in self._spool)

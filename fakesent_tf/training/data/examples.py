@@ -7,9 +7,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from fakesent_tf.core.errors import InputError
-from fakesent_tf.training.data.permutation import shuffled
-from fakesent_tf.training.data.shards import Shards, Window
+from fakesent_tf.training.data.shards import Shards, Window, damaged
 
 
 @dataclass(frozen=True)
@@ -26,10 +24,7 @@ class Column:
         try:  # It is mapped anew each time, so that the pages read don't add up in memory.
             return np.array(np.memmap(self.path, self.dtype, "r", shape=self.shape)[rows])
         except (OSError, ValueError) as error:
-            raise InputError(
-                f"{self.path} is missing or damaged. Delete its folder, and `train` will prepare "
-                "the corpus again."
-            ) from error
+            raise damaged(self.path) from error
 
 
 @dataclass(frozen=True)
@@ -58,5 +53,15 @@ class Examples:
 
 
 def sentences_of(rows: np.ndarray, shards: Shards) -> np.ndarray:
-    """The sentences that rows of a column are for. Any first rows are a fair sample of them."""
+    """The sentence of each row of a column. A column that ends early covers a fair sample."""
     return rows if shards.in_order else shuffled(rows, len(shards), np.zeros(2, np.int64))
+
+
+def shuffled(places: np.ndarray, size: int, key: np.ndarray) -> np.ndarray:
+    """Part of a random permutation of `size` numbers, without making the whole."""
+    if size <= 2**16:  # The cipher below has no smaller block, and is slow far under it.
+        return np.random.default_rng(key).permutation(size)[places]
+    seed = np.random.SeedSequence(key).generate_state(3).astype(np.int64)
+    return tf.raw_ops.RandomIndexShuffle(
+        index=places, seed=seed, max_index=np.int64(size - 1), rounds=16
+    ).numpy()

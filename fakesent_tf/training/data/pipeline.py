@@ -9,8 +9,7 @@ import tensorflow as tf
 
 from fakesent_tf.nn.corruption import Corruption
 from fakesent_tf.nn.objective import Batch
-from fakesent_tf.training.data.examples import Examples
-from fakesent_tf.training.data.permutation import shuffled
+from fakesent_tf.training.data.examples import Examples, shuffled
 from fakesent_tf.training.data.shards import Window
 
 _POOL_BATCHES = 32  # Sentences are sorted by length within this many batches.

@@ -20,7 +20,6 @@ from fakesent_tf.core.storage.migrations import current_index
 from fakesent_tf.nn.text.tokenizer import Tokenizer
 from fakesent_tf.training.data.columns import ColumnIndex, append
 from fakesent_tf.training.data.examples import Examples
-from fakesent_tf.training.data.order import looks_shuffled
 from fakesent_tf.training.data.shards import Rows, Shards, write_shard
 from fakesent_tf.training.data.statistics import BLOCK, CorpusStatistics, Scanned
 
@@ -30,6 +29,8 @@ NO_WORDS = "no letters or digits"
 NO_FAKE = "too few different words for a fake"
 NO_NEIGHBOR = "no neighbouring sentence"
 SEEN = "held out, but also in training"
+_UNCOMMON = 1e-3  # A word is uncommon if it is less than this share of the text.
+_LEAST_LIFT = 1.5  # In novels and speeches, such words recur over 3 times as often nearby.
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ def write(
     def cleaned(rows: Rows, wanted: np.ndarray) -> tuple[Rows, np.ndarray]:
         """The rows in the lexicon's numbers and clipped, and which of the wanted are usable."""
         has_words = (needs.sentences == "any") | (rows.sums(lexicon.is_word[rows.words]) > 0)
-        rows = Rows(lexicon.numbers[rows.words], rows.lengths, rows.passages)
+        rows = replace(rows, words=lexicon.numbers[rows.words])
         whole = rows.with_words(rows.words > 0)
         rows = _clipped(whole, lexicon.lengths, max_tokens)
         has_words &= rows.lengths > 0
@@ -167,7 +168,7 @@ def write(
     def save(name: str, scanned: Scanned, keep: np.ndarray, shuffled: bool) -> int:
         rows, texts = scanned.words.with_sentences(keep), scanned.texts
         if shuffled and not needs_neighbors:
-            rows = Rows(rows.words, rows.lengths, np.arange(len(rows)))
+            rows = replace(rows, passages=np.arange(len(rows)))
         linked = np.bincount(rows.passages)[rows.passages] > 1
         tally["linked"] += int(linked.sum())
         if needs_neighbors:
@@ -189,7 +190,7 @@ def write(
         rows, keep = cleaned(shard.words, ~np.isin(first + np.arange(len(shard.keys)), numbers))
         seen |= np.isin(heldout.keys, shard.keys[keep])
         name = layout.named(layout.SHARD, f"training-{len(training):05}")
-        shuffled = uses_neighbors and looks_shuffled(rows)
+        shuffled = uses_neighbors and _looks_shuffled(rows)
         training[name] = save(name, shard._replace(words=rows), keep, shuffled)
         if shuffled:
             in_shuffled_shards += len(rows)
@@ -217,11 +218,12 @@ def write(
         "focus": sorted(set(lexicon.focus.values())),
         "in_order": statistics.split is not None,
     }
-    for key, values in statistics.split.values.items() if statistics.split else ():
-        index[key] = {
-            "training": values[np.concatenate(kept)].tolist(),
-            "validation": values[numbers[usable & ~seen]].tolist(),
-        }
+    if statistics.split:
+        for key, values in statistics.split.values.items():
+            index[key] = {
+                "training": values[np.concatenate(kept)].tolist(),
+                "validation": values[numbers[usable & ~seen]].tolist(),
+            }
     np.savez(
         folder / layout.SPELLINGS,
         tokens=lexicon.tokens,
@@ -242,6 +244,23 @@ def _clipped(rows: Rows, token_counts: np.ndarray, max_tokens: int) -> Rows:
 
 def _is_varied(rows: Rows) -> np.ndarray:
     return rows.sums(rows.words != rows.words[np.repeat(rows.starts, rows.lengths)]) > 0
+
+
+def _looks_shuffled(rows: Rows) -> bool:
+    """Whether uncommon words clearly recur no more in the next sentence than in a distant one.
+
+    With too little text to tell, the answer is no.
+    """
+    counts = np.bincount(rows.words, minlength=1)
+    uncommon = rows.with_words(counts[rows.words] < _UNCOMMON * len(rows.words))
+    sentence = np.repeat(np.arange(len(rows)), uncommon.lengths)
+    uses = np.unique(sentence * len(counts) + uncommon.words)
+
+    def recurrences(distance: int) -> int:
+        return int(np.isin((uses + distance * len(counts)) % (len(rows) * len(counts)), uses).sum())
+
+    near, far = recurrences(1), recurrences(len(rows) // 3)
+    return bool(near + 3 * near**0.5 < _LEAST_LIFT * (far - 3 * far**0.5))
 
 
 def _check_enough(count: int, skipped: Counter[str]) -> None:

@@ -66,7 +66,7 @@ class Shards:
         self.in_order = in_order  # Whether they were written in the order to use them in.
         self._paths = [folder / name for name in sizes]
         self._ends = np.cumsum([0, *sizes.values()])
-        # Only the last sentence can show that a shard was cut short, and it is better known now.
+        # Reading each shard's last sentence shows now, not in training, if one was cut short.
         self.read(self._ends[1:][np.diff(self._ends) > 0] - 1, [0])
 
     def __len__(self) -> int:
@@ -90,15 +90,19 @@ class Shards:
                             for row in rows
                         ]
             except (OSError, ValueError, TypeError) as error:
-                raise InputError(
-                    f"{self._paths[shard]} is missing or damaged. Delete its folder, and `train` "
-                    "will prepare the corpus again."
-                ) from error
+                raise damaged(self._paths[shard]) from error
         return windows
 
     def texts(self, numbers: np.ndarray) -> list[str]:
-        """From shards that were made of texts."""
+        """Reads shards that were made by `Rows.of_texts`."""
         return [data.rstrip(b"\0").decode() for ((_, data),) in self.read(numbers, [0])]
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is missing or damaged. Delete its folder, and `train` will prepare the corpus "
+        "again."
+    )
 
 
 def _read(descriptor: int, row: int) -> tuple[int, bytes]:

@@ -59,7 +59,7 @@ class CorpusStatistics:
 
     @property
     def mean_words(self) -> float:
-        """Of a sentence, as far as training reads it."""
+        """The mean length of a sentence, as far as training reads it."""
         return max(1.0, self._counts.sum() / self.sentences)
 
     def read(self, sentences: Iterable[tuple[int, str]]) -> None:
