@@ -24,7 +24,7 @@ def prepare() -> None:
 
 
 def why_no_gpu() -> str:
-    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None and chosen in ("", "-1"):
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
         return f"CUDA_VISIBLE_DEVICES={chosen!r} hides them all. Unset it to use them."
     if not (library := _cusolver()):
         return "CUDA's libraries aren't installed. Install the `gpu` extra."
@@ -40,7 +40,6 @@ def why_no_gpu() -> str:
 
 def _cusolver() -> Path | None:
     wheels = importlib.util.find_spec("nvidia")
-    paths = (
-        Path(folder, _CUSOLVER) for folder in wheels and wheels.submodule_search_locations or ()
-    )
+    folders = wheels.submodule_search_locations if wheels else None
+    paths = (Path(folder, _CUSOLVER) for folder in folders or ())
     return next(filter(Path.is_file, paths), None)

@@ -82,7 +82,7 @@ class Repository:
         except FetchError:
             if not (self.folder / "config.json").is_file():
                 raise
-            # Another program fetched it, and so presumably all that it takes to run it.
+            # Another program cached this model, and presumably all the files that it needs.
             warn(f"Can't list {self.name} on Hugging Face, so only its cached files are used.")
             return _names(self.folder, "**/*")
         if model.sha and model.sha.isalnum():

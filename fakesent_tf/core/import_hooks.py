@@ -66,7 +66,7 @@ def register_with_keras() -> None:
 
 
 def _register(keras: Any) -> None:
-    # Stand-ins, because TensorFlow may be only half imported now. The real classes replace them.
+    # TensorFlow may be only half imported now, so these are stand-ins for the real classes.
     def from_config(stand_in: type, config: dict[str, Any]) -> Any:
         importlib.import_module(_SAVED_CLASSES[stand_in.__name__])
         return registry[f"fakesent_tf>{stand_in.__name__}"].from_config(config)

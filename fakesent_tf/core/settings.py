@@ -82,7 +82,7 @@ class EncoderOptions(VocabularyOptions):
     mean_vectors: bool = setting(True, "Append the mean word vector to the sentence vector.")
     mean_states: bool = setting(False, "Append the mean of the encoder's states too.")
     lowercase: bool = setting(True, "Ignore letter case.")
-    # A setting of its own, since runs of format 1 have --language=tr and not this.
+    # It is a setting of its own, since runs of format 1 have --language=tr but not this casing.
     dotless_i: bool = setting(False, "Lower-case I as Turkish does. It follows from --language.")
     max_tokens: int = setting(128, "Clip texts to this many tokens.", minimum=2, maximum=100_000)
     train_tokens: int | None = setting(

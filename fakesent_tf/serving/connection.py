@@ -100,9 +100,8 @@ class Connection:
     def _rows(self, reply: Any, count: int) -> list[Answer]:
         arrays = {name: tf.make_ndarray(tensor) for name, tensor in reply.outputs.items()}
         labels = arrays.pop("labels", [None] * count)
-        if [(array.dtype, array.shape[:1]) for array in arrays.values()] != [
-            (np.float32, (count,))
-        ]:
+        kinds = [(array.dtype, array.shape[:1]) for array in arrays.values()]
+        if kinds != [(np.float32, (count,))]:
             raise self._not_ours("one float32 row for each sentence")
         return list(map(Answer, *arrays.values(), labels))
 

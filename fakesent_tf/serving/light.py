@@ -18,7 +18,7 @@ from fakesent_tf.core.storage import index_folder, layout, light_folder
 from fakesent_tf.inference.backend import EMBED, Outputs
 from fakesent_tf.inference.light_backend import LightBackend
 from fakesent_tf.inference.words import SCORE_WORDS, word_spans
-from fakesent_tf.model import Hit, Model
+from fakesent_tf.model import Hit, Model, classifier_of
 from fakesent_tf.serving.batching import Served
 from fakesent_tf.serving.watcher import listing
 
@@ -55,14 +55,12 @@ class ServedModel:
         return self._backend.run(signature, as_texts(sentences))[0]
 
     def _predict(self, sentences: list[bytes]) -> Outputs:
-        probabilities = self._model.predict_proba(sentences)
-        if self._model.multilabel:
-            chosen = [set(map(str, labels)) for labels in self._model.predict(sentences)]
-            applies = [[name in labels for name in self._classes] for labels in chosen]
-            labels = np.where(applies, self._classes, "")
+        found = classifier_of(self._model).predict(as_texts(sentences))
+        if found.chosen is None:
+            labels = self._classes[found.probabilities.argmax(axis=1)]
         else:
-            labels = self._classes[probabilities.argmax(axis=1)]
-        return {"labels": labels, "probabilities": probabilities}
+            labels = np.where(found.chosen, self._classes, "")
+        return {"labels": labels, "probabilities": found.probabilities}
 
     def _score_words(self, sentences: list[bytes]) -> Outputs:
         settings = self._backend.info.settings[0]

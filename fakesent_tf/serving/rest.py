@@ -14,8 +14,7 @@ from fakesent_tf.serving.batching import Refusal
 from fakesent_tf.serving.service import ModelSpec, Reserve, Service
 
 _ROUTE = re.compile(
-    r"/v1/models/(?P<name>[^/:]+)"
-    r"(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+    r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18}))?"
     r"(?P<call>:predict|/metadata|)",
     re.IGNORECASE,
 )
@@ -40,7 +39,7 @@ async def answer(
     if not route or method != _METHODS.get(route["call"].lower()):
         raise Refusal("INVALID_ARGUMENT", f"Malformed request: {method} {path}")
     version = int(route["version"]) if route["version"] else None
-    spec = ModelSpec(route["name"], version, route["label"])
+    spec = ModelSpec(route["name"], version)
     if not route["call"]:
         return service.status(spec)
     number, served = service.find(spec)

@@ -119,8 +119,10 @@ def _answering(request: Any, context: Any) -> Iterator[ModelSpec]:
     try:
         if not request.HasField("model_spec"):
             raise Refusal("INVALID_ARGUMENT", "The request has no model_spec")
+        if spec.version_label:
+            raise Refusal("INVALID_ARGUMENT", f"No version has the label {spec.version_label!r}")
         version = spec.version.value if spec.HasField("version") else None
-        yield ModelSpec(spec.name, version, spec.version_label)
+        yield ModelSpec(spec.name, version)
     except Refusal as refusal:
         context.abort(stubs.grpc.StatusCode[refusal.code], str(refusal))
 

@@ -25,7 +25,6 @@ Reserve = Callable[[int], None]
 class ModelSpec(NamedTuple):
     name: str
     version: int | None
-    label: str | None
 
 
 class Service:
@@ -55,8 +54,6 @@ class Service:
     def find(self, spec: ModelSpec) -> tuple[int, Served]:
         """The version that a request is for, and its number."""
         self._check_name(spec)
-        if spec.label:
-            raise Refusal("INVALID_ARGUMENT", f"No version has the label {spec.label!r}")
         loaded = self._versions.loaded
         number = max(loaded) if spec.version is None else spec.version
         if number not in loaded:

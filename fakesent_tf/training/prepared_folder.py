@@ -14,7 +14,7 @@ from fakesent_tf.core import files
 from fakesent_tf.core.errors import InputError
 from fakesent_tf.core.settings import Config, EncoderOptions, is_stand_in
 from fakesent_tf.core.storage import layout
-from fakesent_tf.core.storage.run_folder import RunFolder
+from fakesent_tf.core.storage.run_folder import TEXTS, RunFolder
 from fakesent_tf.nn.network import read_network
 from fakesent_tf.nn.text.focus import read_focus_words
 from fakesent_tf.tables.reading import fingerprint
@@ -30,7 +30,6 @@ from fakesent_tf.training.request import Request
 from fakesent_tf.training.schedule import Schedule, State
 
 Record = dict[str, Any]
-_OTHER_TEXTS = "focus_words", "validation", "pairs"  # The settings that name text, beside corpus.
 
 
 def prepare_folder(request: Request) -> None:
@@ -81,8 +80,8 @@ def _start(
     """Writes the record, the shards and the initial network. Returns the recorded settings."""
     folder, asked = request.folder, request.config
     facts: Record = {"corpus_fingerprint": corpus.fingerprint}
-    for name in _OTHER_TEXTS:
-        if getattr(asked, name):
+    for name in TEXTS:
+        if name != "corpus" and getattr(asked, name):
             facts[f"{name}_fingerprint"] = _fingerprint(request, name, record)
     if record:
         folder.check_unchanged(record, asked, facts)
@@ -149,7 +148,7 @@ def _corpus(request: Request, record: Record | None) -> AbstractContextManager[C
 def _fingerprints_now(request: Request, record: Record) -> Record:
     """A prepared run can do without the texts that have gone, unless the user names them."""
     found = {}
-    for name in "corpus", *_OTHER_TEXTS:
+    for name in TEXTS:
         value = getattr(request.config, name)
         if value is None or (is_stand_in(value) and name not in request.named):
             continue

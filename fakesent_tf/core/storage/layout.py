@@ -6,7 +6,7 @@ MODEL = "model.keras"
 METRICS = "metrics.json"
 HELDOUT = "heldout.txt"
 LOCK = ".lock"
-ANSWERS = "answers-*.jsonl"  # Those of a function that labels. They cost money, so none is deleted.
+ANSWERS = "answers-*.jsonl"  # A teacher function's answers cost money, so they are never deleted.
 EXPORTS, LIGHT = "export", "light"
 EVALUATION, RESULTS, REPORT = "eval", "results.json", "report.html"
 CHECKPOINTS, CHECKPOINT = "checkpoints", "step-*.npz"
@@ -19,10 +19,8 @@ SPELLINGS = "spellings.npz"
 SHARD, TEXTS = "*.shard", "*.texts"
 COLUMN_INDEX, COLUMN = "columns.json", "*.column"
 BASELINES = "rivals.json"
-TUNING, EXAMPLES = (
-    "tuning",
-    "examples",
-)  # A classifier's teacher's work, and what its student reads.
+TUNING = "tuning"  # It holds the work of fine-tuning a classifier's teacher.
+EXAMPLES = "examples"  # It holds what a classifier's student trains on.
 PAIRS = "pairs.json"
 _OF_TOKEN_ROWS = INDEX, COLUMN_INDEX, SHARD, COLUMN, SPELLINGS
 _OF_TUNING = *_OF_TOKEN_ROWS, f"{CHECKPOINTS}/{CHECKPOINT}", f"{LOGS}/{LOG}"

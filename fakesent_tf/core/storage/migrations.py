@@ -11,7 +11,7 @@ from typing import Any
 
 from fakesent_tf.core.errors import NewerReleaseError
 
-FORMAT_VERSION = 4  # of run folders and .keras files
+FORMAT_VERSION = 4  # Run folders and .keras files have this version.
 LIGHT_FORMAT_VERSION = 2
 
 # The modules that the pickles of formats 1 to 3 name, and where their contents are now.

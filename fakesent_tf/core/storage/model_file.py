@@ -20,7 +20,7 @@ _LARGEST_CONFIG = 1 << 30
 
 
 def split_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """ "a,b" is two models, unless something has that very name."""
+    """A path such as "a,b" names two models, unless something has that very name."""
     if isinstance(paths, str | os.PathLike):
         paths = [paths] if Path(paths).expanduser().exists() else str(paths).split(",")
     return [Path(path).expanduser() for path in paths]
@@ -89,7 +89,7 @@ def read_settings(path: PathLike) -> Config:
 
 @contextmanager
 def unpacked_weights(file: Path) -> Iterator[str]:
-    """A copy whose checksum is right. Keras would read them far more slowly inside the archive."""
+    """Yields a checked copy of the weights, which Keras reads far more slowly in the archive."""
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(file) as archive:
         try:
             path = archive.extract("model.weights.h5", folder)

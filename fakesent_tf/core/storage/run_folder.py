@@ -15,9 +15,9 @@ from fakesent_tf.core.storage import layout, light_folder
 from fakesent_tf.core.storage.migrations import FORMAT_VERSION, current_record
 from fakesent_tf.core.storage.outputs import find_among
 
-# Compared by content, so the files may move.
-_TEXTS = "corpus", "focus_words", "validation", "pairs"
-_MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *_TEXTS)
+# These settings name text, which is compared by content, so that its files may move.
+TEXTS = "corpus", "focus_words", "validation", "pairs"
+_MAY_CHANGE = (*LIMITS, "replicas", "checkpoint_steps", "run_dir", "overwrite", *TEXTS)
 
 
 class RunFolder:
@@ -101,7 +101,7 @@ class RunFolder:
         ]
         changes += [
             f"the text of --{name} is not the same"
-            for name in _TEXTS
+            for name in TEXTS
             if (key := f"{name}_fingerprint") in facts and facts[key] != record.get(key)
         ]
         if changes:
