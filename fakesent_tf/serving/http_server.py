@@ -52,6 +52,7 @@ def rest_server(service: Service, host: str, port: int) -> Iterator[str]:
         ws="none",
         lifespan="off",
         proxy_headers=False,
+        server_header=False,
         access_log=False,
         log_config=None,
         log_level="error",
@@ -89,11 +90,12 @@ class _Exchange:
                 await self._send_reply(status, reply)
             except TimeoutError:  # The client has stopped reading, and must not keep its place.
                 return
-        # Most clients read only once they have sent everything, and would miss a refusal.
-        with suppress(Refusal):
-            while self._has_more:
-                await self._next_piece()
-        await self._send({"type": "http.response.body"})
+        if self._has_more:
+            # Most clients read only once they have sent everything, and would miss a refusal.
+            with suppress(Refusal):
+                while self._has_more:
+                    await self._next_piece()
+            await self._send({"type": "http.response.body"})
 
     async def _body(self, reserve: Reserve) -> bytes:
         headers, content = dict(self._scope["headers"]), bytearray()
@@ -139,17 +141,25 @@ class _Exchange:
     async def _send_reply(self, status: int, reply: dict[str, Any]) -> None:
         pieces = map(str.encode, itertools.chain(rest.json_pieces(reply), "\n"))
         blocks = map(b"".join, batches(pieces, math.inf, _BLOCK_BYTES))
-        first = list(itertools.islice(blocks, 2))
+        block, following = next(blocks), next(blocks, None)
         headers = [(b"content-type", b"application/json")]
-        if len(first) == 1:
-            headers.append((b"content-length", b"%d" % len(first[0])))
+        if following is None:
+            headers.append((b"content-length", b"%d" % len(block)))
         if status == 408:
             headers.append((b"connection", b"close"))
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
-        for block in itertools.chain(first, blocks):
-            async with asyncio.timeout(_IDLE_SECONDS):
-                await self._send({"type": "http.response.body", "body": block, "more_body": True})
+        while following is not None:
+            await self._send_block(block, is_last=False)
             await asyncio.sleep(0)  # Other requests take their turns during a long reply.
+            block, following = following, next(blocks, None)
+        # The reply stays open until the rest of a refused body has been read.
+        await self._send_block(block, is_last=not self._has_more)
+
+    async def _send_block(self, block: bytes, is_last: bool) -> None:
+        async with asyncio.timeout(_IDLE_SECONDS):
+            await self._send(
+                {"type": "http.response.body", "body": block, "more_body": not is_last}
+            )
 
 
 def _check_size(size: int) -> None:

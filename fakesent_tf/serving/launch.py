@@ -1,6 +1,7 @@
 """Serves a folder until told to stop, with the server that suits it."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import signal
@@ -19,6 +20,7 @@ from fakesent_tf.serving.tf_serving import EXECUTABLE, numbered_versions
 
 POLL_SECONDS = 1.0
 _EVERYWHERE = "0.0.0.0"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are from glibc's malloc.h.
 
 
 def serve_light(folder: Path, model_name: str, host: str, port: int) -> None:
@@ -27,6 +29,7 @@ def serve_light(folder: Path, model_name: str, host: str, port: int) -> None:
     from fakesent_tf.serving.light import LatestVersion
     from fakesent_tf.serving.service import Service
 
+    _return_freed_memory()
     with _until_stopped():
         latest = LatestVersion(folder)
         service = Service(model_name, latest)
@@ -88,6 +91,14 @@ def versions_folder(path: Path) -> Path:
             "Move it to FOLDER/1 and use --export_dir=FOLDER."
         )
     raise InputError(f"{path} holds no numbered version. Make one with `fakesent export`.")
+
+
+def _return_freed_memory() -> None:
+    """Loading a model needs some 60 MB for a moment. By default glibc would keep them for good."""
+    with contextlib.suppress(OSError):  # Other systems have no such library.
+        glibc = ctypes.CDLL("libc.so.6")
+        glibc.mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+        glibc.mallopt(_M_TRIM_THRESHOLD, 4 << 20)  # With less, every request would resize the heap.
 
 
 @contextlib.contextmanager
