@@ -101,7 +101,7 @@ def encoding(run, inputs, precision, stock=False, singly=False):
 
 def exported(run, inputs, singly=False):
     """The serving signature, in a session as a server runs it, on texts in no order."""
-    from fakesent_tf.serving.watcher import Servable
+    from fakesent_tf.serving.servable import Servable
 
     servable, (texts, tokens) = Servable(run / "export" / "1"), _texts(inputs)
 

@@ -1,7 +1,9 @@
 """Runs a light model on ONNX Runtime. Stored pickles name `LightBackend`."""
 
+import functools
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -173,12 +175,14 @@ def _shares(texts: list[str]) -> list[np.ndarray]:
 def _side_by_side(work: Callable[[np.ndarray], None], shares: list[np.ndarray]) -> None:
     if len(shares) == 1:
         work(shares[0])
-        return
-    pool = ThreadPoolExecutor(_threads())
-    try:
-        list(pool.map(work, shares))
-    finally:
-        pool.shutdown(cancel_futures=True)  # Ctrl-C needn't wait for the other shares.
+    else:
+        list(_pool(os.getpid()).map(work, shares))
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since a tokenizer takes 10 ms to warm up in each. A fork gets new ones."""
+    return ThreadPoolExecutor(_threads())
 
 
 def _batches(inputs: dict[str, Rows], tokens: int) -> Iterator[np.ndarray]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fakesent_tf.core.arrays import Sentences, as_texts, chunked
+from fakesent_tf.core.files import PathLike
 from fakesent_tf.core.rules import checked
 from fakesent_tf.serving.client_options import ClientOptions
 
@@ -22,21 +23,42 @@ class Client:
 
     Args:
         server: The gRPC address, as HOST:PORT.
-        model_name: The name that the model is served under, which is "fakesent" by default.
+        model_name: The name that the model is served under.
         model_version: The version to ask; by default, the newest at the time of each call.
-        timeout: Seconds allowed for one request and its retries. The default is 60.
-        retries: How often to try a request again while the server is UNAVAILABLE. The default is 4.
-        batch_size: The most sentences in one request, 64 by default. Longer inputs are split.
+        timeout: Seconds allowed for one request and its retries.
+        retries: How often to try a request again while the server is UNAVAILABLE.
+        batch_size: The most sentences in one request. Longer inputs are split.
         tls: Encrypt, and trust the public certificate authorities.
         ca_file: Encrypt, and trust the certificates in this PEM file instead.
     """
 
-    def __init__(self, server: str = ClientOptions.server, **options: Any) -> None:
-        settings = ClientOptions(**checked(ClientOptions, options | {"server": server}))
+    def __init__(
+        self,
+        server: str = ClientOptions.server,
+        *,
+        model_name: str = ClientOptions.model_name,
+        model_version: int | None = None,
+        timeout: float = ClientOptions.timeout,
+        retries: int = ClientOptions.retries,
+        batch_size: int = ClientOptions.batch_size,
+        tls: bool = False,
+        ca_file: PathLike | None = None,
+    ) -> None:
+        given = {
+            "server": server,
+            "model_name": model_name,
+            "model_version": model_version,
+            "timeout": timeout,
+            "retries": retries,
+            "batch_size": batch_size,
+            "tls": tls,
+            "ca_file": ca_file,
+        }
+        options = ClientOptions(**checked(ClientOptions, given))
         # Imported late, so that the package can export this class without the `serving` extra.
         from fakesent_tf.serving.connection import Connection
 
-        self._connection = Connection(settings)
+        self._connection = Connection(options)
 
     def encode(self, sentences: Sentences) -> np.ndarray:
         """float32 [n, dim], the sentences' vectors."""
@@ -78,8 +100,9 @@ class Client:
 
     def _numbers(self, sentences: Sentences, signature: str) -> np.ndarray:
         texts = as_texts(sentences)
-        answers = self._answers(texts, signature)
-        return np.array([answer.numbers for answer in answers])[: len(texts)]
+        return np.array([answer.numbers for answer in self._answers(texts, signature)])[
+            : len(texts)
+        ]
 
     def _answers(self, texts: list[str], signature: str) -> list[Any]:
         from fakesent_tf.serving.connection import VersionRetired
