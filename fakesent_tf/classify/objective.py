@@ -11,6 +11,7 @@ from fakesent_tf.classify.familiarity import Familiarity, mostly_known, mostly_k
 from fakesent_tf.classify.losses import distillation_losses
 from fakesent_tf.classify.token_pairs import TokenPairs
 from fakesent_tf.core.settings import ObjectiveOptions
+from fakesent_tf.core.special_tokens import PAD
 from fakesent_tf.inference.backend import ModelInfo
 from fakesent_tf.nn.encoder import SentenceEncoder
 from fakesent_tf.nn.objective import (
@@ -31,6 +32,7 @@ from fakesent_tf.nn.text.tokenizer import Tokens
 
 TARGETS = "targets"  # The column of the teachers' logits, followed by a teacher's vector.
 _HIDDEN_UNITS, _VECTOR_WEIGHT = 128, 2.0
+_NOISY_DROPOUT, _NOISY_SHARPNESS = 0.2, 2.0
 
 
 class NarrowClassifier(Objective):
@@ -42,6 +44,8 @@ class NarrowClassifier(Objective):
       vector_size: That of the teacher's vectors in the targets, or 0 if there are none.
       centres: How many centres sum up the training rows.
       buckets: The rows of a linear classifier on pairs of tokens, or 0 to do without one.
+      noisy: Whether it trains as the noisy student of Xie et al. (2020), with tokens dropped and
+        on sharper targets. That lets it pass teachers that had few labels.
     """
 
     validation_size = 1_000  # It only shows how training goes. Calibration reads every row.
@@ -55,9 +59,11 @@ class NarrowClassifier(Objective):
         vector_size: int = 0,
         centres: int = 1,
         buckets: int = 0,
+        noisy: bool = False,
     ) -> None:
         super().__init__(config, encoder)
         self.classes, self.multilabel, self.vector_size = tuple(classes), multilabel, vector_size
+        self._dropout, self._sharpness = (_NOISY_DROPOUT, _NOISY_SHARPNESS) if noisy else (0, 1)
         count, size = len(classes), encoder.full_dim
         self.hidden = _dense(size, _HIDDEN_UNITS, "relu")
         self.head = _dense(size + _HIDDEN_UNITS, count + vector_size)
@@ -91,9 +97,14 @@ class NarrowClassifier(Objective):
     def measure(
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
-        logits, vectors = self.logits_and_vectors(encoder, unpadded(batch.ids[:, 0]), engine)
+        ids = batch.ids[:, 0]
+        if training and self._dropout:
+            is_dropped = tf.random.stateless_uniform(tf.shape(ids), batch.seed) < self._dropout
+            ids = tf.where(is_dropped, PAD, ids)
+        logits, vectors = self.logits_and_vectors(encoder, unpadded(ids), engine)
         targets, count = tf.cast(batch.columns[TARGETS], tf.float32), len(self.classes)
-        losses = distillation_losses(logits, targets[:, :count], self.multilabel)
+        sharper = self._sharpness * logits, self._sharpness * targets[:, :count]
+        losses = distillation_losses(*sharper, self.multilabel)
         if self.vector_size:
             losses += _VECTOR_WEIGHT * (1 - tf.reduce_sum(vectors * targets[:, count:], axis=1))
         agrees = tf.cast(tf.argmax(logits, 1) == tf.argmax(targets[:, :count], 1), tf.float32)

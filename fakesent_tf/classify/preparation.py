@@ -152,7 +152,10 @@ class ClassifierPreparation(StudentPreparation):
             labelled_by=labeller
             and {"teacher": Path(str(config.teacher)).name, "validation": not has_truth},
         )
-        network = network.with_options(centres=centre_count(real_rows, classes))
+        has_few_labels = not labeller and 2 * len(training.texts) < plan.real_rows
+        network = network.with_options(
+            centres=centre_count(real_rows, classes), noisy=has_few_labels
+        )
         if classes <= token_pairs.MOST_CLASSES and (plan.has_long_texts or not is_tuned):
             return _with_token_pairs(network, ensemble, sum(map(len, training.texts)))
         return network
