@@ -115,15 +115,19 @@ class Keywords:
         total, unknown = sum(weights.values()), len(set(in_order) - weights.keys())
         for terms in self._joined_pairs(query):
             weights |= self._weights(terms)
-        for guesses in self._guesses(query, is_word):
-            if guessed := self._weights(guesses):
+        corrected = query
+        for typo, words in self._corrections(query, is_word):
+            stems = list(dict.fromkeys(self.analyzer.of_prepared.analyze(" ".join(words))))
+            if len(stems) == 1:
+                corrected = re.sub(rf"\b{typo}\b", words[0], corrected)
+            if guessed := self._weights(stems[:_MOST_GUESSES]):
                 total += max(guessed.values())  # At most one of them was meant.
                 weights, unknown = weights | guessed, unknown - 1
         # A query in other words than the documents' is left more to the vectors.
         total += max(unknown, 0) * self._idf(1)
         pairs = list(dict.fromkeys(itertools.pairwise(in_order)))
         question = Question(weights, pairs, [], [], total or 1)
-        for literal, most in list(dict.fromkeys(literals_in(query)))[:_MOST_TERMS]:
+        for literal, most in list(dict.fromkeys(literals_in(corrected)))[:_MOST_TERMS]:
             phrase = self.analyzer.phrase(literal)
             joined = self.analyzer.of_prepared.analyze(self.analyzer.joined(literal))
             # The form that was typed goes first, since only as one word is A12 told from "a 12".
@@ -166,8 +170,10 @@ class Keywords:
             for pair in itertools.pairwise(words):
                 yield self.analyzer.of_prepared.analyze(self.analyzer.joined(" ".join(pair)))
 
-    def _guesses(self, query: str, is_word: Callable[[str], bool]) -> Iterator[list[str]]:
-        """For each typo or unfinished word, the terms that may be meant."""
+    def _corrections(
+        self, query: str, is_word: Callable[[str], bool]
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Each typo or unfinished word, with the words that may be meant."""
         stems = self.analyzer.of_prepared.analyze
         unknown = (
             word
@@ -175,11 +181,11 @@ class Keywords:
             if _SPELLED.fullmatch(word)
             and not all(map(self._frequency, self.analyzer.phrase(word)))
         )
-        for word in itertools.islice(itertools.filterfalse(is_word, unknown), _MOST_TYPOS):
-            word = self.analyzer.joined(word)
+        for typo in itertools.islice(itertools.filterfalse(is_word, unknown), _MOST_TYPOS):
+            word = self.analyzer.joined(typo)
             near = [] if all(map(self._frequency, stems(word))) else self._near(word)
             if not any(map(self.analyzer.is_stop_word, near)):  # Or else that was likely meant.
-                yield list(dict.fromkeys(stems(" ".join(near))))[:_MOST_GUESSES]
+                yield typo, near
 
     def _near(self, word: str) -> list[str]:
         """The words that start with `word` or are one edit or swap from it, shortest first."""

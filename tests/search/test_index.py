@@ -244,6 +244,12 @@ def test_a_code_a_quotation_or_a_real_word_is_never_taken_for_a_typo(student):
     assert ranker.rankings(queries, [1], 1)[1] == [[0], [], [], [], [], []]
 
 
+def test_a_typo_with_one_correction_counts_as_an_exact_match(student):
+    index = Index.build(student, ["An owl.", "The harbor is calm.", "A marten.", "A martin."])
+    one, two = index.search(["harbr", "martn"], 1)
+    assert one[0].id == 1 and one[0].score > 1 > two[0].score
+
+
 def test_a_hit_has_its_title_heading_and_anchor(student):
     page = "# Fees\n\nIntro.\n\n## Cards & *PINs*\n\nAlpha.\n\n## Cash\n\n### Notes\n\nBravo.\n\n"
     index = Index.build(
