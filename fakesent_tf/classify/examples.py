@@ -24,7 +24,7 @@ _MOST_TABLE_CLASSES = 128  # With more, a token's logits are left out of the tab
 _PROSE_SHARE, _PCA_TEXTS, _VALIDATION_ROWS = 0.05, 1_500, 256
 _TIME_SHARE = 0.25  # Of --max_minutes.
 _FEWEST_AND_MOST_REPEATS = 0.5, 3
-_PART, _COLUMN = "fakes", "teachers"  # The progress bar shows both names.
+_PART = "fakes"
 
 
 def table_columns(classes: int, vector_size: int) -> int:
@@ -109,9 +109,9 @@ class ExampleMaker:
         part = columns.Part(_PART, len(texts), lambda rows: [texts[n] for n in rows], _TIME_SHARE)
         parts = [part._replace(size=real, share=math.inf), part]
         limit = 60 * (self._network.settings.max_minutes or math.inf)
-        columns.fill(folder, index, parts, {_COLUMN: self.targets}, limit)
+        columns.fill(folder, index, parts, {TARGETS: self.targets}, limit)
         say(f"Labelled them in {duration(index.seconds)}.")
-        return index.columns(folder, _PART)[_COLUMN].read(np.arange(index.rows[_PART]))
+        return index.columns(folder, _PART)[TARGETS].read(np.arange(index.rows[_PART]))
 
     def _examples(
         self, ids: list[np.ndarray], logits: np.ndarray
