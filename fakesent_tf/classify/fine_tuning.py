@@ -32,6 +32,7 @@ _BATCH_SIZE, _BATCH_TOKENS = 32, 2_048  # Long texts come in smaller batches.
 _LONGEST = 256  # tokens
 _RATE, _RATES_WIDTH = 1e-4, 384  # A wider model needs a lower rate.
 _HEAD_SCALE = 10.0  # Adam moves every weight at one rate, so this lets the head learn faster.
+_FEW_ROWS_A_CLASS = 16
 _TIME_SHARE = 0.35  # Of --max_minutes.
 
 
@@ -119,8 +120,13 @@ def fine_tuned(
     settings = _settings(config, training, most_tokens, bert.size)
     say(f"Fine-tuning {teacher.name} on {len(training.ids):,} labelled rows.")
     tuning = _Tuning(settings, bert, objective)
+    pretrained = tuning.get_weights()
     state = Trainer(strategy, tuning, Prepared.open(folder), RunFolder(folder), Hooks()).train()
     say(f"Fine-tuned the teacher in {state.step:,} steps ({duration(state.seconds)}).")
+    if len(training.ids) < _FEW_ROWS_A_CLASS * head.shape[1]:
+        # Tuning overfits so few rows, and weights halfway back do better (Wortsman et al., 2022).
+        both = zip(pretrained, tuning.get_weights(), strict=True)
+        tuning.set_weights([(before + after) / 2 for before, after in both])
     if visible_gpus():
         embed = over_texts(traced(lambda ids: bert.vectors(ids, pooling)), tokenize)
     else:

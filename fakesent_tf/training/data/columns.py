@@ -68,7 +68,7 @@ def fill(
     time_limit: float,
 ) -> None:
     """Each part gets at least one chunk, whatever the time limit in seconds."""
-    origin, names = time.monotonic() - index.seconds, " and ".join(makers)
+    origin = time.monotonic() - index.seconds
     with Progress() as progress:
         for part, size, texts, share in parts:
             end, began, first = share * time_limit, index.seconds, index.rows.get(part, 0)
@@ -85,7 +85,7 @@ def fill(
                 left = (index.seconds - began) * (size - done) / (done - first)
                 left = max(0.0, min(left, end - index.seconds))
                 progress.show(
-                    f"Running the {names}: {done:,} of {size:,} ({part})  {duration(left)} left",
+                    f"Running the teacher: {done:,} of {size:,} ({part})  {duration(left)} left",
                     max(done / size, index.seconds / end),
                 )
 
