@@ -11,8 +11,7 @@ import tensorflow as tf
 from fakesent_tf.core.special_tokens import END, START, UNKNOWN
 from fakesent_tf.core.storage.migrations import check_options
 from fakesent_tf.nn import recurrent
-from fakesent_tf.nn.cpu.few_rows import are_few, scan_few_rows
-from fakesent_tf.nn.cpu.narrow import scan_narrow
+from fakesent_tf.nn.cpu.fused import are_few, scan_few_rows, scan_narrow_lstm
 from fakesent_tf.nn.cpu.scan import distinct, scan_rows
 from fakesent_tf.nn.embedding import Embedding
 from fakesent_tf.nn.recurrent import Engine
@@ -76,7 +75,7 @@ def run_recurrent(
     if engine is Engine.SCAN_OR_FUSED:
         found = tf.cond(are_few(rows), each(scan_few_rows), shared)
     elif engine is Engine.FUSED:
-        found = each(scan_narrow)()
+        found = each(scan_narrow_lstm)()
     else:
         found = shared()
     halves = zip(found, orders, strict=True)

@@ -329,7 +329,7 @@ def test_calibration_finds_the_weights_that_made_the_labels():
 def test_the_probabilities_are_the_heads_at_the_fitted_temperature(classifier):
     parts = backend_of(classifier).run("parts", NEW)[0]["logits"]
     objective = network_of(classifier).objective
-    logits = parts[..., 0] * objective.mix.numpy()[0] + objective.intercepts.numpy()
+    logits = parts @ objective.mix.numpy() + objective.intercepts.numpy()
     expected = softmax(logits, axis=1)
     np.testing.assert_allclose(classifier.predict_proba(NEW), expected, atol=1e-5)
 

@@ -102,12 +102,13 @@ def test_the_decoder_follows_the_equations_and_scores_real_tokens_only(engine):
         {"encoder": "bi_gru"},
         {"encoder": "uni_gru", "gru": "paper"},
         {"objective": "next", "train_vectors": True, "softmax_samples": 5},
+        {"objective": "classify"},
     ],
     ids=str,
 )
 def test_the_fast_path_has_the_gradients_of_the_keras_layers(settings):
     network = jiggle(new_network(**settings))
-    batch, results = batch_of(ROWS, ROWS[1:] + ROWS[:1]), {}
+    batch = batch_of(ROWS, ROWS[1:] + ROWS[:1])._replace(columns={"targets": tf.eye(len(ROWS), 2)})
 
     def loss_and_gradients(engine):
         with tf.GradientTape() as tape:
