@@ -56,10 +56,16 @@ def function(flags):
         asked.extend(some)
         return [truth.get(text) for text in some]
 
-    run, classes = flags.work_dir / "from-function", sorted(set(labels[0]))
-    fakesent_tf.train(sentences=texts[0], teacher=ask, classes=classes, run_dir=run)
-    predicted = fakesent_tf.load(run / "light").predict(texts[2])
-    return {"accuracy": accuracy(predicted, labels[2]), "asked": len(asked), "rows": len(truth)}
+    sources = {
+        "function": {"teacher": ask, "classes": sorted(set(labels[0]))},
+        "labels": {"labels": labels[0]},
+    }
+    found = {}
+    for name, source in sources.items():
+        run = flags.work_dir / f"from-{name}"
+        fakesent_tf.train(sentences=texts[0], run_dir=run, **source)
+        found[name] = accuracy(fakesent_tf.load(run / "light").predict(texts[2]), labels[2])
+    return found | {"asked": len(asked), "rows": len(truth)}
 
 
 def new_classes(flags):
