@@ -1,7 +1,9 @@
 """The rows of the classifier that --init_from continues, so that the new one keeps what it knew."""
 
 import base64
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +22,12 @@ from fakesent_tf.training.data.prepared import Prepared
 _KEY_TOKENS = 48  # Rows that begin with the same tokens count as one.
 
 
-def earlier_rows(init_from: str, examples: list[Example]) -> list[Example]:
+class EarlierRows(NamedTuple):
+    rows: Sequence[Example] = ()
+    labelled_by: dict[str, Any] | None = None  # The earlier run's note, if a model labelled them.
+
+
+def earlier_rows(init_from: str, examples: list[Example]) -> EarlierRows:
     """The earlier run's labelled rows that `examples` lack, spelled out from its tokens.
 
     There are none if the new classes are all different, which makes it another task, or if
@@ -30,18 +37,14 @@ def earlier_rows(init_from: str, examples: list[Example]) -> list[Example]:
     names = [str(label) for label in network.objective.classes]
     labels = {label for row in examples for label in row.all_labels}
     if not names or (labels and not labels & set(names)):
-        return []
+        return EarlierRows()
     if not run.is_prepared():
         _check_enough(init_from, network, examples, set(names) - labels)
-        return []
+        return EarlierRows()
     new_ids = network.encoder.tokenizer.read(tf.constant([row.text for row in examples])).ids
     new = {tuple(ids) for ids in new_ids[:, :_KEY_TOKENS].to_list()}
-    tokens, data, found, count = (
-        network.encoder.tokens.split("\n"),
-        Prepared.open(run.prepared),
-        [],
-        0,
-    )
+    tokens, data = network.encoder.tokens.split("\n"), Prepared.open(run.prepared)
+    found, count = [], 0
     spellings, stored = data.spellings.to_list(), final_labels(run.prepared)
     for part, name in ("train", "training"), ("validation", "validation"):
         windows = getattr(data, name).shards.read(np.arange(len(stored[name])), [0])
@@ -57,9 +60,9 @@ def earlier_rows(init_from: str, examples: list[Example]) -> list[Example]:
             else:
                 found.append(Example(part, names[own[0]], text))
     if 2 * len(found) < count:
-        return []
+        return EarlierRows()
     say(f"The {len(found):,} other labelled rows of {init_from} join these, to keep what it knew.")
-    return found
+    return EarlierRows(found, network.findings().get("labelled_by"))
 
 
 def _check_enough(name: str, network: Network, examples: list[Example], missing: set[str]) -> None:

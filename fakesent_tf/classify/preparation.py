@@ -11,7 +11,7 @@ import numpy as np
 
 from fakesent_tf.classify import answers, token_pairs
 from fakesent_tf.classify.corpus import LabelledCorpus
-from fakesent_tf.classify.earlier_rows import earlier_rows
+from fakesent_tf.classify.earlier_rows import EarlierRows, earlier_rows
 from fakesent_tf.classify.ensemble import Ensemble, LabelledRows
 from fakesent_tf.classify.examples import VECTOR_SIZE, ExampleMaker, table_columns, token_ids
 from fakesent_tf.classify.familiarity import centre_count
@@ -59,7 +59,9 @@ class ClassifierPreparation(StudentPreparation):
         assert isinstance(corpus, LabelledCorpus)
         config, classes = self.asked, self._teachers_classes()
         table = corpus.table(needs_labels=classes is None)
-        earlier = earlier_rows(config.init_from, table.examples) if config.init_from else []
+        earlier, self.facts["labelled_by"] = (
+            earlier_rows(config.init_from, table.examples) if config.init_from else EarlierRows()
+        )
         if classes is None:
             labelled = table.divided(corpus.name, config.seed, earlier)
         else:
@@ -141,6 +143,9 @@ class ClassifierPreparation(StudentPreparation):
         outranking = _labelled(texts["training"], own["training"]) if logits else None
         real_rows = maker.write(folder / layout.EXAMPLES, validation.texts, outranking)
         real_rows = min(real_rows, len(training.texts))
+        labelled_by = self.facts.get("labelled_by")
+        if labeller:
+            labelled_by = {"teacher": Path(str(config.teacher)).name, "validation": not has_truth}
         write_notes(
             folder,
             labels,
@@ -149,8 +154,7 @@ class ClassifierPreparation(StudentPreparation):
             real_rows=real_rows,
             seen=base64.b64encode(np.unique(text_hashes(training.texts)).tobytes()).decode(),
             text_column=self.facts["text_column"],
-            labelled_by=labeller
-            and {"teacher": Path(str(config.teacher)).name, "validation": not has_truth},
+            labelled_by=labelled_by,
         )
         has_few_labels = not labeller and 2 * len(training.texts) < plan.real_rows
         network = network.with_options(

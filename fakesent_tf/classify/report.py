@@ -15,7 +15,9 @@ _NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"
 def scores(metrics: dict[str, Any]) -> list[str]:
     source, name = metrics.get("labelled_by"), _NAMES[_main_metric(metrics)]
     lines = (
-        [f"The rows without labels are model-labelled, by {source['teacher']}."] if source else []
+        [f"The rows that had no labels are model-labelled, by {source['teacher']}."]
+        if source
+        else []
     )
     if source and source["validation"]:
         name = "agreement"

@@ -8,11 +8,11 @@ from typing import Any
 
 from fakesent_tf.core.errors import SettingsError
 from fakesent_tf.core.messages import program
-from fakesent_tf.core.objective_table import OBJECTIVES
+from fakesent_tf.core.objective_table import CORPUS_TEACHER, MINILM, OBJECTIVES
 from fakesent_tf.core.presets import default_run_dir, resolve, resumed, warn_of_unused
 from fakesent_tf.core.rules import checked
 from fakesent_tf.core.settings import LIMITS, Config, is_stand_in, stand_in
-from fakesent_tf.core.storage.model_file import read_settings
+from fakesent_tf.core.storage.model_file import read_header
 from fakesent_tf.core.storage.run_folder import RunFolder
 from fakesent_tf.tables.questions import Questions, questions_of, read_questions
 
@@ -132,7 +132,11 @@ class Request:
         """The settings that --init_from fixes, and those that it suggests."""
         if "init_from" not in self.named:
             return {}, {}
-        old = read_settings(self.named["init_from"]).to_record()
+        _, header = read_header(self.named["init_from"])
+        old = Config.from_record(header["settings"]).to_record()
+        if header.get("findings", {}).get("labelled_by"):
+            # Its teacher gave labels and knows no new class, so the encoder beside it carries over.
+            old["teacher"] = CORPUS_TEACHER if old["subwords"] else MINILM
         fixed = {name: old[name] for name in _FIXED}
         if old["train_vectors"]:
             fixed["train_vectors"] = True

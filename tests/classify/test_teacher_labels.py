@@ -55,6 +55,14 @@ def test_a_function_is_asked_once_a_row_and_its_student_can_teach(tmp_path):
     second = fakesent_tf.train(objective="classify", **taught, **SETTINGS)
     assert second.predict(NEW).tolist() == [*map(label_of, NEW)]
 
+    quiet = {"sentences": [f"Quietly, {text}" for text in NEW[:40]] + NEW[40:42], "max_steps": 2}
+    quiet["labels"] = ["quiet"] * 40 + [*map(label_of, NEW[40:42])]
+    for name in "run", "second":  # Neither teacher is needed to add a class.
+        folder = tmp_path / f"after-{name}"
+        continued = fakesent_tf.train(**quiet, init_from=tmp_path / name, run_dir=folder)
+        assert continued.classes == ["early", "late", "quiet"]
+        assert json.loads((folder / "metrics.json").read_text())["labelled_by"]["validation"]
+
 
 def test_true_labels_validate_a_hugging_face_classifiers_student(tmp_path):
     write_bert(tmp_path / "bert", ["EARLY", "LATE"])
