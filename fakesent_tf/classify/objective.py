@@ -63,7 +63,7 @@ class NarrowClassifier(Objective):
     ) -> None:
         super().__init__(config, encoder)
         self.classes, self.multilabel, self.vector_size = tuple(classes), multilabel, vector_size
-        self._dropout, self._sharpness = (_NOISY_DROPOUT, _NOISY_SHARPNESS) if noisy else (0, 1)
+        self._noisy = noisy
         count, size = len(classes), encoder.full_dim
         self.hidden = _dense(size, _HIDDEN_UNITS, "relu")
         self.head = _dense(size + _HIDDEN_UNITS, count + vector_size)
@@ -98,13 +98,13 @@ class NarrowClassifier(Objective):
         self, encoder: SentenceEncoder, batch: Batch, engine: Engine, training: bool
     ) -> Measures:
         ids = batch.ids[:, 0]
-        if training and self._dropout:
-            is_dropped = tf.random.stateless_uniform(tf.shape(ids), batch.seed) < self._dropout
+        if training and self._noisy:
+            is_dropped = tf.random.stateless_uniform(tf.shape(ids), batch.seed) < _NOISY_DROPOUT
             ids = tf.where(is_dropped, PAD, ids)
         logits, vectors = self.logits_and_vectors(encoder, unpadded(ids), engine)
         targets, count = tf.cast(batch.columns[TARGETS], tf.float32), len(self.classes)
-        sharper = self._sharpness * logits, self._sharpness * targets[:, :count]
-        losses = distillation_losses(*sharper, self.multilabel)
+        scale = _NOISY_SHARPNESS if self._noisy else 1.0
+        losses = distillation_losses(scale * logits, scale * targets[:, :count], self.multilabel)
         if self.vector_size:
             losses += _VECTOR_WEIGHT * (1 - tf.reduce_sum(vectors * targets[:, count:], axis=1))
         agrees = tf.cast(tf.argmax(logits, 1) == tf.argmax(targets[:, :count], 1), tf.float32)

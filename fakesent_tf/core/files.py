@@ -33,7 +33,8 @@ def scratch_path(folder: Path, suffix: str = "") -> Iterator[Path]:
         _remove_abandoned(folder)
         with ExitStack() as stack:
             private = folder / Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=folder)).name
-            stack.callback(remove, private)
+            # Once the lock is released, another writer may be clearing the folder too.
+            stack.callback(shutil.rmtree, private, ignore_errors=True)
             _lock(private, stack)
             yield private / f"{_CONTENT}{suffix}"
     except BrokenPipeError:

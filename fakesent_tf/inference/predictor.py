@@ -58,8 +58,8 @@ class Predictor:
 
     def _count(self, coverage: Coverage) -> None:
         self._counts["texts"] += len(coverage.clipped)
-        self._counts["clipped"] += np.count_nonzero(coverage.clipped)
-        self._counts["unreadable"] += np.count_nonzero(coverage.unknown >= _UNREADABLE)
+        self._counts["clipped"] += int(np.count_nonzero(coverage.clipped))
+        self._counts["unreadable"] += int(np.count_nonzero(coverage.unknown >= _UNREADABLE))
         self._warn()
 
     def _warn(self) -> None:

@@ -337,7 +337,10 @@ def test_a_nested_export_gives_no_labels_from_its_bookkeeping(tmp_path, key, mes
 
 
 def test_label_studios_export_is_named_before_its_text_column_is_asked_for(tmp_path):
-    records = [{"annotations": [{"result": b}], "data": {"one": a, "two": a}} for a, b in ROWS]
+    records = [
+        {"annotations": [{"result": [{"value": b}]}], "drafts": [], "data": {"text": a}}
+        for a, b in ROWS
+    ]
     with pytest.raises(FakesentError, match="Label Studio.*JSON-MIN"):
         shown(saved(tmp_path / "a.json", json.dumps(records)))
 

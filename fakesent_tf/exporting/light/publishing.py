@@ -23,9 +23,7 @@ def publish_light(
     """`run_dirs` give the held-out text. `metrics` has an entry for each part, or none."""
     light_folder.check_replaceable(folder)
     reference = Reference(model, run_dirs)
-    weights = sum(network.encoder.count_params() for network in model.networks)
-    bits_to_try = (8, 32) if weights <= _SMALL_MODEL else (4, 5, 8, 32)
-    for bits in bits_to_try:
+    for bits in _bits_to_try(model):
         config, contents, outputs = assemble(model, bits)
         agreement = reference.compare(LightBackend(config, contents))
         if agreement.is_close():
@@ -40,3 +38,8 @@ def publish_light(
     light_folder.write(folder, config, contents, card)
     megabytes = sum(map(len, contents.values())) / 1e6
     say(f"The light model takes {megabytes:.1f} MB. {agreement}")
+
+
+def _bits_to_try(model: KerasBackend) -> tuple[int, ...]:
+    weights = sum(network.encoder.count_params() for network in model.networks)
+    return (8, 32) if weights <= _SMALL_MODEL else (4, 5, 8, 32)
